@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(upsweep VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Scans and reductions at the speed of a memory copy, with the same bits everywhere")
+
+option(UPSWEEP_CUDA "Build the GPU back end if nvcc is found" ON)
+option(UPSWEEP_MPI "Look for MPI" ON)
+option(UPSWEEP_TESTS "Build the tests" OFF)
+option(UPSWEEP_BENCHMARKS "Build the benchmarks" OFF)
+option(UPSWEEP_EXAMPLES "Build the examples and the demo" OFF)
+option(UPSWEEP_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(UPSWEEP_WERROR "Treat warnings in upsweep's own code as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/cuda-standard.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/warnings.cmake)
+
+add_subdirectory(src)
+
+if(UPSWEEP_INSTALL)
+  include(cmake/install.cmake)
+endif()
+if(UPSWEEP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(UPSWEEP_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(UPSWEEP_EXAMPLES)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,33 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(cpu_peers OBJECT cpu_peers.cpp)
+upsweep_own_target(cpu_peers)
+target_compile_options(cpu_peers PRIVATE -O3 -march=native
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)  # g++ warns about its own code for "omp scan"
+target_link_libraries(cpu_peers PUBLIC OpenMP::OpenMP_CXX TBB::tbb hwy::hwy)
+
+add_executable(bench_cpu cpu.cpp host_memory.cpp)
+upsweep_own_target(bench_cpu)
+target_link_libraries(bench_cpu PRIVATE upsweep::upsweep cpu_peers)
+add_custom_target(benchmarks DEPENDS bench_cpu)
+
+if(NOT UPSWEEP_HAS_CUDA)
+  return()
+endif()
+
+set(UPSWEEP_NEWEST_CCCL "" CACHE PATH "The include folder of a second CCCL release to compare with")
+foreach(release toolkit_cub newest_cub)
+  add_library(${release} OBJECT cub_peers.cu)
+  upsweep_own_target(${release})
+  target_link_libraries(${release} PRIVATE upsweep::upsweep)
+  target_compile_definitions(${release} PRIVATE RELEASE=${release})
+endforeach()
+if(UPSWEEP_NEWEST_CCCL)
+  target_include_directories(newest_cub BEFORE PRIVATE "${UPSWEEP_NEWEST_CCCL}")
+  set_target_properties(newest_cub PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+endif()
+
+add_executable(bench_gpu gpu.cu)
+upsweep_own_target(bench_gpu)
+target_link_libraries(bench_gpu PRIVATE upsweep::upsweep toolkit_cub newest_cub)
+add_dependencies(benchmarks bench_gpu)

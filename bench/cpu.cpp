@@ -1,0 +1,118 @@
+// Flat scans and reductions on the CPU: whole calls on std::vectors, beside the peers.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <initializer_list>
+#include <vector>
+
+#include "cpu_peers.hpp"
+#include "cpu_timing.hpp"
+#include "host_memory.hpp"
+#include "report.hpp"
+#include "upsweep/upsweep.hpp"
+
+namespace up = upsweep;
+
+namespace bench {
+namespace {
+
+template <class T>
+void scan_rows(const table& results, const char* type) {
+  using peers = cpu_peers<T>;
+  for (const int bits : {8, 12, 16, 18, 20, 22, 26}) {
+    const std::size_t n = std::size_t{1} << bits;
+    const std::vector<T> in = random_values<T>(n);
+    std::vector<T> out(n);
+    const auto peer = [&](auto scan) { return [&, scan] { scan(in.data(), out.data(), n); }; };
+    const auto copy = [&](auto how) { return [&, how] { how(in.data(), out.data(), n * sizeof(T)); }; };
+    std::vector<double> speeds = gigabytes_per_second(
+        2 * n * sizeof(T), race({[&] { up::inclusive_scan(up::par, in.begin(), in.end(), out.begin()); },
+                                 [&] { up::inclusive_scan(in.begin(), in.end(), out.begin()); }, peer(peers::std_scan),
+                                 peer(peers::std_parallel_scan), peer(peers::tbb_scan), peer(peers::openmp_simd_scan),
+                                 peer(peers::openmp_parallel_scan), [&] { std::ranges::copy(in, out.begin()); },
+                                 copy(parallel_copy), copy(streaming_copy)}));
+    const double best_peer = *std::max_element(speeds.begin() + 3, speeds.begin() + 7);
+    const double best_copy = *std::max_element(speeds.begin() + 7, speeds.end());
+    speeds.resize(7);
+    speeds.insert(speeds.end(), {best_copy, speeds[0] / best_peer, speeds[0] / best_copy});
+    results.row(power_of_two(type, bits), speeds);
+  }
+}
+
+template <class T>
+void reduce_rows(const table& results, const char* type) {
+  for (const int bits : {16, 26}) {
+    const std::size_t n = std::size_t{1} << bits;
+    const std::vector<T> in = random_values<T>(n);
+    volatile T sum{};
+    std::vector<double> speeds = gigabytes_per_second(
+        n * sizeof(T), race({[&] { sum = up::reduce(up::par, in); }, [&] { sum = up::reduce(in); },
+                             [&] { sum = cpu_peers<T>::std_parallel_reduce(in.data(), n); }}));
+    speeds.push_back(speeds[0] / speeds[2]);
+    results.row(power_of_two(type, bits), speeds);
+  }
+}
+
+void variants() {
+  const table results("CPU float scans under par, as multiples of the plain scan's time",
+                      {"transform", "maximum", "in place", "lambda", "uint8 in", "difference"});
+  for (const int bits : {16, 26}) {
+    const std::size_t n = std::size_t{1} << bits;
+    const std::vector<float> in = random_values<float>(n);
+    const std::vector<std::uint8_t> bytes = random_values<std::uint8_t>(n);
+    std::vector<float> out(n);
+    std::vector<float> zeros(n);
+    std::vector<double> times =
+        race({[&] { up::transform_inclusive_scan(up::par, in, out, up::plus{}, [](float x) { return x * x; }); },
+              [&] { up::inclusive_scan(up::par, in, out, up::maximum{}); }, [&] { up::inclusive_scan(up::par, zeros, zeros); },
+              [&] { up::inclusive_scan(up::par, in, out, [](float a, float b) { return a + b; }); },
+              [&] { up::inclusive_scan(up::par, bytes, out, up::plus{}, 0.0F); },
+              [&] { up::adjacent_difference(up::par, in, out); }, [&] { up::inclusive_scan(up::par, in, out); }});
+    const double plain = times.back();
+    times.pop_back();
+    for (double& time : times) time /= plain;
+    results.row(power_of_two("float", bits), times);
+  }
+}
+
+template <class T>
+void memory_row(const table& results, const char* type) {
+  const std::vector<T> in = random_values<T>(std::size_t{1} << 26);
+  std::vector<T> out(in.size());
+  const auto percent = [&](const std::function<void()>& call) {
+    return 100.0 * static_cast<double>(bytes_allocated_by(call)) / static_cast<double>(in.size() * sizeof(T));
+  };
+  results.row(power_of_two(type, 26), {percent([&] { up::inclusive_scan(up::par, in, out); }), percent([&] { up::reduce(up::par, in); })});
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  const bench::selection chosen(argc, argv);
+  std::printf("%d threads, %s\n", up::detail::usable_threads(0), std::string(up::detail::simd_targets().front()).c_str());
+  if (chosen.has("scan")) {
+    const bench::table results("CPU inclusive sum, GB/s read plus written",
+                               {"par", "seq", "std", "std par", "TBB", "omp simd", "omp par", "best copy", "par/peers", "par/copy"});
+    bench::scan_rows<float>(results, "float");
+    bench::scan_rows<double>(results, "double");
+    bench::scan_rows<std::int32_t>(results, "int32");
+    bench::scan_rows<std::int64_t>(results, "int64");
+  }
+  if (chosen.has("reduce")) {
+    const bench::table results("CPU sum, GB/s read", {"par", "seq", "std par", "par/std"});
+    bench::reduce_rows<float>(results, "float");
+    bench::reduce_rows<double>(results, "double");
+    bench::reduce_rows<std::int32_t>(results, "int32");
+    bench::reduce_rows<std::int64_t>(results, "int64");
+  }
+  if (chosen.has("variants")) bench::variants();
+  if (chosen.has("memory")) {
+    const bench::table results("CPU scratch on the heap, percent of the input", {"scan", "reduce"});
+    bench::memory_row<float>(results, "float");
+    bench::memory_row<double>(results, "double");
+  }
+}

@@ -1,0 +1,23 @@
+// What upsweep is measured against on the CPU. These are compiled with -O3 -march=native; the calls of
+// upsweep get no flag for the machine.
+#pragma once
+
+#include <cstddef>
+
+namespace bench {
+
+template <class T>
+struct cpu_peers {
+  static void std_scan(const T* in, T* out, std::size_t n);
+  static void std_parallel_scan(const T* in, T* out, std::size_t n);
+  static void tbb_scan(const T* in, T* out, std::size_t n);
+  static void openmp_simd_scan(const T* in, T* out, std::size_t n);
+  static void openmp_parallel_scan(const T* in, T* out, std::size_t n);
+  static T std_parallel_reduce(const T* in, std::size_t n);
+};
+
+/// On all cores: memcpy, and a loop of non-temporal stores.
+void parallel_copy(const void* in, void* out, std::size_t bytes);
+void streaming_copy(const void* in, void* out, std::size_t bytes);
+
+}  // namespace bench

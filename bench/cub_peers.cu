@@ -1,0 +1,82 @@
+// Compiled once for each release of CUB, with RELEASE as the name of the function to define.
+
+#include <cstddef>
+#include <cstdint>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/version.cuh>
+#include <stdexcept>
+#include <type_traits>
+
+#include "cub_peers.hpp"
+
+#if CUB_VERSION >= 300500
+#include <cuda/execution>
+#include <cuda/memory_resource>
+#endif
+
+namespace bench {
+namespace {
+
+constexpr std::size_t scratch_bytes = std::size_t{256} << 20;
+
+void check(cudaError_t status) {
+  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
+}
+
+void* scratch() {
+  static void* const block = [] {
+    void* allocated = nullptr;
+    check(cudaMalloc(&allocated, scratch_bytes));
+    return allocated;
+  }();
+  return block;
+}
+
+template <class T>
+void scan(const T* in, T* out, std::size_t count, cudaStream_t stream) {
+  std::size_t bytes = scratch_bytes;
+  check(cub::DeviceScan::InclusiveSum(scratch(), bytes, in, out, static_cast<int>(count), stream));
+}
+
+template <class T>
+void reduce(const T* in, T* out, std::size_t count, cudaStream_t stream) {
+  std::size_t bytes = scratch_bytes;
+  check(cub::DeviceReduce::Sum(scratch(), bytes, in, out, static_cast<int>(count), stream));
+}
+
+#if CUB_VERSION >= 300500
+struct fixed_resource {
+  static void* allocate_sync(std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) { return scratch(); }
+  static void* allocate(cuda::stream_ref /*stream*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) { return scratch(); }
+  static void deallocate_sync(void* /*block*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) {}
+  static void deallocate(cuda::stream_ref /*stream*/, void* /*block*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) {}
+  bool operator==(const fixed_resource& /*other*/) const { return true; }
+  friend constexpr void get_property(const fixed_resource& /*self*/, cuda::mr::device_accessible /*property*/) {}
+};
+
+template <class T>
+void run_to_run_scan(const T* in, T* out, std::size_t count, cudaStream_t stream) {
+  const cuda::std::execution::env environment{cuda::execution::require(cuda::execution::determinism::run_to_run), cuda::stream_ref{stream},
+                                              cuda::std::execution::prop{cuda::mr::get_memory_resource, fixed_resource{}}};
+  check(cub::DeviceScan::InclusiveSum(in, out, static_cast<int>(count), environment));
+}
+#endif
+
+}  // namespace
+
+template <class T>
+cub_peers<T> RELEASE() {
+  cub_peers<T> peers{.version = CUB_VERSION, .scan = scan<T>, .reduce = reduce<T>};
+#if CUB_VERSION >= 300500
+  if constexpr (std::is_floating_point_v<T>) peers.run_to_run_scan = run_to_run_scan<T>;
+#endif
+  return peers;
+}
+
+template cub_peers<float> RELEASE();
+template cub_peers<double> RELEASE();
+template cub_peers<std::int32_t> RELEASE();
+template cub_peers<std::int64_t> RELEASE();
+
+}  // namespace bench

@@ -1,0 +1,32 @@
+# Highway and oneTBB are needed to build the library, but not to use it. CUDA and MPI are optional.
+
+find_package(Threads REQUIRED)
+find_package(hwy 1.0.3 CONFIG QUIET)
+find_package(TBB 2021 CONFIG QUIET)
+if(NOT hwy_FOUND OR NOT TBB_FOUND)
+  message(FATAL_ERROR "upsweep needs Google Highway 1.0.3 or newer (found: ${hwy_FOUND}) and oneTBB "
+                      "(found: ${TBB_FOUND}). On Debian and Ubuntu: apt-get install libhwy-dev libtbb-dev")
+endif()
+
+set(UPSWEEP_HAS_CUDA OFF)
+if(UPSWEEP_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NOT CMAKE_CUDA_COMPILER)
+    set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}" CACHE FILEPATH "CUDA compiler" FORCE)
+  endif()
+  if(CUDAToolkit_FOUND AND CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+    endif()
+    enable_language(CUDA)
+    set(UPSWEEP_HAS_CUDA ON)
+  endif()
+endif()
+
+if(UPSWEEP_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+
+message(STATUS "upsweep: Highway ${hwy_VERSION}, oneTBB ${TBB_VERSION}, "
+               "CUDA ${UPSWEEP_HAS_CUDA} ${CUDAToolkit_VERSION}, MPI ${MPI_CXX_VERSION}")

@@ -1,0 +1,138 @@
+// Checks the caller's iterators and ranges once, at the front, and puts them in one form.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include "upsweep/core/error.hpp"
+#include "upsweep/core/source.hpp"
+
+namespace upsweep::detail {
+
+/// A contiguous iterator as a pointer, and any other as it is.
+template <class I>
+auto unwrap(I i) {
+  if constexpr (std::contiguous_iterator<I>) {
+    return std::to_address(i);
+  } else {
+    return i;
+  }
+}
+
+template <class I, class F = std::identity, class J = no_second>
+using iterator_source = source<decltype(unwrap(std::declval<I>())), decltype(unwrap(std::declval<I>())), F, decltype(unwrap(std::declval<J>()))>;
+
+template <class I, class F = std::identity, class J = no_second>
+iterator_source<I, F, J> make_source(const char* function, I first, I last, F transform = {}, J second = {}) {
+  if constexpr (random_access<I>) {
+    if (last - first < 0) fail(function, "last is %lld items before first", static_cast<long long>(first - last));
+  }
+  return {unwrap(std::move(first)), unwrap(std::move(last)), std::move(transform), unwrap(std::move(second))};
+}
+
+/// The second argument of a range form. Two arrays could also be a first and a last.
+template <class Next, class R>
+concept not_its_end = !std::same_as<std::decay_t<Next>, std::decay_t<R>> || !iterator<std::decay_t<R>>;
+
+template <std::ranges::input_range R, class F = std::identity, class J = no_second>
+auto range_source(const char* function, R& range, F transform = {}, J second = {}) {
+  if constexpr (std::ranges::random_access_range<R> && std::ranges::sized_range<R>) {
+    const auto first = std::ranges::begin(range);
+    return make_source(function, first, first + std::ranges::distance(range), std::move(transform), std::move(second));
+  } else {
+    return source<std::ranges::iterator_t<R>, std::ranges::sentinel_t<R>, F, J>{std::ranges::begin(range), std::ranges::end(range),
+                                                                                std::move(transform), std::move(second)};
+  }
+}
+
+/// The begin of `other`, once it is known to have an item for each of the input's.
+template <std::ranges::forward_range In, std::ranges::forward_range Other>
+auto begin_of_partner(const char* function, const char* argument, In& input, Other& other) {
+  const auto needed = static_cast<std::ranges::range_difference_t<Other>>(std::ranges::distance(input));
+  auto reached = std::ranges::begin(other);
+  if (const auto missing = std::ranges::advance(reached, needed, std::ranges::end(other)); missing != 0) {
+    fail(function, "%s has %lld items, but the input has %lld", argument, static_cast<long long>(needed - missing),
+         static_cast<long long>(needed));
+  }
+  return std::ranges::begin(other);
+}
+
+/// An output may be the input itself, and otherwise shares no byte with it.
+template <class In, class Out>
+void check_overlap(const char* function, const In* in, const Out* out, std::size_t count) {
+  const auto from = reinterpret_cast<std::uintptr_t>(in);
+  const auto to = reinterpret_cast<std::uintptr_t>(out);
+  if (from >= to + count * sizeof(Out) || to >= from + count * sizeof(In) || (from == to && sizeof(In) == sizeof(Out))) return;
+  fail(function, "the output (%zu bytes at %p) partly overlaps the input (%zu bytes at %p); they must be the same or apart",
+       count * sizeof(Out), static_cast<const void*>(out), count * sizeof(In), static_cast<const void*>(in));
+}
+
+/// Calls write(output) for an output with an item for each of the input's, and returns where it ended.
+template <class Source, class O, class Write>
+O with_output(const char* function, const Source& input, O out, Write write) {
+  if constexpr (std::contiguous_iterator<O>) {
+    auto* const first = std::to_address(out);
+    if constexpr (std::is_pointer_v<decltype(input.first)> && Source::is_indexed) {
+      if (input.size() != 0 && (input.first == nullptr || first == nullptr)) {
+        fail(function, "the %s is a null pointer, for %zu items", first == nullptr ? "output" : "input", input.size());
+      }
+      check_overlap(function, input.first, first, input.size());
+    }
+    return out + (write(first) - first);
+  } else {
+    return write(std::move(out));
+  }
+}
+
+/// The accumulator of a range form: the common type of the items and the init, or the output's type if
+/// that is a wider one of the same kind. Types that are not numbers follow <numeric>.
+template <class Item, class Init, class Output>
+constexpr auto range_accumulator() {
+  if constexpr (!arithmetic<Item> || !arithmetic<Init>) {
+    return std::type_identity<Init>{};
+  } else {
+    using common = std::common_type_t<Item, Init>;
+    if constexpr (arithmetic<Output>) {
+      constexpr bool wider = sizeof(Output) > sizeof(common) || std::same_as<common, bool>;
+      return std::type_identity<std::conditional_t<wider && std::is_integral_v<Output> == std::is_integral_v<common>, Output, common>>{};
+    } else {
+      return std::type_identity<common>{};
+    }
+  }
+}
+
+template <class Item, class Init = Item, class Output = void>
+using range_accumulator_t = typename decltype(range_accumulator<Item, Init, Output>())::type;
+
+/// A plain product of numbers is computed in their common type with the accumulator T. Any other
+/// transform of two sequences is returned as it is.
+template <class T, class I, class J, class F>
+auto native_product(F transform) {
+  using A = std::iter_value_t<I>;
+  using B = std::iter_value_t<J>;
+  if constexpr (arithmetic<T> && arithmetic<A> && arithmetic<B> && one_of<F, multiplies, std::multiplies<>, std::multiplies<T>>) {
+    return product_in<std::conditional_t<std::same_as<F, std::multiplies<T>>, T, std::common_type_t<T, A, B>>>{};
+  } else {
+    return transform;
+  }
+}
+
+template <class T, class I, class J, class F>
+using product_source = iterator_source<I, decltype(native_product<T, I, J>(std::declval<F>())), J>;
+
+/// An init, converted to the accumulator if one is named.
+template <class T = void, class Init>
+auto holding(Init init) {
+  using held = std::conditional_t<std::is_void_v<T>, Init, T>;
+  return std::optional<held>(std::in_place, static_cast<held>(std::move(init)));
+}
+
+}  // namespace upsweep::detail

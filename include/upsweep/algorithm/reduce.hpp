@@ -1,0 +1,159 @@
+// Reductions in the canonical order: each gives the last value of the matching inclusive scan.
+//
+// Each takes an optional policy first. `op` need only be associative. They throw as the scans do.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "upsweep/algorithm/arguments.hpp"
+#include "upsweep/algorithm/function_object.hpp"
+
+namespace upsweep {
+namespace detail {
+
+/// Without an init, an empty sum is T{}. Any other sum must not start from it: 0 + -0 is not -0.
+template <class T, class Source>
+std::optional<T> init_if_empty(const Source& input) {
+  return input.first == input.last ? holding(T{}) : std::nullopt;
+}
+
+template <class T, class Source, class Op>
+T reduce_source(const auto& backend, Source input, Op op, std::optional<T> init) {
+  return *backend.template reduce<T>(std::move(input), std::move(op), std::move(init));
+}
+
+/// The accumulator of a range form's reduction.
+template <class In, class T, class F = std::identity, class J = no_second, class Output = void>
+using reduced_t = range_accumulator_t<typename source<std::ranges::iterator_t<In>, std::ranges::sentinel_t<In>, F, J>::value_type, T, Output>;
+
+struct reduce_overloads {
+  static constexpr const char* name = "reduce";
+
+  template <iterator I>
+  static std::iter_value_t<I> call(const auto& backend, I first, I last) {
+    auto input = make_source(name, first, last);
+    return reduce_source(backend, input, std::plus<>{}, init_if_empty<std::iter_value_t<I>>(input));
+  }
+
+  template <iterator I, class T, class Op = std::plus<>>
+  static checked<T, iterator_source<I>, T> call(const auto& backend, I first, I last, T init, Op op = {}) {
+    return reduce_source(backend, make_source(name, first, last), std::move(op), holding(std::move(init)));
+  }
+
+  template <std::ranges::input_range In>
+  static std::ranges::range_value_t<In> call(const auto& backend, In&& in) {
+    auto input = range_source(name, in);
+    auto init = init_if_empty<std::ranges::range_value_t<In>>(input);
+    return reduce_source(backend, std::move(input), std::plus<>{}, std::move(init));
+  }
+
+  template <std::ranges::input_range In, not_its_end<In> T, class Op = std::plus<>>
+  static reduced_t<In, T> call(const auto& backend, In&& in, T init, Op op = {}) {
+    return reduce_source(backend, range_source(name, in), std::move(op), holding<reduced_t<In, T>>(std::move(init)));
+  }
+};
+
+struct reduce_into_overloads {
+  static constexpr const char* name = "reduce_into";
+
+  template <class T, class Source, class O, class Op>
+  static O write(const auto& backend, Source input, O out, Op op, std::optional<T> init) {
+    if constexpr (std::is_pointer_v<O>) {
+      if (out == nullptr) fail(name, "the output is a null pointer");
+    }
+    backend.template reduce_into<T>(std::move(input), unwrap(out), std::move(op), std::move(init));
+    return ++out;
+  }
+
+  template <iterator I, iterator O>
+  static O call(const auto& backend, I first, I last, O out) {
+    auto input = make_source(name, first, last);
+    return write(backend, input, out, std::plus<>{}, init_if_empty<std::iter_value_t<I>>(input));
+  }
+
+  template <iterator I, iterator O, class T, class Op = std::plus<>>
+  static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init, Op op = {}) {
+    return write(backend, make_source(name, first, last), out, std::move(op), holding(std::move(init)));
+  }
+
+  template <std::ranges::input_range In, std::indirectly_readable O>
+  static O call(const auto& backend, In&& in, O out) {
+    auto input = range_source(name, in);
+    auto init = init_if_empty<reduced_t<In, std::ranges::range_value_t<In>, std::identity, no_second, std::iter_value_t<O>>>(input);
+    return write(backend, std::move(input), out, std::plus<>{}, std::move(init));
+  }
+
+  template <std::ranges::input_range In, std::indirectly_readable O, class T, class Op = std::plus<>>
+    requires(not_its_end<O, In> || !iterator<T>)
+  static O call(const auto& backend, In&& in, O out, T init, Op op = {}) {
+    using accumulator = reduced_t<In, T, std::identity, no_second, std::iter_value_t<O>>;
+    return write(backend, range_source(name, in), out, std::move(op), holding<accumulator>(std::move(init)));
+  }
+};
+
+struct transform_reduce_overloads {
+  static constexpr const char* name = "transform_reduce";
+
+  template <iterator I, class T, class Op, class F>
+  static checked<T, iterator_source<I, F>, T> call(const auto& backend, I first, I last, T init, Op op, F transform) {
+    return reduce_source(backend, make_source(name, first, last, std::move(transform)), std::move(op), holding(std::move(init)));
+  }
+
+  template <iterator I, iterator J, class T, class Op, class F>
+  static checked<T, product_source<T, I, J, F>, T> call(const auto& backend, I first, I last, J second, T init, Op op, F transform) {
+    return reduce_source(backend, make_source(name, first, last, native_product<T, I, J>(std::move(transform)), second), std::move(op),
+                         holding(std::move(init)));
+  }
+
+  template <iterator I, iterator J, class T>
+  static auto call(const auto& backend, I first, I last, J second, T init) {
+    return call(backend, first, last, second, std::move(init), std::plus<>{}, std::multiplies<>{});
+  }
+
+  template <std::ranges::input_range In, not_its_end<In> T, class Op, class F>
+  static auto call(const auto& backend, In&& in, T init, Op op, F transform) {
+    return reduce_source(backend, range_source(name, in, std::move(transform)), std::move(op), holding<reduced_t<In, T, F>>(std::move(init)));
+  }
+
+  template <std::ranges::forward_range In, std::ranges::forward_range Second, class T, class Op, class F>
+  static auto call(const auto& backend, In&& in, Second&& second, T init, Op op, F transform) {
+    using J = std::ranges::iterator_t<Second>;
+    auto input = range_source(name, in, native_product<T, std::ranges::iterator_t<In>, J>(std::move(transform)),
+                              begin_of_partner(name, "the second input", in, second));
+    using accumulator = range_accumulator_t<typename decltype(input)::value_type, T>;
+    return reduce_source(backend, std::move(input), std::move(op), holding<accumulator>(std::move(init)));
+  }
+
+  template <std::ranges::forward_range In, std::ranges::forward_range Second, class T>
+  static auto call(const auto& backend, In&& in, Second&& second, T init) {
+    return call(backend, in, second, std::move(init), std::plus<>{}, std::multiplies<>{});
+  }
+};
+
+}  // namespace detail
+
+/// init op in[0] op ... op in[n - 1]. An empty input with no init gives T{}. On the GPU it waits for the stream.
+///
+///     reduce([policy,] first, last [, init [, op]])
+///     reduce([policy,] in [, init [, op]])
+inline constexpr detail::function_object<detail::reduce_overloads> reduce;
+
+/// Writes the result of reduce to *out, and returns the next place. On the GPU it does not wait.
+///
+///     reduce_into([policy,] first, last, out [, init [, op]])
+///     reduce_into([policy,] in, out [, init [, op]])
+inline constexpr detail::function_object<detail::reduce_into_overloads> reduce_into;
+
+/// The reduction of transform(in[i]) or of transform(in[i], second[i]); by default a dot product, whose
+/// factors are first converted to their common type with init. On the GPU it waits for the stream.
+///
+///     transform_reduce([policy,] first, last, init, op, transform)
+///     transform_reduce([policy,] first, last, second, init [, op, transform])
+///     transform_reduce([policy,] in, init, op, transform)
+///     transform_reduce([policy,] in, second, init [, op, transform])
+inline constexpr detail::function_object<detail::transform_reduce_overloads> transform_reduce;
+
+}  // namespace upsweep

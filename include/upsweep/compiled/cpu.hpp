@@ -1,0 +1,80 @@
+// The shared library's CPU entry points.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "upsweep/compiled/builtins.hpp"
+#include "upsweep/core/config.hpp"
+
+namespace upsweep::detail {
+
+/// A tile-level load. The library reads `array` itself, unless there is a `fill`.
+struct cpu_load {
+  any_input array;
+  /// Writes the accumulators for the items [first, first + count) to `tile`. Called from many threads.
+  void (*fill)(const void* context, std::size_t first, std::size_t count, void* tile) = nullptr;
+  const void* context = nullptr;
+};
+
+/// A tile-level store. The library writes accumulators to `array` itself, unless there is a `drain`.
+struct cpu_store {
+  void* array = nullptr;
+  /// Takes the results for the items [first, first + count). Called from many threads.
+  void (*drain)(const void* context, std::size_t first, std::size_t count, const void* tile) = nullptr;
+  const void* context = nullptr;
+};
+
+struct cpu_job {
+  const char* function;
+  int threads;  // at most; 0 for no limit
+  dtype accumulator;
+  std::size_t count;
+  cpu_load load;
+  cpu_store store;
+  void* frontier;  // a frontier<kernel_t<Op, accumulator>>, which the job advances by `count`; a reduction also computes its prefix
+};
+
+UPSWEEP_API void cpu_scan(const cpu_job& job, opcode op, emit what);
+
+/// sum + terms[0] + terms[1] + ..., strictly in that order, whatever the caller's compiler flags.
+UPSWEEP_API float sum_in_order(float sum, const float* terms, std::size_t count);
+UPSWEEP_API double sum_in_order(double sum, const double* terms, std::size_t count);
+
+/// The instruction sets that were compiled and that this machine has, the best first.
+UPSWEEP_API std::vector<std::string_view> simd_targets();
+
+/// Sends later calls to one of simd_targets(), for tests and benchmarks.
+UPSWEEP_API void use_simd_target(std::string_view name);
+
+/// While it lives, the thread rounds to nearest and keeps subnormals. Linking any part of a program
+/// with -ffast-math turns that off for the whole process.
+class UPSWEEP_API ieee_mode {
+ public:
+  ieee_mode();
+  ieee_mode(const ieee_mode&) = delete;
+  ieee_mode& operator=(const ieee_mode&) = delete;
+  ~ieee_mode();
+
+ private:
+  std::uint64_t saved_;
+};
+
+/// How many threads a policy's limit (0 for none) comes to here and now.
+UPSWEEP_API int usable_threads(int limit);
+
+/// Calls work(context) `threads` times in ieee_mode, as concurrently as the machine allows, and
+/// rethrows the first exception. No call may count on another one having started.
+UPSWEEP_API void run_workers(int threads, void (*work)(void*), void* context);
+
+template <class Work>
+void run_workers(int threads, Work work) {
+  run_workers(threads, [](void* context) { (*static_cast<Work*>(context))(); }, &work);
+}
+
+/// Waits a little, and gives up the core once `attempts` shows that spinning is in vain.
+UPSWEEP_API void back_off(unsigned attempts);
+
+}  // namespace upsweep::detail

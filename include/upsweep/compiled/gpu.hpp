@@ -1,0 +1,76 @@
+// The shared library's GPU entry points. None needs CUDA's headers, and in a build without CUDA
+// each throws gpu_error. `function` is the public name that an exception will carry.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "upsweep/compiled/builtins.hpp"
+#include "upsweep/core/config.hpp"
+#include "upsweep/core/policy.hpp"
+
+namespace upsweep::detail {
+
+/// Where a scan resumes, and where it leaves its state. Both arrays are in device memory and hold
+/// a frontier's totals, one accumulator per level. They must not be the same array.
+struct gpu_resume {
+  std::uint64_t start = 0;
+  const void* earlier = nullptr;  // the frontier after `start` items
+  void* later = nullptr;          // if not null, receives the frontier after the last item
+};
+
+struct gpu_job {
+  const char* function;
+  gpu policy;
+  dtype accumulator;
+  std::size_t count;
+  any_input input;
+  any_output output;
+  const void* init = nullptr;  // an accumulator on the host, or null
+  gpu_resume resume{};
+};
+
+UPSWEEP_API void gpu_scan(const gpu_job& job, opcode op, emit what);
+UPSWEEP_API void gpu_dot_product(const gpu_job& job, any_input factors);
+UPSWEEP_API void gpu_adjacent_difference(const gpu_job& job);
+
+struct gpu_device {
+  int index;
+  unsigned multiprocessors;
+  unsigned shared_bytes;  // the most that a block may have
+  bool hopper;            // has bulk copies and dependent launches, and they are switched on
+};
+
+/// Throws gpu_error if there is none.
+UPSWEEP_API gpu_device current_gpu(const char* function);
+
+/// Switching them off sends a Hopper GPU down the path of the older ones, for tests and benchmarks.
+UPSWEEP_API void use_hopper_features(bool enabled);
+
+/// Throws std::invalid_argument unless the current GPU can reach `address`.
+UPSWEEP_API void require_gpu_access(const char* function, const char* argument, const void* address);
+
+/// Device memory that is allocated and freed in stream order. Throws out_of_memory.
+class UPSWEEP_API gpu_scratch {
+ public:
+  gpu_scratch(const char* function, const gpu& policy, std::size_t bytes);
+  gpu_scratch(const gpu_scratch&) = delete;
+  gpu_scratch& operator=(const gpu_scratch&) = delete;
+  ~gpu_scratch();
+
+  [[nodiscard]] void* data() const { return data_; }
+
+  /// Copies the whole block to the host, and waits for the stream.
+  void read(void* destination) const;
+
+ private:
+  const char* function_;
+  gpu policy_;
+  std::size_t bytes_;
+  void* data_ = nullptr;
+};
+
+/// Throws std::invalid_argument if the host cannot wait for the stream, because a graph is recording it.
+UPSWEEP_API void require_no_capture(const char* function, const gpu& policy);
+
+}  // namespace upsweep::detail

@@ -1,0 +1,200 @@
+// The built-in operators. They work on the host and in kernels, and give the same bits in both.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <limits>
+#include <type_traits>
+
+#include "upsweep/core/config.hpp"
+
+namespace upsweep {
+namespace detail {
+
+template <class T>
+concept arithmetic = std::is_arithmetic_v<T>;
+
+// Signed integers compute as unsigned ones, which wrap.
+template <class T>
+using wrapping_t =
+    typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
+
+// On the GPU, an instruction that names its rounding is never fused or flushed, whatever the flags.
+#ifdef __CUDA_ARCH__
+#define UPSWEEP_RETURN_PTX(T, instruction, a, b)                                   \
+  if constexpr (std::same_as<T, float>) {                                          \
+    float result;                                                                  \
+    asm(instruction ".f32 %0, %1, %2;" : "=f"(result) : "f"(T(a)), "f"(T(b)));     \
+    return result;                                                                 \
+  } else if constexpr (std::same_as<T, double>) {                                  \
+    double result;                                                                 \
+    asm(instruction ".f64 %0, %1, %2;" : "=d"(result) : "d"(T(a)), "d"(T(b)));     \
+    return result;                                                                 \
+  } else
+#else
+#define UPSWEEP_RETURN_PTX(T, instruction, a, b)
+#endif
+
+// IEEE 754's minimum and maximum: a NaN wins, and -0 is below +0.
+template <bool Greatest, std::floating_point T>
+UPSWEEP_HOST_DEVICE T extremum(T a, T b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::same_as<T, float> && __CUDA_ARCH__ >= 800) {
+    float result;
+    if constexpr (Greatest) {
+      asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+    } else {
+      asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+    }
+    return result;
+  } else {
+    // These order the zeros as we do, but drop a NaN.
+    return a != a ? a : b != b ? b : Greatest ? ::fmax(a, b) : ::fmin(a, b);
+  }
+#else
+  if (a == b) return (__builtin_signbit(a) != 0) == Greatest ? b : a;
+  return a != a || (Greatest ? b < a : a < b) ? a : b;
+#endif
+}
+
+}  // namespace detail
+
+/// a + b. Integers wrap.
+struct plus {
+  template <class A, class B>
+  UPSWEEP_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a + b) {
+    using R = decltype(a + b);
+    UPSWEEP_RETURN_PTX(R, "add.rn", a, b)
+    if constexpr (detail::arithmetic<A> && detail::arithmetic<B>) {
+      return static_cast<R>(static_cast<detail::wrapping_t<R>>(a) + static_cast<detail::wrapping_t<R>>(b));
+    } else {
+      return a + b;
+    }
+  }
+};
+
+/// a * b. Integers wrap.
+struct multiplies {
+  template <class A, class B>
+  UPSWEEP_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a * b) {
+    using R = decltype(a * b);
+    UPSWEEP_RETURN_PTX(R, "mul.rn", a, b)
+    if constexpr (detail::arithmetic<A> && detail::arithmetic<B>) {
+      return static_cast<R>(static_cast<detail::wrapping_t<R>>(a) * static_cast<detail::wrapping_t<R>>(b));
+    } else {
+      return a * b;
+    }
+  }
+};
+
+/// a - b, for adjacent_difference. Integers wrap.
+struct minus {
+  template <class A, class B>
+  UPSWEEP_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a - b) {
+    using R = decltype(a - b);
+    UPSWEEP_RETURN_PTX(R, "sub.rn", a, b)
+    if constexpr (detail::arithmetic<A> && detail::arithmetic<B>) {
+      return static_cast<R>(static_cast<detail::wrapping_t<R>>(a) - static_cast<detail::wrapping_t<R>>(b));
+    } else {
+      return a - b;
+    }
+  }
+};
+
+#undef UPSWEEP_RETURN_PTX
+
+/// The lesser of a and b, and a if neither is. A NaN propagates, and -0 is below +0.
+struct minimum {
+  template <class T>
+  UPSWEEP_HOST_DEVICE T operator()(const T& a, const T& b) const {
+    if constexpr (std::floating_point<T>) {
+      return detail::extremum<false>(a, b);
+    } else {
+      return b < a ? b : a;
+    }
+  }
+};
+
+/// The greater of a and b, and a if neither is. A NaN propagates, and +0 is above -0.
+struct maximum {
+  template <class T>
+  UPSWEEP_HOST_DEVICE T operator()(const T& a, const T& b) const {
+    if constexpr (std::floating_point<T>) {
+      return detail::extremum<true>(a, b);
+    } else {
+      return a < b ? b : a;
+    }
+  }
+};
+
+struct bit_and {
+  template <class A, class B>
+  UPSWEEP_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a & b) {
+    return a & b;
+  }
+};
+
+struct bit_or {
+  template <class A, class B>
+  UPSWEEP_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a | b) {
+    return a | b;
+  }
+};
+
+struct bit_xor {
+  template <class A, class B>
+  UPSWEEP_HOST_DEVICE auto operator()(const A& a, const B& b) const -> decltype(a ^ b) {
+    return a ^ b;
+  }
+};
+
+namespace detail {
+
+template <class T, class... Candidates>
+concept one_of = (std::same_as<T, Candidates> || ...);
+
+/// Our twin of a standard functor that computes in T; any other operator is returned as it is.
+template <class T, class Op>
+auto native_operator(Op op) {
+  if constexpr (one_of<Op, std::plus<>, std::plus<T>>) {
+    return plus{};
+  } else if constexpr (one_of<Op, std::multiplies<>, std::multiplies<T>>) {
+    return multiplies{};
+  } else if constexpr (one_of<Op, std::minus<>, std::minus<T>>) {
+    return minus{};
+  } else if constexpr (one_of<Op, std::bit_and<>, std::bit_and<T>>) {
+    return bit_and{};
+  } else if constexpr (one_of<Op, std::bit_or<>, std::bit_or<T>>) {
+    return bit_or{};
+  } else if constexpr (one_of<Op, std::bit_xor<>, std::bit_xor<T>>) {
+    return bit_xor{};
+  } else {
+    return op;
+  }
+}
+
+/// The operators that we know all about. They have no side effects, they commute, and they have an
+/// identity that changes no bit. So nobody can tell if a kernel swaps their operands or pads them,
+/// which it may never do with any other operator.
+template <class Op, class T>
+concept transparent = arithmetic<T> && one_of<Op, plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor>;
+
+template <class Op, class T>
+  requires transparent<Op, T>
+inline constexpr T identity_of = [] {
+  using limits = std::numeric_limits<T>;
+  if constexpr (std::same_as<Op, multiplies>) {
+    return T{1};
+  } else if constexpr (std::same_as<Op, minimum>) {
+    return limits::has_infinity ? limits::infinity() : limits::max();
+  } else if constexpr (std::same_as<Op, maximum>) {
+    return limits::has_infinity ? static_cast<T>(-limits::infinity()) : limits::lowest();
+  } else if constexpr (std::same_as<Op, bit_and>) {
+    return static_cast<T>(-1);
+  } else {
+    return static_cast<T>(-0.0);  // +0 would turn a sum of -0 into +0
+  }
+}();
+
+}  // namespace detail
+}  // namespace upsweep

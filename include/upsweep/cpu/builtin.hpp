@@ -1,0 +1,123 @@
+// Hands any source and any output to the library's SIMD engine. Only the user's own code, the
+// iterators and the transform, is compiled with the user's flags.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "upsweep/compiled/cpu.hpp"
+#include "upsweep/core/frontier.hpp"
+#include "upsweep/cpu/iterators.hpp"
+
+namespace upsweep::detail {
+
+/// Calls f(i) for each i below `count`. The inner loop's fixed length lets g++ vectorise it at -O2.
+template <class F>
+UPSWEEP_INLINE void for_each_index(std::size_t count, F f) {
+  constexpr std::size_t group = 32;
+  std::size_t i = 0;
+  for (; i + group <= count; i += group) {
+#ifndef __NVCC__
+#pragma GCC unroll 8
+#endif
+    for (std::size_t k = 0; k < group; ++k) f(i + k);
+  }
+  for (; i < count; ++i) f(i);
+}
+
+/// Reads what is left, a buffer of Ts at a time, and calls take(buffer, count) for each.
+template <class T, class Reader, class Take>
+void for_each_batch(Reader in, Take take) {
+  std::array<T, 1024> buffer;
+  while (in.ahead() != 0) {
+    std::size_t count = 0;
+    for (; count < buffer.size() && in.ahead() != 0; ++count) buffer[count] = static_cast<T>(in.next());
+    take(buffer.data(), count);
+  }
+}
+
+template <class Op, class T>
+class builtin_scanner {
+  using K = kernel_t<Op, T>;
+
+ public:
+  builtin_scanner(const char* function, int threads, const std::optional<T>& init)
+      : function_(function), threads_(threads), state_(init ? std::optional<K>(static_cast<K>(*init)) : std::nullopt) {}
+
+  template <class Source, class O>
+  O scan(Source& input, O out, emit what) {
+    if constexpr (Source::is_indexed && shareable_output<O>) {
+      run(input.size(), load_of(input), store_of(out), what);
+      return advanced(out, input.size());
+    } else {
+      iterator_writer<O> writer{std::move(out)};
+      run_batches(input, what, [&](K prefix) { writer.put(static_cast<T>(prefix)); });
+      return std::move(writer.out);
+    }
+  }
+
+  /// Empty if there is neither an item nor an init.
+  template <class Source>
+  std::optional<T> reduce(Source& input) {
+    if constexpr (Source::is_indexed) {
+      run(input.size(), load_of(input), {}, emit::total);
+    } else {
+      run_batches(input, emit::total, [](K /*unchanged*/) {});
+    }
+    Op op;
+    const K* total = state_.prefix(op);  // the library has computed it
+    return total != nullptr ? std::optional<T>(static_cast<T>(*total)) : std::nullopt;
+  }
+
+ private:
+  void run(std::size_t count, const cpu_load& load, const cpu_store& store, emit what) {
+    cpu_scan({function_, threads_, dtype_of<K>, count, load, store, &state_}, opcode_of<Op>, what);
+  }
+
+  template <class Source, class Put>
+  void run_batches(Source& input, emit what, Put put) {
+    const ieee_mode mode;
+    for_each_batch<K>(read_all<T>(input), [&](K* batch, std::size_t count) {
+      run(count, {.array = {batch, dtype_of<K>}}, {.array = batch}, what);
+      for (std::size_t i = 0; i < count; ++i) put(batch[i]);
+    });
+  }
+
+  template <class Source>
+  static void fill(const void* context, std::size_t first, std::size_t count, void* __restrict tile) {
+    auto in = source_load<T, Source>{static_cast<Source*>(const_cast<void*>(context))}.read(first, count);
+    for_each_index(count, [&](std::size_t i) { static_cast<K*>(tile)[i] = static_cast<K>(in.next()); });
+  }
+
+  template <class O>
+  static void drain(const void* context, std::size_t first, std::size_t count, const void* __restrict tile) {
+    iterator_writer<O> writer{advanced(*static_cast<const O*>(context), first)};
+    for_each_index(count, [&](std::size_t i) { writer.put(static_cast<T>(static_cast<const K*>(tile)[i])); });
+  }
+
+  template <class Source>
+  static cpu_load load_of(Source& input) {
+    using element = std::remove_pointer_t<decltype(input.first)>;
+    cpu_load load;
+    if constexpr (std::is_pointer_v<decltype(input.first)> && builtin_element<element>) load.array = {input.first, dtype_of<element>};
+    if constexpr (!Source::is_array || !builtin_input<element, T>) load = {load.array, fill<Source>, &input};
+    return load;
+  }
+
+  template <class O>
+  static cpu_store store_of(const O& out) {
+    if constexpr (std::is_pointer_v<O> && builtin_element<std::remove_pointer_t<O>>) {
+      if constexpr (holds<K>(dtype_of<std::remove_pointer_t<O>>)) return {.array = out};
+    }
+    return {.drain = drain<O>, .context = &out};
+  }
+
+  const char* function_;
+  int threads_;
+  frontier<K> state_;
+};
+
+}  // namespace upsweep::detail

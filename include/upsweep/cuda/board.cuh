@@ -1,0 +1,121 @@
+// Decoupled look-back in the canonical order.
+//
+// Tiles publish totals and never prefixes, in a tree of radix 32: tier 0 has a slot per tile, and the
+// last tile of each group of 32 nodes publishes the group's total one tier up. A tile reads at most 31
+// slots per tier. A slot depends only on the loads of the tiles under it, which hold earlier tickets
+// and so are running. There is no chain of prefixes to wait for, and no deadlock.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "upsweep/cuda/ptx.cuh"
+#include "upsweep/cuda/tuning.cuh"
+#include "upsweep/device/tree.cuh"
+
+namespace upsweep::detail {
+
+/// A value that one thread posts and others wait for. Each 32 bits travel in one atomic word with
+/// their own ready flag, so a type of any size needs neither a fence nor a second round trip.
+template <class T>
+class mailbox {
+ public:
+  UPSWEEP_DEVICE void post(const T& value) {
+    const words<T> split(value);
+#pragma unroll unrolled<T>
+    for (unsigned i = 0; i < count; ++i) ptx::or_relaxed(&flagged_[i], ready | split.word[i]);
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE T wait() const {
+    while (true) {
+      words<T> split;
+      std::uint64_t all = ready;
+#pragma unroll unrolled<T>
+      for (unsigned i = 0; i < count; ++i) {
+        const std::uint64_t word = ptx::load_relaxed(&flagged_[i]);
+        split.word[i] = static_cast<unsigned>(word);
+        all &= word;
+      }
+      if (all != 0) return split.value();
+      __nanosleep(gpu_tuning::poll_nanoseconds);
+    }
+  }
+
+ private:
+  static constexpr unsigned count = words<T>::count;
+  static constexpr std::uint64_t ready = std::uint64_t{1} << 32;
+
+  std::uint64_t flagged_[count];
+};
+
+/// The board of one launch, over zeroed scratch memory. Tiles are numbered from the start of the
+/// whole scan; those before `first_tile` are known only through the frontier that it resumes from.
+template <class T>
+struct gpu_board {
+  static constexpr std::size_t ticket_bytes = 128;  // a line of its own, apart from the polling
+
+  static std::size_t bytes(unsigned tiles, unsigned tiers) {
+    return ticket_bytes + tier_offset(tiles, tiers) * sizeof(mailbox<T>);
+  }
+
+  /// Tickets, unlike block indices, are handed out in the order in which blocks start.
+  [[nodiscard]] UPSWEEP_DEVICE unsigned take_ticket() const { return atomicAdd(static_cast<unsigned*>(scratch), 1U); }
+
+  /// By one warp. Publishes `total`, unless the tile is the last. On request, also fills `totals` with
+  /// the frontier at the tile's start, in units of tiles.
+  template <class Op>
+  UPSWEEP_DEVICE void look_back(std::uint64_t tile, T total, T* totals, bool needs_frontier, Op& op) const {
+    bool publishes = tile - first_tile + 1 < tiles;
+#pragma unroll 1
+    for (unsigned tier = 0; tier < tiers; ++tier) {
+      // A node is posted before its siblings are awaited, or the groups would form a chain.
+      const std::uint64_t node = tile >> (warp_bits * tier);
+      if (publishes && lane_index() == 0) slot(tier, node).post(total);
+      publishes = publishes && node % warp_size == warp_size - 1;
+      if (!publishes && !needs_frontier) return;
+      gather(tier, tile, totals, op);
+      if (publishes) {
+        __syncwarp();
+#pragma unroll unrolled<T>
+        for (unsigned k = 0; k < warp_bits; ++k) total = static_cast<T>(op(totals[warp_bits * tier + k], total));
+      }
+    }
+  }
+
+  void* scratch;
+  std::uint64_t first_tile;
+  unsigned tiles;
+  unsigned tiers;    // base-32 digits in the number of the last tile
+  const T* earlier;  // the frontier at first_tile, in units of tiles
+
+ private:
+  UPSWEEP_HOST_DEVICE static std::size_t tier_offset(unsigned tiles, unsigned tier) {
+    return tier == 0 ? 0 : std::size_t{tiles} + (tier - 1) * (tiles / warp_size + 2);
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE mailbox<T>& slot(unsigned tier, std::uint64_t node) const {
+    auto* slots = reinterpret_cast<mailbox<T>*>(static_cast<std::byte*>(scratch) + ticket_bytes);
+    return slots[tier_offset(tiles, tier) + (node - (first_tile >> (warp_bits * tier)))];
+  }
+
+  /// By one warp. Turns the earlier siblings of the tile's node in one tier into five levels of frontier.
+  template <class Op>
+  UPSWEEP_DEVICE void gather(unsigned tier, std::uint64_t tile, T* totals, Op& op) const {
+    const unsigned base = warp_bits * tier;
+    const std::uint64_t group = tile >> base & ~std::uint64_t{warp_size - 1};
+    const std::uint64_t first = first_tile >> base;
+    const window siblings{.begin = first > group ? static_cast<unsigned>(first - group) : 0,
+                          .end = static_cast<unsigned>((tile >> base) - group),
+                          .has_prefix = true};
+    const unsigned lane = lane_index();
+    warp_tree<T> tree(lane, 0);
+    T value = padding<Op, T>();
+    if (siblings.contains(lane)) value = slot(tier, group + lane).wait();
+    tree.seed(value, siblings.begin, earlier + base);
+    __syncwarp();
+    with_extent<Op, T>(false, siblings, [&](const auto& extent) { tree.up_sweep(value, op, extent); });
+    tree.record(siblings.end, totals + base);
+  }
+};
+
+}  // namespace upsweep::detail

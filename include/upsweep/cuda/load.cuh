@@ -1,0 +1,249 @@
+// Tile-level loads: how items reach the engine.
+//
+// A load has
+//   value_type                    what it yields
+//   staged_bytes, widest_bytes    per item: the shared memory it needs, and its widest source
+//   prefetch(first, count)        a hint, from one thread
+//   stage(stager&)                by the whole block; returns a tile, whose read(share, extent)
+//                                 gives a lane's items once the stager has finished
+// Each item is read twice, on the way up and on the way down. Shared memory holds it in between, so
+// that many bytes stay in flight while a tile looks back.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <tuple>
+#include <type_traits>
+
+#include "upsweep/cuda/ptx.cuh"
+#include "upsweep/cuda/tuning.cuh"
+#include "upsweep/device/strips.cuh"
+
+namespace upsweep::detail {
+
+/// Whether N items can move as one load or store.
+template <class T, unsigned N>
+inline constexpr bool one_vector = std::has_single_bit(N * sizeof(T)) && N * sizeof(T) <= gpu_tuning::vector_bytes;
+
+template <std::size_t Bytes>
+using vector_of = std::tuple_element_t<std::countr_zero(Bytes), std::tuple<std::uint8_t, std::uint16_t, unsigned, uint2, uint4>>;
+
+/// Hands out a block's shared memory and fills it. Position p of the tile is item `origin + p`.
+class stager {
+ public:
+  /// What each array may need beyond its items, to keep its alignment.
+  static constexpr unsigned slack_bytes = 2 * gpu_tuning::vector_bytes;
+
+  /// `bulk` is null where plain loads must do.
+  UPSWEEP_DEVICE stager(std::byte* shared, ptx::arrival* bulk, std::int64_t origin, unsigned size, const window& real)
+      : shared_(shared), bulk_(bulk), origin_(origin), size_(size), begin_(real.begin), end_(real.end) {}
+
+  [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin() const { return origin_; }
+
+  /// Copies the tile's part of an array. The copy is as misaligned as the source, so that all but
+  /// its ragged ends move as vectors.
+  template <class T>
+  UPSWEEP_DEVICE const T* copy(const T* array) {
+    constexpr unsigned vector = gpu_tuning::vector_bytes;
+    const auto* from = reinterpret_cast<const std::byte*>(array + (origin_ + begin_));
+    const unsigned offset = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(from));
+    T* tile = reserve<T>((offset - begin_ * sizeof(T)) % vector);
+    auto* to = reinterpret_cast<std::byte*>(tile + begin_);
+
+    const unsigned bytes = (end_ - begin_) * sizeof(T);
+    const unsigned head = min(-offset % vector, bytes);
+    const unsigned body = (bytes - head) / vector * vector;
+    if (bulk_ == nullptr) {
+      const auto* vectors = reinterpret_cast<const uint4*>(from + head);
+      spread(reinterpret_cast<uint4*>(to + head), 0, body / vector, [=](unsigned i) { return vectors[i]; });
+    } else if (threadIdx.x == 0 && body != 0) {
+      bulk_->copy(to + head, from + head, body);
+    }
+    if (const unsigned i = threadIdx.x < head ? threadIdx.x : threadIdx.x + body; i < bytes) to[i] = from[i];
+    return tile;
+  }
+
+  template <class T>
+  UPSWEEP_DEVICE T* reserve(unsigned misalignment = 0) {
+    T* tile = reinterpret_cast<T*>(shared_ + misalignment);
+    shared_ += size_ * sizeof(T) + slack_bytes;
+    return tile;
+  }
+
+  /// Fills a reserved tile with item(index).
+  template <class T, class F>
+  UPSWEEP_DEVICE const T* generate(T* tile, F item) const {
+    spread(tile, begin_, end_, [&](unsigned position) { return static_cast<T>(item(origin_ + position)); });
+    return tile;
+  }
+
+  UPSWEEP_DEVICE void finish() {
+    if (bulk_ != nullptr && threadIdx.x == 0) bulk_->commit();
+    __syncthreads();
+    if (bulk_ != nullptr) bulk_->wait();
+  }
+
+ private:
+  /// to[i] = get(i) across the block, with a batch of loads in flight before the first store.
+  template <class T, class F>
+  UPSWEEP_DEVICE static void spread(T* to, unsigned begin, unsigned end, F get) {
+    constexpr unsigned batch = sizeof(T) <= 16 ? 8 : 2;
+    constexpr unsigned stride = gpu_tuning::block_threads;
+#pragma unroll 1
+    for (unsigned first = begin + threadIdx.x; first < end; first += batch * stride) {
+      items<T, batch> held;
+#pragma unroll
+      for (unsigned k = 0; k < batch; ++k) {
+        if (first + k * stride < end) held[k] = get(first + k * stride);
+      }
+#pragma unroll
+      for (unsigned k = 0; k < batch; ++k) {
+        if (first + k * stride < end) to[first + k * stride] = held[k];
+      }
+    }
+  }
+
+  std::byte* shared_;
+  ptx::arrival* bulk_;
+  std::int64_t origin_;
+  unsigned size_;
+  unsigned begin_;
+  unsigned end_;
+};
+
+/// A tile in shared memory. Positions outside the extent hold junk, which is harmless to copy.
+template <class T>
+struct staged_tile {
+  template <unsigned N, unsigned Strips, class Extent>
+  UPSWEEP_DEVICE items<T, N * Strips> read(lane_share<N, Strips> share, const Extent& /*extent*/) const {
+    items<T, N * Strips> values;
+    if constexpr (N > 1 && one_vector<T, N> && std::is_same_v<Extent, whole>) {
+      using vector = vector_of<N * sizeof(T)>;
+      if (reinterpret_cast<std::uintptr_t>(data) % sizeof(vector) == 0) {
+#pragma unroll
+        for (unsigned i = 0; i < share.size; i += N) {
+          const vector bits = *reinterpret_cast<const vector*>(data + share[i]);
+          memcpy(static_cast<void*>(&values[i]), &bits, sizeof(bits));
+        }
+        return values;
+      }
+    }
+#pragma unroll
+    for (unsigned i = 0; i < share.size; ++i) values[i] = data[share[i]];
+    return values;
+  }
+
+  const T* data;
+};
+
+/// item(i) for each of a lane's items that is real, and junk for the others.
+template <class T, class Share, class Extent, class F>
+UPSWEEP_DEVICE items<T, Share::size> where_real(Share share, const Extent& extent, F item) {
+  items<T, Share::size> values;
+#pragma unroll
+  for (unsigned i = 0; i < Share::size; ++i) values[i] = extent.contains(share[i]) ? static_cast<T>(item(i)) : junk<T>();
+  return values;
+}
+
+/// Reads a random-access iterator. A pointer is copied in bulk.
+template <class Iterator>
+struct iterator_load {
+  using value_type = std::iter_value_t<Iterator>;
+  static constexpr bool stages = std::is_trivially_copyable_v<value_type> && fits_registers<value_type> &&
+                                 alignof(value_type) <= gpu_tuning::vector_bytes;
+  static constexpr unsigned widest_bytes = sizeof(value_type);
+  static constexpr unsigned staged_bytes = stages ? sizeof(value_type) : 0;
+
+  /// Items too large to stage are read from global memory both times.
+  struct direct_tile {
+    template <class Share, class Extent>
+    UPSWEEP_DEVICE auto read(Share share, const Extent& extent) const {
+      return where_real<value_type>(share, extent, [&](unsigned i) { return first[origin + share[i]]; });
+    }
+
+    Iterator first;
+    std::int64_t origin;
+  };
+
+  UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const {
+    if constexpr (std::is_pointer_v<Iterator>) ptx::prefetch(first + index, count * sizeof(value_type));
+  }
+
+  UPSWEEP_DEVICE auto stage(stager& to) const {
+    if constexpr (!stages) {
+      return direct_tile{first, to.origin()};
+    } else if constexpr (std::is_pointer_v<Iterator>) {
+      return staged_tile<value_type>{to.copy<value_type>(first)};
+    } else {
+      return staged_tile<value_type>{to.generate(to.reserve<value_type>(), [&](std::int64_t index) { return first[index]; })};
+    }
+  }
+
+  Iterator first;
+};
+
+/// Yields T(f(item)). The raw items are staged, so a transform keeps the bulk copy.
+template <class T, class F, class Load>
+struct transform_load {
+  using value_type = T;
+  static constexpr unsigned widest_bytes = Load::widest_bytes;
+  static constexpr unsigned staged_bytes = Load::staged_bytes;
+
+  template <class Tile>
+  struct transformed_tile {
+    template <class Share, class Extent>
+    UPSWEEP_DEVICE auto read(Share share, const Extent& extent) {
+      auto raw = inner.read(share, extent);
+      return where_real<T>(share, extent, [&](unsigned i) { return f(raw[i]); });
+    }
+
+    Tile inner;
+    F f;
+  };
+
+  UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const { inner.prefetch(index, count); }
+  UPSWEEP_DEVICE auto stage(stager& to) const { return transformed_tile<decltype(inner.stage(to))>{inner.stage(to), f}; }
+
+  Load inner;
+  F f;
+};
+
+/// Yields T(f(a, b)) from two loads.
+template <class T, class F, class LoadA, class LoadB>
+struct zip_load {
+  using value_type = T;
+  static constexpr unsigned widest_bytes = std::max(LoadA::widest_bytes, LoadB::widest_bytes);
+  static constexpr unsigned staged_bytes = LoadA::staged_bytes + LoadB::staged_bytes;
+
+  template <class TileA, class TileB>
+  struct zipped_tile {
+    template <class Share, class Extent>
+    UPSWEEP_DEVICE auto read(Share share, const Extent& extent) {
+      auto raw_a = a.read(share, extent);
+      auto raw_b = b.read(share, extent);
+      return where_real<T>(share, extent, [&](unsigned i) { return f(raw_a[i], raw_b[i]); });
+    }
+
+    TileA a;
+    TileB b;
+    F f;
+  };
+
+  UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const {
+    a.prefetch(index, count);
+    b.prefetch(index, count);
+  }
+
+  UPSWEEP_DEVICE auto stage(stager& to) const {
+    return zipped_tile<decltype(a.stage(to)), decltype(b.stage(to))>{a.stage(to), b.stage(to), f};
+  }
+
+  LoadA a;
+  LoadB b;
+  F f;
+};
+
+}  // namespace upsweep::detail

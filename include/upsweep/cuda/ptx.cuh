@@ -1,0 +1,86 @@
+// Instructions that CUDA C++ has no name for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "upsweep/core/config.hpp"
+
+// Bulk copies and dependent launches exist from sm_90 on. Older targets compile them to nothing,
+// and the host never asks a kernel built for one of those to use them.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+#define UPSWEEP_HOPPER_PTX(...) asm volatile(__VA_ARGS__)
+#else
+#define UPSWEEP_HOPPER_PTX(...) (void)0
+#endif
+
+namespace upsweep::detail::ptx {
+
+UPSWEEP_DEVICE unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// A barrier in shared memory that opens when one thread's bulk copies have landed. Used once.
+class arrival {
+ public:
+  /// By the thread that will copy. A block barrier must follow before any other thread waits.
+  UPSWEEP_DEVICE void init() {
+    UPSWEEP_HOPPER_PTX("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async.shared::cta;" ::"r"(shared_address(&state_))
+                       : "memory");
+  }
+
+  /// Both addresses and the size are multiples of 16.
+  UPSWEEP_DEVICE void copy([[maybe_unused]] void* shared, [[maybe_unused]] const void* global,
+                           [[maybe_unused]] unsigned bytes) {
+    UPSWEEP_HOPPER_PTX(
+        "mbarrier.expect_tx.shared.b64 [%0], %3;"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];" ::"r"(
+            shared_address(&state_)),
+        "r"(shared_address(shared)), "l"(__cvta_generic_to_global(global)), "r"(bytes)
+        : "memory");
+  }
+
+  /// Says that no more copies will be started.
+  UPSWEEP_DEVICE void commit() {
+    UPSWEEP_HOPPER_PTX("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&state_)) : "memory");
+  }
+
+  UPSWEEP_DEVICE void wait() {
+    UPSWEEP_HOPPER_PTX("{ .reg .pred open; retry: mbarrier.try_wait.parity.shared.b64 open, [%0], 0; @!open bra retry; }" ::
+                           "r"(shared_address(&state_))
+                       : "memory");
+  }
+
+ private:
+  [[maybe_unused]] std::uint64_t state_;
+};
+
+/// Starts to bring the aligned part of a range into L2.
+UPSWEEP_DEVICE void prefetch(const void* global, std::size_t bytes) {
+  const auto address = reinterpret_cast<std::uintptr_t>(global);
+  const std::uintptr_t first = (address + 15) / 16 * 16;
+  const std::uintptr_t last = (address + bytes) / 16 * 16;
+  if (first >= last) return;
+  UPSWEEP_HOPPER_PTX("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(static_cast<unsigned>(last - first)));
+}
+
+/// Lets the next kernel on the stream start, if it was launched as a dependent.
+UPSWEEP_DEVICE void launch_dependents() { UPSWEEP_HOPPER_PTX("griddepcontrol.launch_dependents;"); }
+
+/// Waits until the previous kernel has ended and its writes are visible.
+UPSWEEP_DEVICE void wait_for_previous_kernel() { UPSWEEP_HOPPER_PTX("griddepcontrol.wait;" ::: "memory"); }
+
+UPSWEEP_DEVICE std::uint64_t load_relaxed(const std::uint64_t* global) {
+  std::uint64_t word;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(__cvta_generic_to_global(global)) : "memory");
+  return word;
+}
+
+/// On a zeroed word this is a store, but one that pollers see sooner: 3% of a large scan on an H100.
+UPSWEEP_DEVICE void or_relaxed(std::uint64_t* global, std::uint64_t word) {
+  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "l"(word) : "memory");
+}
+
+}  // namespace upsweep::detail::ptx
+
+#undef UPSWEEP_HOPPER_PTX

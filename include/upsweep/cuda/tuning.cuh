@@ -1,0 +1,29 @@
+// The GPU's tuning table, measured on an H100. No entry changes a result.
+#pragma once
+
+#include <cstddef>
+
+namespace upsweep::detail::gpu_tuning {
+
+inline constexpr unsigned block_warp_bits = 2;
+inline constexpr unsigned block_warps = 1U << block_warp_bits;
+inline constexpr unsigned block_threads = 32 * block_warps;
+
+// The widest load and store. A lane takes this much of the wider of its input and output.
+inline constexpr unsigned vector_bytes = 16;
+
+// Strips that a warp sweeps together.
+inline constexpr unsigned batch_strips = 4;
+
+// A tile spends most of its life waiting, so speed follows the bytes that a multiprocessor holds.
+// Three tiles of 64 KiB are as fast on a gigabyte, and a tenth slower on 32 MiB.
+inline constexpr unsigned tile_bytes = 32U << 10;
+inline constexpr unsigned resident_tiles = 6;
+
+// Tiles that come from L2 arrive in nearly the order of their tickets, so few wait for a straggler.
+// Much further ahead, and the output evicts them before they are used.
+inline constexpr std::size_t prefetch_bytes = std::size_t{4} << 20;
+
+inline constexpr unsigned poll_nanoseconds = 200;
+
+}  // namespace upsweep::detail::gpu_tuning

@@ -1,0 +1,12 @@
+// Scans and reductions at the speed of a memory copy, with the same bits everywhere.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "upsweep/algorithm/adjacent_difference.hpp"
+#include "upsweep/algorithm/in_order.hpp"
+#include "upsweep/algorithm/reduce.hpp"
+#include "upsweep/algorithm/scan.hpp"
+#include "upsweep/core/error.hpp"
+#include "upsweep/core/operators.hpp"
+#include "upsweep/core/policy.hpp"
+// IWYU pragma: end_exports

@@ -1,0 +1,32 @@
+add_library(upsweep SHARED error.cpp cpu/float_mode.cpp cpu/scan.cpp cpu/targets.cpp cpu/threads.cpp)
+add_library(upsweep::upsweep ALIAS upsweep)
+upsweep_own_target(upsweep)
+
+target_include_directories(upsweep
+  PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
+  PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_features(upsweep PUBLIC cxx_std_20)
+upsweep_require_cuda_20(upsweep PUBLIC)
+target_link_libraries(upsweep PRIVATE hwy::hwy TBB::tbb Threads::Threads)
+
+# These come after the flags of an enclosing project, which must not change a built-in's bits. Nor
+# should a project with no build type get kernels that are fifty times slower.
+target_compile_options(upsweep PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;$<$<NOT:$<CONFIG:Debug>>:-O2>>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false>")
+
+# A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
+# dynamic linker from putting its copies in place of ours.
+set_target_properties(upsweep PROPERTIES
+  CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(UPSWEEP_HAS_CUDA)
+  # The static runtime loads the driver on first use, so the library loads on a machine without one.
+  target_sources(upsweep PRIVATE cuda/numeric.cu cuda/runtime.cpp cuda/scan.cu)
+  target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
+  target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
+else()
+  target_sources(upsweep PRIVATE cuda/absent.cpp)
+endif()

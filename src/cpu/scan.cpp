@@ -1,0 +1,36 @@
+// Compiles the SIMD engine for each built-in and each instruction set, and dispatches to it.
+
+#include "cpu/targets.hpp"  // before any of Highway's headers
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/scan.cpp"
+#include "hwy/foreach_target.h"  // includes this file again for each target
+// Only then:
+#include "cpu/engine-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace upsweep::detail::HWY_NAMESPACE {
+
+void scan(const cpu_job& job, opcode op, emit what) {
+  void (*engine)(const cpu_job&, emit) = nullptr;
+  builtin_operators::visit(op, [&]<class Op>(std::type_identity<Op>) {
+    visit_kernel_type<Op>(job.accumulator, [&]<class T>(std::type_identity<T>) { engine = run_engine<Op, T>; });
+  });
+  engine(job, what);
+}
+
+}  // namespace upsweep::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace upsweep::detail {
+
+HWY_EXPORT(scan);
+
+void cpu_scan(const cpu_job& job, opcode op, emit what) {
+  const ieee_mode mode;
+  HWY_DYNAMIC_DISPATCH(scan)(job, op, what);
+}
+
+}  // namespace upsweep::detail
+#endif

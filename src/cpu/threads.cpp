@@ -1,0 +1,67 @@
+// The seam to oneTBB.
+
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/partitioner.h>
+#include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+#include <vector>
+
+#include "hwy/cache_control.h"
+#include "upsweep/compiled/cpu.hpp"
+#include "upsweep/cpu/tuning.hpp"
+
+namespace upsweep::detail {
+namespace {
+
+// A forked child inherits oneTBB's state without its threads, and perhaps with its locks held. So
+// the child leaves oneTBB alone, and starts threads of its own for each call.
+std::atomic<bool> forked = false;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+
+template <class Work>
+void run_on_new_threads(int threads, Work work) {
+  std::vector<std::future<void>> helpers;
+  for (int i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (auto& helper : helpers) helper.get();
+}
+
+}  // namespace
+
+int usable_threads(int limit) {
+  const int present = forked ? static_cast<int>(std::max(1U, std::thread::hardware_concurrency()))
+                             : tbb::this_task_arena::max_concurrency();
+  return limit == 0 ? present : std::min(limit, present);
+}
+
+void run_workers(int threads, void (*work)(void*), void* context) {
+  const auto worker = [=] {
+    const ieee_mode mode;
+    work(context);
+  };
+  if (forked) {
+    run_on_new_threads(threads, worker);
+    return;
+  }
+  // Both isolations keep a thread that waits inside an operator's own parallel call from picking up
+  // one of our workers, which could then wait for a tile further down the same stack.
+  tbb::this_task_arena::isolate([&] {
+    tbb::task_group_context uncancellable(tbb::task_group_context::isolated);
+    tbb::parallel_for(0, threads, [&](int) { tbb::this_task_arena::isolate(worker); }, tbb::simple_partitioner{}, uncancellable);
+  });
+}
+
+void back_off(unsigned attempts) {
+  if (attempts < cpu_tuning::spins_before_yield) {
+    hwy::Pause();
+  } else {
+    std::this_thread::yield();
+  }
+}
+
+}  // namespace upsweep::detail

@@ -1,0 +1,38 @@
+// The GPU entry points of a build without CUDA. Programs link either way, and learn why at run time.
+
+#include <cstddef>
+
+#include "upsweep/compiled/gpu.hpp"
+#include "upsweep/core/error.hpp"
+
+namespace upsweep {
+namespace detail {
+namespace {
+
+[[noreturn]] void absent(const char* function) {
+  fail<gpu_error>(function, "could not find a GPU: this build of upsweep has no CUDA back end");
+}
+
+}  // namespace
+
+void gpu_scan(const gpu_job& job, opcode /*op*/, emit /*what*/) { absent(job.function); }
+void gpu_dot_product(const gpu_job& job, any_input /*factors*/) { absent(job.function); }
+void gpu_adjacent_difference(const gpu_job& job) { absent(job.function); }
+gpu_device current_gpu(const char* function) { absent(function); }
+void use_hopper_features(bool /*enabled*/) {}
+void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) { absent(function); }
+void require_no_capture(const char* function, const gpu& /*policy*/) { absent(function); }
+
+gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t bytes)
+    : function_(function), policy_(policy), bytes_(bytes) {
+  absent(function);
+}
+
+gpu_scratch::~gpu_scratch() = default;
+void gpu_scratch::read(void* /*destination*/) const { absent(function_); }
+
+}  // namespace detail
+
+bool gpu_available() noexcept { return false; }
+
+}  // namespace upsweep

@@ -1,0 +1,25 @@
+// The built-ins of <numeric> that are the scan kernel with another load or store.
+
+#include <type_traits>
+
+#include "cuda/any_array.cuh"
+#include "upsweep/core/source.hpp"
+
+namespace upsweep::detail {
+
+void gpu_dot_product(const gpu_job& job, any_input factors) {
+  visit_kernel_type<plus>(job.accumulator, [&]<class T>(std::type_identity<T>) {
+    const zip_load<T, multiplies, any_load<T>, any_load<T>> products{any_load<T>(job.input), any_load<T>(factors), {}};
+    const scan_store<converting_output<T>, std::integral_constant<emit, emit::total>> total{{job.output, job.accumulator}, {}};
+    launch_job<T>(job, products, plus{}, total);
+  });
+}
+
+void gpu_adjacent_difference(const gpu_job& job) {
+  visit_kernel_type<plus>(job.accumulator, [&]<class T>(std::type_identity<T>) {
+    const difference_store<converting_output<T>, T, minus> differences{{job.output, job.accumulator}, {}};
+    launch_job<T>(job, any_load<T>(job.input), take_later{}, differences);
+  });
+}
+
+}  // namespace upsweep::detail
