@@ -29,11 +29,12 @@ void scan_rows(const table& results, const char* type) {
     const auto peer = [&](auto scan) { return [&, scan] { scan(in.data(), out.data(), n); }; };
     const auto copy = [&](auto how) { return [&, how] { how(in.data(), out.data(), n * sizeof(T)); }; };
     std::vector<double> speeds = gigabytes_per_second(
-        2 * n * sizeof(T), race({[&] { up::inclusive_scan(up::par, in.begin(), in.end(), out.begin()); },
-                                 [&] { up::inclusive_scan(in.begin(), in.end(), out.begin()); }, peer(peers::std_scan),
-                                 peer(peers::std_parallel_scan), peer(peers::tbb_scan), peer(peers::openmp_simd_scan),
-                                 peer(peers::openmp_parallel_scan), [&] { std::ranges::copy(in, out.begin()); },
-                                 copy(parallel_copy), copy(streaming_copy)}));
+        2 * n * sizeof(T),
+        race({[&] { up::inclusive_scan(up::par, in.begin(), in.end(), out.begin()); },
+              [&] { up::inclusive_scan(in.begin(), in.end(), out.begin()); }, peer(peers::std_scan),
+              peer(peers::std_parallel_scan), peer(peers::tbb_scan), peer(peers::openmp_simd_scan),
+              peer(peers::openmp_parallel_scan), [&] { std::ranges::copy(in, out.begin()); },
+              copy(parallel_copy), copy(streaming_copy)}));
     const double best_peer = *std::max_element(speeds.begin() + 3, speeds.begin() + 7);
     const double best_copy = *std::max_element(speeds.begin() + 7, speeds.end());
     speeds.resize(7);
@@ -65,12 +66,13 @@ void variants() {
     const std::vector<std::uint8_t> bytes = random_values<std::uint8_t>(n);
     std::vector<float> out(n);
     std::vector<float> zeros(n);
-    std::vector<double> times =
-        race({[&] { up::transform_inclusive_scan(up::par, in, out, up::plus{}, [](float x) { return x * x; }); },
-              [&] { up::inclusive_scan(up::par, in, out, up::maximum{}); }, [&] { up::inclusive_scan(up::par, zeros, zeros); },
-              [&] { up::inclusive_scan(up::par, in, out, [](float a, float b) { return a + b; }); },
-              [&] { up::inclusive_scan(up::par, bytes, out, up::plus{}, 0.0F); },
-              [&] { up::adjacent_difference(up::par, in, out); }, [&] { up::inclusive_scan(up::par, in, out); }});
+    std::vector<double> times = race(
+        {[&] { up::transform_inclusive_scan(up::par, in, out, up::plus{}, [](float x) { return x * x; }); },
+         [&] { up::inclusive_scan(up::par, in, out, up::maximum{}); },
+         [&] { up::inclusive_scan(up::par, zeros, zeros); },
+         [&] { up::inclusive_scan(up::par, in, out, [](float a, float b) { return a + b; }); },
+         [&] { up::inclusive_scan(up::par, bytes, out, up::plus{}, 0.0F); },
+         [&] { up::adjacent_difference(up::par, in, out); }, [&] { up::inclusive_scan(up::par, in, out); }});
     const double plain = times.back();
     times.pop_back();
     for (double& time : times) time /= plain;
@@ -85,7 +87,8 @@ void memory_row(const table& results, const char* type) {
   const auto percent = [&](const std::function<void()>& call) {
     return 100.0 * static_cast<double>(bytes_allocated_by(call)) / static_cast<double>(in.size() * sizeof(T));
   };
-  results.row(power_of_two(type, 26), {percent([&] { up::inclusive_scan(up::par, in, out); }), percent([&] { up::reduce(up::par, in); })});
+  results.row(power_of_two(type, 26), {percent([&] { up::inclusive_scan(up::par, in, out); }),
+                                       percent([&] { up::reduce(up::par, in); })});
 }
 
 }  // namespace
@@ -93,10 +96,12 @@ void memory_row(const table& results, const char* type) {
 
 int main(int argc, char** argv) {
   const bench::selection chosen(argc, argv);
-  std::printf("%d threads, %s\n", up::detail::usable_threads(0), std::string(up::detail::simd_targets().front()).c_str());
+  std::printf("%d threads, %s\n", up::detail::usable_threads(0),
+              std::string(up::detail::simd_targets().front()).c_str());
   if (chosen.has("scan")) {
-    const bench::table results("CPU inclusive sum, GB/s read plus written",
-                               {"par", "seq", "std", "std par", "TBB", "omp simd", "omp par", "best copy", "par/peers", "par/copy"});
+    const bench::table results(
+        "CPU inclusive sum, GB/s read plus written",
+        {"par", "seq", "std", "std par", "TBB", "omp simd", "omp par", "best copy", "par/peers", "par/copy"});
     bench::scan_rows<float>(results, "float");
     bench::scan_rows<double>(results, "double");
     bench::scan_rows<std::int32_t>(results, "int32");

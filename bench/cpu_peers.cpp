@@ -25,7 +25,8 @@ using range = tbb::blocked_range<std::size_t>;
 template <class Copy>
 void on_all_cores(const void* in, void* out, std::size_t bytes, Copy copy) {
   const auto part = [&](const range& r) {
-    copy(static_cast<const std::uint8_t*>(in) + r.begin(), static_cast<std::uint8_t*>(out) + r.begin(), r.size());
+    copy(static_cast<const std::uint8_t*>(in) + r.begin(), static_cast<std::uint8_t*>(out) + r.begin(),
+         r.size());
   };
   tbb::parallel_for(range(0, bytes, 1 << 18), part, tbb::static_partitioner{});
 }
@@ -85,7 +86,9 @@ template struct cpu_peers<std::int32_t>;
 template struct cpu_peers<std::int64_t>;
 
 void parallel_copy(const void* in, void* out, std::size_t bytes) {
-  on_all_cores(in, out, bytes, [](const std::uint8_t* from, std::uint8_t* to, std::size_t size) { std::memcpy(to, from, size); });
+  on_all_cores(in, out, bytes, [](const std::uint8_t* from, std::uint8_t* to, std::size_t size) {
+    std::memcpy(to, from, size);
+  });
 }
 
 void streaming_copy(const void* in, void* out, std::size_t bytes) {

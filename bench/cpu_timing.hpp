@@ -26,7 +26,8 @@ inline std::vector<double> race(const std::vector<std::function<void()>>& conten
   std::vector<std::vector<double>> samples(contenders.size());
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));  // for the last one's threads to stop spinning
+      std::this_thread::sleep_for(
+          std::chrono::milliseconds(10));  // for the last one's threads to stop spinning
       std::size_t repeats = 1;
       while (time(contenders[i], repeats) * static_cast<double>(repeats) < 2e-3) repeats *= 2;
       samples[i].push_back(time(contenders[i], repeats));
@@ -48,7 +49,8 @@ std::vector<T> random_values(std::size_t count) {
   std::mt19937 random(1);
   std::vector<T> values(count);
   for (T& value : values) {
-    value = std::is_integral_v<T> ? static_cast<T>(random() % 16) : static_cast<T>(static_cast<double>(random()) * 0x1p-32);
+    value = std::is_integral_v<T> ? static_cast<T>(random() % 16)
+                                  : static_cast<T>(static_cast<double>(random()) * 0x1p-32);
   }
   return values;
 }

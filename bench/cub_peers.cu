@@ -15,6 +15,8 @@
 #include <cuda/memory_resource>
 #endif
 
+#pragma nv_diag_suppress 177  // a memory resource has members that only a concept looks at
+
 namespace bench {
 namespace {
 
@@ -48,17 +50,22 @@ void reduce(const T* in, T* out, std::size_t count, cudaStream_t stream) {
 #if CUB_VERSION >= 300500
 struct fixed_resource {
   static void* allocate_sync(std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) { return scratch(); }
-  static void* allocate(cuda::stream_ref /*stream*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) { return scratch(); }
+  static void* allocate(cuda::stream_ref /*stream*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) {
+    return scratch();
+  }
   static void deallocate_sync(void* /*block*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) {}
-  static void deallocate(cuda::stream_ref /*stream*/, void* /*block*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) {}
+  static void deallocate(cuda::stream_ref /*stream*/, void* /*block*/, std::size_t /*bytes*/,
+                         std::size_t /*alignment*/ = 0) {}
   bool operator==(const fixed_resource& /*other*/) const { return true; }
-  friend constexpr void get_property(const fixed_resource& /*self*/, cuda::mr::device_accessible /*property*/) {}
+  friend constexpr void get_property(const fixed_resource& /*self*/,
+                                     cuda::mr::device_accessible /*property*/) {}
 };
 
 template <class T>
 void run_to_run_scan(const T* in, T* out, std::size_t count, cudaStream_t stream) {
-  const cuda::std::execution::env environment{cuda::execution::require(cuda::execution::determinism::run_to_run), cuda::stream_ref{stream},
-                                              cuda::std::execution::prop{cuda::mr::get_memory_resource, fixed_resource{}}};
+  const cuda::std::execution::env environment{
+      cuda::execution::require(cuda::execution::determinism::run_to_run), cuda::stream_ref{stream},
+      cuda::std::execution::prop{cuda::mr::get_memory_resource, fixed_resource{}}};
   check(cub::DeviceScan::InclusiveSum(in, out, static_cast<int>(count), environment));
 }
 #endif

@@ -24,16 +24,20 @@ constexpr std::size_t gibibyte = std::size_t{1} << 30;
 
 up::gpu policy() { return up::gpu{stream()}; }
 
-/// Times upsweep, a copy and each peer that exists, and adds our speed relative to the copy and the best peer.
+/// Times upsweep, a copy and each peer that exists, and adds our speed relative to the copy and the best
+/// peer.
 template <class T>
-void compare(const table& results, const char* type, const std::vector<int>& sizes, typename cub_peers<T>::call ours,
-             const std::vector<typename cub_peers<T>::call>& peers) {
+void compare(const table& results, const char* type, const std::vector<int>& sizes,
+             typename cub_peers<T>::call ours, const std::vector<typename cub_peers<T>::call>& peers) {
   const device_array<T> in(std::max(gibibyte / sizeof(T), std::size_t{1} << sizes.back()));
   const device_array<T> out(in.size());
   for (const int bits : sizes) {
     const std::size_t n = std::size_t{1} << bits;
-    const auto contender = [&](auto call) { return [&, call](std::size_t at) { call(in.data() + at, out.data() + at, n, stream()); }; };
-    std::vector<std::function<void(std::size_t)>> contenders{contender(ours), [&](std::size_t at) { copy(in.data() + at, out.data() + at, n); }};
+    const auto contender = [&](auto call) {
+      return [&, call](std::size_t at) { call(in.data() + at, out.data() + at, n, stream()); };
+    };
+    std::vector<std::function<void(std::size_t)>> contenders{
+        contender(ours), [&](std::size_t at) { copy(in.data() + at, out.data() + at, n); }};
     for (const auto peer : peers) {
       if (peer != nullptr) contenders.emplace_back(contender(peer));
     }
@@ -47,16 +51,22 @@ void compare(const table& results, const char* type, const std::vector<int>& siz
 
 template <class T>
 void scan_rows(const table& results, const char* type) {
-  const auto ours = [](const T* in, T* out, std::size_t n, cudaStream_t on) { up::inclusive_scan(up::gpu{on}, in, in + n, out); };
+  const auto ours = [](const T* in, T* out, std::size_t n, cudaStream_t on) {
+    up::inclusive_scan(up::gpu{on}, in, in + n, out);
+  };
   std::vector<int> sizes(21);
   std::iota(sizes.begin(), sizes.end(), 10);
-  compare<T>(results, type, sizes, ours, {toolkit_cub<T>().scan, newest_cub<T>().scan, newest_cub<T>().run_to_run_scan});
+  compare<T>(results, type, sizes, ours,
+             {toolkit_cub<T>().scan, newest_cub<T>().scan, newest_cub<T>().run_to_run_scan});
 }
 
 template <class T>
 void reduce_rows(const table& results, const char* type) {
-  const auto ours = [](const T* in, T* out, std::size_t n, cudaStream_t on) { up::reduce_into(up::gpu{on}, in, in + n, out); };
-  compare<T>(results, type, {16, 20, 24, sizeof(T) == 4 ? 28 : 27}, ours, {toolkit_cub<T>().reduce, newest_cub<T>().reduce});
+  const auto ours = [](const T* in, T* out, std::size_t n, cudaStream_t on) {
+    up::reduce_into(up::gpu{on}, in, in + n, out);
+  };
+  compare<T>(results, type, {16, 20, 24, sizeof(T) == 4 ? 28 : 27}, ours,
+             {toolkit_cub<T>().reduce, newest_cub<T>().reduce});
 }
 
 struct square {
@@ -88,8 +98,10 @@ void variants() {
   row("misaligned input", [&] { up::inclusive_scan(policy(), std::span(in.data() + 1, n), y); });
   row("misaligned output", [&] { up::inclusive_scan(policy(), x, std::span(out.data() + 1, n)); });
   row("adjacent_difference", [&] { up::adjacent_difference(policy(), x, y); });
-  row("uint8 into uint64", [&] { up::inclusive_scan(policy(), std::span(bytes.data(), n), std::span(wide.data(), n)); });
-  row("reduce uint8 into uint64", [&] { up::reduce_into(policy(), std::span(bytes.data(), n), wide.data()); });
+  row("uint8 into uint64",
+      [&] { up::inclusive_scan(policy(), std::span(bytes.data(), n), std::span(wide.data(), n)); });
+  row("reduce uint8 into uint64",
+      [&] { up::reduce_into(policy(), std::span(bytes.data(), n), wide.data()); });
   row("dot product", [&] { up::transform_reduce(policy(), x, y, 0.0F); });
   row("without Hopper's features", [&] {
     up::detail::use_hopper_features(false);
@@ -106,10 +118,13 @@ void memory_row(const table& results, const char* type) {
   counting_allocator reduce;
   up::inclusive_scan(policy().allocator(scan), all, all);
   up::reduce(policy().allocator(reduce), all);
-  results.row(type, {100.0 * static_cast<double>(scan.total) / gibibyte, 100.0 * static_cast<double>(reduce.total) / gibibyte});
+  results.row(type, {100.0 * static_cast<double>(scan.total) / gibibyte,
+                     100.0 * static_cast<double>(reduce.total) / gibibyte});
 }
 
-std::string name_of(int cub_version) { return "CUB " + std::to_string(cub_version / 100000) + "." + std::to_string(cub_version / 100 % 1000); }
+std::string name_of(int cub_version) {
+  return "CUB " + std::to_string(cub_version / 100000) + "." + std::to_string(cub_version / 100 % 1000);
+}
 
 }  // namespace
 }  // namespace bench
@@ -120,16 +135,18 @@ int main(int argc, char** argv) {
   const std::string toolkit = bench::name_of(bench::toolkit_cub<float>().version);
   const std::string newest = bench::name_of(bench::newest_cub<float>().version);
   if (chosen.has("scan")) {
-    const bench::table results("GPU inclusive sum, microseconds; then our speed relative to the copy and to the best CUB",
-                               {"upsweep", "copy", toolkit, newest, "run_to_run", "vs copy", "vs CUB"});
+    const bench::table results(
+        "GPU inclusive sum, microseconds; then our speed relative to the copy and to the best CUB",
+        {"upsweep", "copy", toolkit, newest, "run_to_run", "vs copy", "vs CUB"});
     bench::scan_rows<float>(results, "float");
     bench::scan_rows<double>(results, "double");
     bench::scan_rows<std::int32_t>(results, "int32");
     bench::scan_rows<std::int64_t>(results, "int64");
   }
   if (chosen.has("reduce")) {
-    const bench::table results("GPU sum, microseconds; then our speed relative to the copy and to the best CUB",
-                               {"upsweep", "copy", toolkit, newest, "vs copy", "vs CUB"});
+    const bench::table results(
+        "GPU sum, microseconds; then our speed relative to the copy and to the best CUB",
+        {"upsweep", "copy", toolkit, newest, "vs copy", "vs CUB"});
     bench::reduce_rows<float>(results, "float");
     bench::reduce_rows<double>(results, "double");
     bench::reduce_rows<std::int32_t>(results, "int32");

@@ -25,7 +25,9 @@ __global__ void fill_random(T* values, std::size_t count) {
   const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
   std::uint64_t bits = (i + 1) * 0x9E3779B97F4A7C15;
   bits = (bits ^ bits >> 31) * 0xD6E8FEB86659FD93;
-  if (i < count) values[i] = std::is_integral_v<T> ? static_cast<T>(bits >> 63) : static_cast<T>(static_cast<double>(bits) * 0x1p-64);
+  if (i < count)
+    values[i] = std::is_integral_v<T> ? static_cast<T>(bits >> 63)
+                                      : static_cast<T>(static_cast<double>(bits) * 0x1p-64);
 }
 
 /// Random values from cudaMalloc.
@@ -60,7 +62,8 @@ inline cudaStream_t stream() {
 
 /// The median microseconds of each call(offset) on `count` items. The contenders take turns, and the
 /// offset moves through `capacity` items so that no call finds its input in L2.
-inline std::vector<double> race(std::size_t count, std::size_t capacity, const std::vector<std::function<void(std::size_t)>>& contenders) {
+inline std::vector<double> race(std::size_t count, std::size_t capacity,
+                                const std::vector<std::function<void(std::size_t)>>& contenders) {
   constexpr int rounds = 11;
   const int calls = count > std::size_t{1} << 24 ? 4 : 50;
   cudaEvent_t start = nullptr;
@@ -104,7 +107,9 @@ class counting_allocator : public upsweep::gpu_allocator {
     return block;
   }
 
-  void deallocate(void* block, std::size_t /*bytes*/, upsweep::gpu_stream on) noexcept override { (void)cudaFreeAsync(block, on); }
+  void deallocate(void* block, std::size_t /*bytes*/, upsweep::gpu_stream on) noexcept override {
+    (void)cudaFreeAsync(block, on);
+  }
 
   std::size_t total = 0;
 };

@@ -20,7 +20,9 @@ class selection {
  public:
   selection(int argc, char** argv) : names_(argv + 1, argv + argc) {}
 
-  [[nodiscard]] bool has(std::string_view name) const { return names_.empty() || std::ranges::find(names_, name) != names_.end(); }
+  [[nodiscard]] bool has(std::string_view name) const {
+    return names_.empty() || std::ranges::find(names_, name) != names_.end();
+  }
 
  private:
   std::vector<std::string_view> names_;
@@ -58,6 +60,8 @@ class table {
   std::vector<int> widths_;
 };
 
-inline std::string power_of_two(const char* type, int bits) { return std::string(type) + ", 2^" + std::to_string(bits); }
+inline std::string power_of_two(const char* type, int bits) {
+  return std::string(type) + ", 2^" + std::to_string(bits);
+}
 
 }  // namespace bench

@@ -1,0 +1,21 @@
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+add_custom_target(examples)
+foreach(example demo line_offsets)
+  add_executable(${example} ${example}.cpp)
+  upsweep_own_target(${example})
+  target_link_libraries(${example} PRIVATE upsweep::upsweep)
+  add_dependencies(examples ${example})
+endforeach()
+
+target_link_libraries(demo PRIVATE OpenSSL::Crypto Threads::Threads)
+if(UPSWEEP_HAS_CUDA)
+  target_compile_definitions(demo PRIVATE DEMO_HAS_CUDA)
+  target_link_libraries(demo PRIVATE CUDA::cudart_static)
+endif()
+
+if(UPSWEEP_TESTS)
+  add_dependencies(tests examples)
+  add_test(NAME examples.demo COMMAND demo)
+  add_test(NAME examples.line_offsets COMMAND bash "${PROJECT_SOURCE_DIR}/tests/line_offsets_test.sh" $<TARGET_FILE:line_offsets>)
+endif()

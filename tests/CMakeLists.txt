@@ -1,0 +1,72 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+include(GoogleTest)
+
+# The expected values are computed here, and must not be fused either.
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_options(test_support INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-O1;-ffp-contract=off>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Xcompiler=-O1,-ffp-contract=off>")
+target_link_libraries(test_support INTERFACE upsweep::upsweep GTest::gmock OpenSSL::Crypto)
+add_custom_target(tests)
+
+# upsweep_test(<name> <label> <sources>...): one program, which ctest runs a test at a time.
+function(upsweep_test name label)
+  add_executable(${name} support/main.cpp ${ARGN})
+  upsweep_own_target(${name})
+  target_link_libraries(${name} PRIVATE test_support)
+  if(name MATCHES "gpu")
+    target_compile_definitions(${name} PRIVATE UPSWEEP_TEST_GPU)
+    target_link_libraries(${name} PRIVATE CUDA::cudart_static)
+  endif()
+  gtest_discover_tests(${name} TEST_PREFIX "${name}." NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 600)
+  add_dependencies(tests ${name})
+endfunction()
+
+# The suite's files that nvcc must compile for the GPU, each behind a one-line .cu file.
+function(through_nvcc result)
+  foreach(source IN LISTS ARGN)
+    file(CONFIGURE OUTPUT "${source}.cu" CONTENT "#include \"${source}\"\n")
+    list(APPEND wrappers "${CMAKE_CURRENT_BINARY_DIR}/${source}.cu")
+  endforeach()
+  set(${result} ${wrappers} PARENT_SCOPE)
+endfunction()
+
+set(builtin_suite suite/builtin_test.cpp)
+set(custom_suite suite/custom_test.cpp suite/resume_test.cpp)
+
+upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite} cpu/environment_test.cpp cpu/standard_test.cpp)
+target_link_libraries(test_cpu PRIVATE TBB::tbb)
+upsweep_test(test_cpu_large large suite/large_test.cpp)
+
+if(UPSWEEP_HAS_CUDA)
+  through_nvcc(custom_kernels ${custom_suite})
+  through_nvcc(large_kernels suite/large_test.cpp)
+  upsweep_test(test_gpu gpu ${builtin_suite} ${custom_kernels} gpu/stream_test.cu)
+  upsweep_test(test_gpu_large large ${large_kernels})
+else()
+  add_test(NAME test_gpu COMMAND "${CMAKE_COMMAND}" -E echo "Skipped: this build has no CUDA back end")
+  set_tests_properties(test_gpu PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "Skipped")
+endif()
+
+# What the compiler must say, and must not. As for an installed package, the headers are system ones.
+set(compile "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only -isystem "${PROJECT_SOURCE_DIR}/include")
+function(compile_test name source flag expected)
+  add_test(NAME compile.${name} COMMAND ${compile} ${flag} "${CMAKE_CURRENT_SOURCE_DIR}/compile/${source}")
+  set_tests_properties(compile.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+compile_test(ANarrowingInitWarns narrowing.cpp -DNARROW "cpp:14:.*init narrows the input.*cpp:15:.*init narrows the input")
+compile_test(ALambdaOnTheGpuAsksForNvcc needs_nvcc.cpp -DCUSTOM "Compile this file with nvcc")
+
+# Each header compiles alone, and so do the files above when they are used rightly.
+file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
+add_library(compiles_cleanly OBJECT compile/narrowing.cpp compile/needs_nvcc.cpp)
+foreach(header IN LISTS headers)
+  file(CONFIGURE OUTPUT "${header}.cpp" CONTENT "#include \"${header}\"\n")
+  target_sources(compiles_cleanly PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
+endforeach()
+upsweep_own_target(compiles_cleanly)
+target_compile_options(compiles_cleanly PRIVATE -O0 -Werror=deprecated-declarations)
+target_link_libraries(compiles_cleanly PRIVATE upsweep::upsweep)
+add_dependencies(tests compiles_cleanly)

@@ -22,87 +22,100 @@ namespace upsweep::detail::HWY_NAMESPACE {
 template <class Op, class T>
 class simd_engine {
  public:
-  simd_engine(const cpu_job& job, emit what)
+  HWY_INLINE simd_engine(const cpu_job& job, emit what)
       : job_(job),
         state_(*static_cast<frontier<T>*>(job.frontier)),
         start_(state_.count()),
-        layout_(start_, job.count, cpu_tuning::tile_bits<T>()),
-        threads_(layout_.threads(job.threads, cpu_tuning::simd_tiles_per_thread)),
-        source_(job.load),
+        source_(job),
         target_(job, what) {}
 
   void reduce() {
-    if (threads_ > 1) {
-      reduce_alone(layout_.head);
-      reduce_tiles(job_.function, threads_, layout_, state_, op_, [&](std::size_t first) HWY_ATTR {
-        simd_tile<Op, T> tile;
-        return tile.total(source_, {first, layout_.size()});
-      });
-    }
+    if (may_share()) reduce_together();
     reduce_alone(job_.count);
     state_.prefix(op_);
   }
 
   void scan() {
-    if (threads_ > 1) {
-      cpu_board<T, Op> board(job_.function, start_, layout_, op_);
-      scan_alone(layout_.head);
-      board.run(threads_, state_, [&](frontier<T>& own) HWY_ATTR { scan_tiles(board, own); });
-      board.catch_up(state_, layout_.tiles);
-    }
+    if (may_share()) scan_together();
     scan_alone(job_.count);
-    if (target_.is_inclusive() && job_.count != 0) target_.write(job_.count, 1, state_.prefix(op_));
+    if (target_.is_inclusive() && job_.count != 0) target_.write_last(job_.count, prefix(state_));
   }
 
  private:
+  [[nodiscard]] bool may_share() const {
+    return job_.threads != 1 && job_.count * sizeof(T) > cpu_tuning::tile_bytes;
+  }
+
+  [[nodiscard]] tiling cut_into_tiles() const {
+    return {
+        start_, job_.count,
+        cpu_tuning::tile_bits<T>(source_.is_far() ? cpu_tuning::tile_bytes : cpu_tuning::near_tile_bytes)};
+  }
+
+  /// As far as the last whole tile, if that is worth a second thread.
+  HWY_NOINLINE void reduce_together() {
+    const tiling layout = cut_into_tiles();
+    const int threads = layout.threads(job_.threads, 2 * cpu_tuning::simd_tiles_per_thread);
+    if (threads == 1) return;
+    reduce_alone(layout.head);
+    reduce_tiles(job_.function, threads, layout, state_, op_, [&](std::size_t first) HWY_ATTR {
+      return simd_tile<Op, T>(source_, target_).reduce({first, layout.size()});
+    });
+  }
+
+  HWY_NOINLINE void scan_together() {
+    const tiling layout = cut_into_tiles();
+    const int threads = layout.threads(job_.threads, cpu_tuning::simd_tiles_per_thread);
+    if (threads == 1) return;
+    cpu_board<T, Op> board(job_.function, start_, layout, op_);
+    scan_alone(layout.head);
+    board.run(threads, state_, [&](frontier<T>& own) HWY_ATTR { scan_tiles(layout, board, own); });
+    board.catch_up(state_, layout.tiles);
+  }
+
   /// The next aligned block, from item `first` up to at most item `end`.
   [[nodiscard]] item_run block_at(std::size_t first, std::size_t end, std::size_t bytes) const {
     if (first == end) return {};
     return {first, std::size_t{1} << block_level(start_ + first, std::min(end - first, bytes / sizeof(T)))};
   }
 
-  T prefix(frontier<T>& state) {
+  HWY_INLINE T prefix(frontier<T>& state) {
     const T* before = state.prefix(op_);
     return before != nullptr ? *before : identity_of<Op, T>;
   }
 
   HWY_NOINLINE void reduce_alone(std::size_t end) {
-    simd_tile<Op, T> tile;
+    simd_tile<Op, T> tile(source_, target_);
     while (state_.count() - start_ != end) {
       const item_run block = block_at(state_.count() - start_, end, cpu_tuning::tile_bytes);
-      state_.push(tile.total(source_, block), std::countr_zero(block.count), op_);
+      state_.push(tile.reduce(block), std::countr_zero(block.count), op_);
     }
   }
 
   HWY_NOINLINE void scan_alone(std::size_t end) {
-    simd_tile<Op, T> tile;
-    item_run done;
+    simd_tile<Op, T> tile(source_, target_);
     while (true) {
       const item_run next = block_at(state_.count() - start_, end, cpu_tuning::lone_tile_bytes);
-      tile.exchange(target_, done, source_, next);
+      tile.exchange(next);
       if (next.count == 0) break;
-      tile.climb(next.count);
       state_.push(tile.descend(prefix(state_)), std::countr_zero(next.count), op_);
-      done = next;
     }
     if (target_.streams()) hwy::FlushStream();
   }
 
   /// An inclusive tile writes over the last item of the tile before it, which by then has published
   /// its total and so has read that item.
-  HWY_NOINLINE void scan_tiles(cpu_board<T, Op>& board, frontier<T>& own) {
-    simd_tile<Op, T> tile;
-    item_run done;
+  HWY_NOINLINE void scan_tiles(const tiling& layout, cpu_board<T, Op>& board, frontier<T>& own) {
+    simd_tile<Op, T> tile(source_, target_);
     while (true) {
       const std::size_t index = board.claim();
-      const item_run next = index < layout_.tiles ? item_run{layout_.first_of(index), layout_.size()} : item_run{};
-      tile.exchange(target_, done, source_, next);
+      const item_run next =
+          index < layout.tiles ? item_run{layout.first_of(index), layout.size()} : item_run{};
+      tile.exchange(next);
       if (next.count == 0) break;
-      tile.climb(next.count);
       board.publish(index, tile.total());
       board.catch_up(own, index);
       tile.descend(prefix(own));
-      done = next;
     }
     if (target_.streams()) hwy::FlushStream();
   }
@@ -110,8 +123,6 @@ class simd_engine {
   const cpu_job& job_;
   frontier<T>& state_;
   std::uint64_t start_;
-  tiling layout_;
-  int threads_;
   leaf_source<T> source_;
   prefix_target<T> target_;
   Op op_;

@@ -44,7 +44,11 @@ ieee_mode::~ieee_mode() {
   if ((saved_ & mode_bits) != 0) write_control(read_control() | (saved_ & mode_bits));
 }
 
-float sum_in_order(float sum, const float* terms, std::size_t count) { return std::accumulate(terms, terms + count, sum); }
-double sum_in_order(double sum, const double* terms, std::size_t count) { return std::accumulate(terms, terms + count, sum); }
+float sum_in_order(float sum, const float* terms, std::size_t count) {
+  return std::accumulate(terms, terms + count, sum);
+}
+double sum_in_order(double sum, const double* terms, std::size_t count) {
+  return std::accumulate(terms, terms + count, sum);
+}
 
 }  // namespace upsweep::detail

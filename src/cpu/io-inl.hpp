@@ -21,41 +21,67 @@ HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
 template <class From, class T>
-void widen(const void* array, std::size_t first, std::size_t count, void* tile) {
-  const From* HWY_RESTRICT from = static_cast<const From*>(array) + first;
-  T* HWY_RESTRICT to = static_cast<T*>(tile);
+void widen(const void* HWY_RESTRICT array, std::size_t first, std::size_t count, void* HWY_RESTRICT tile) {
+  const From* from = static_cast<const From*>(array) + first;
+  T* to = static_cast<T*>(tile);
+  constexpr std::size_t group = 32;  // a fixed length, which g++ vectorises at -O2
+  for (; count >= group; count -= group, from += group, to += group) {
+    for (std::size_t i = 0; i < group; ++i) to[i] = static_cast<T>(from[i]);
+  }
   for (std::size_t i = 0; i < count; ++i) to[i] = static_cast<T>(from[i]);
+}
+
+/// Fetches into L2 the run that lies a fixed distance past this one, even beyond the array's end.
+HWY_INLINE void prefetch_ahead(const void* run, std::size_t bytes) {
+  const std::uintptr_t from = reinterpret_cast<std::uintptr_t>(run) + cpu_tuning::prefetch_bytes;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < bytes; i += 64)
+    __builtin_prefetch(reinterpret_cast<const void*>(from + i), 0, 2);
 }
 
 template <class T>
 class leaf_source {
  public:
-  explicit leaf_source(const cpu_load& load) : load_(load) {
-    if (load.fill == nullptr && holds<T>(load.array.type)) return;
-    element_types::visit(load.array.type, [&]<class From>(std::type_identity<From>) {
-      item_bytes_ = sizeof(From);
-      if constexpr (builtin_input<From, T>) {
-        if (load.fill == nullptr) load_ = {load.array, widen<From, T>, load.array.data};
-      }
-    });
+  HWY_INLINE explicit leaf_source(const cpu_job& job)
+      : array_(job.load.array.data), far_(job.count * sizeof(T) >= cpu_tuning::far_bytes) {
+    if (job.load.fill != nullptr || !holds<T>(job.load.array.type)) choose_fill(job.load);
   }
 
   /// The leaves [first, first + count): where they lie if they can be, or else in `buffer`.
   HWY_INLINE const T* read(std::size_t first, std::size_t count, T* buffer) const {
-    if (load_.fill == nullptr) return static_cast<const T*>(load_.array.data) + first;
-    load_.fill(load_.context, first, count, buffer);
+    if (fill_ == nullptr) return static_cast<const T*>(array_) + first;
+    fill_(context_, first, count, buffer);
     return buffer;
   }
 
+  /// The leaves, if they need no conversion, and otherwise null.
+  [[nodiscard]] const T* array() const { return fill_ == nullptr ? static_cast<const T*>(array_) : nullptr; }
+
+  /// Whether the input is too large to be in the cache.
+  [[nodiscard]] bool is_far() const { return far_; }
+
   HWY_INLINE void prefetch(std::size_t first, std::size_t count) const {
-    if (load_.array.data == nullptr) return;
-    const std::uintptr_t from = reinterpret_cast<std::uintptr_t>(load_.array.data) + first * item_bytes_;
-    for (std::size_t i = 0; i < count * item_bytes_; i += 64) hwy::Prefetch(reinterpret_cast<const char*>(from + i));
+    if (far_ && array_ != nullptr)
+      prefetch_ahead(static_cast<const std::byte*>(array_) + first * item_bytes_, count * item_bytes_);
   }
 
  private:
-  cpu_load load_;
+  HWY_NOINLINE void choose_fill(const cpu_load& load) {
+    fill_ = load.fill;
+    context_ = load.fill != nullptr ? load.context : array_;
+    element_types::visit(load.array.type, [&]<class From>(std::type_identity<From>) {
+      item_bytes_ = sizeof(From);
+      if constexpr (builtin_input<From, T>) {
+        if (fill_ == nullptr) fill_ = widen<From, T>;
+      }
+    });
+  }
+
+  const void* array_;
+  decltype(cpu_load::fill) fill_ = nullptr;
+  const void* context_ = nullptr;
   std::size_t item_bytes_ = sizeof(T);
+  bool far_;
 };
 
 template <class T>
@@ -74,9 +100,11 @@ template <class T>
 class streaming_sink {
  public:
   /// `previous` is the vector that ends at `to`.
-  streaming_sink(T* to, vector<T> previous) : to_(to), shift_(reinterpret_cast<std::uintptr_t>(to) / sizeof(T) % lanes<T>) {
+  streaming_sink(T* to, vector<T> previous)
+      : to_(to), shift_(reinterpret_cast<std::uintptr_t>(to) / sizeof(T) % lanes<T>) {
     std::array<hwy::MakeSigned<T>, lanes<T>> from{};
-    for (std::size_t i = 0; i < lanes<T>; ++i) from[i] = static_cast<hwy::MakeSigned<T>>((i - shift_) % lanes<T>);
+    for (std::size_t i = 0; i < lanes<T>; ++i)
+      from[i] = static_cast<hwy::MakeSigned<T>>((i - shift_) % lanes<T>);
     rotation_ = hn::SetTableIndices(tag<T>(), from.data());
     carried_ = hn::FirstN(tag<T>(), shift_);
     previous_ = hn::TableLookupLanes(previous, rotation_);
@@ -108,11 +136,11 @@ class streaming_sink {
 template <class T>
 class prefix_target {
  public:
-  prefix_target(const cpu_job& job, emit what)
+  HWY_INLINE prefix_target(const cpu_job& job, emit what)
       : store_(job.store),
         lag_(what == emit::inclusive ? 1 : 0),
-        streams_(job.count * sizeof(T) >= cpu_tuning::streaming_bytes && job.store.array != job.load.array.data &&
-                 job.store.drain == nullptr) {}
+        streams_(job.store.array != job.load.array.data &&
+                 job.count * sizeof(T) >= cpu_tuning::streaming_bytes) {}
 
   [[nodiscard]] bool is_array() const { return store_.drain == nullptr; }
   [[nodiscard]] bool is_inclusive() const { return lag_ != 0; }
@@ -131,8 +159,13 @@ class prefix_target {
     }
   }
 
+  /// Ends an inclusive scan of `count` items.
+  HWY_INLINE void write_last(std::size_t count, T total) const {
+    is_array() ? void(*place(count) = total) : write(count, 1, &total);
+  }
+
  private:
-  cpu_store store_;
+  const cpu_store& store_;
   std::size_t lag_;
   bool streams_;
 };

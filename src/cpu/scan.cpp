@@ -14,7 +14,8 @@ namespace upsweep::detail::HWY_NAMESPACE {
 void scan(const cpu_job& job, opcode op, emit what) {
   void (*engine)(const cpu_job&, emit) = nullptr;
   builtin_operators::visit(op, [&]<class Op>(std::type_identity<Op>) {
-    visit_kernel_type<Op>(job.accumulator, [&]<class T>(std::type_identity<T>) { engine = run_engine<Op, T>; });
+    visit_kernel_type<Op>(job.accumulator,
+                          [&]<class T>(std::type_identity<T>) { engine = run_engine<Op, T>; });
   });
   engine(job, what);
 }

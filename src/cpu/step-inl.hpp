@@ -34,7 +34,11 @@ inline constexpr std::size_t lanes = hn::MaxLanes(tag<T>());
 /// If the operands are equal or unordered, the two choices differ, and their union is -0 or a NaN.
 template <class V>
 HWY_INLINE V float_minimum(V a, V b) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+  return hn::Or(hn::Min(a, b), hn::Min(b, a));  // only x86 defines Min as that choice
+#else
   return hn::Or(hn::IfThenElse(hn::Lt(a, b), a, b), hn::IfThenElse(hn::Lt(b, a), b, a));
+#endif
 }
 
 template <class Op, class V>
@@ -121,7 +125,7 @@ struct step {
     } else {
       constexpr std::size_t half = lanes<T> << (Level - 1);
       const vector<T> a = up<Keep, Level - 1>(leaves, lefts);
-      const vector<T> b = up<Keep, Level - 1>(leaves + half, Keep ? lefts + half : nullptr);
+      const vector<T> b = up<Keep, Level - 1>(leaves + half, lefts + half);
       const auto [left, right] = split_children<Level, T>(d, a, b);
       if constexpr (Keep) hn::Store(left, d, lefts + half);
       return apply<Op>(left, right);

@@ -26,7 +26,8 @@ std::atomic<bool> forked = false;
 template <class Work>
 void run_on_new_threads(int threads, Work work) {
   std::vector<std::future<void>> helpers;
-  for (int i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  for (int i = 1; i < threads; ++i)
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   work();
   for (auto& helper : helpers) helper.get();
 }
@@ -52,7 +53,9 @@ void run_workers(int threads, void (*work)(void*), void* context) {
   // one of our workers, which could then wait for a tile further down the same stack.
   tbb::this_task_arena::isolate([&] {
     tbb::task_group_context uncancellable(tbb::task_group_context::isolated);
-    tbb::parallel_for(0, threads, [&](int) { tbb::this_task_arena::isolate(worker); }, tbb::simple_partitioner{}, uncancellable);
+    tbb::parallel_for(
+        0, threads, [&](int) { tbb::this_task_arena::isolate(worker); }, tbb::simple_partitioner{},
+        uncancellable);
   });
 }
 

@@ -1,4 +1,4 @@
-// The canonical tree over one aligned block, in tiers of SIMD steps with a scalar crown.
+// Moves aligned blocks between memory and a tree.
 #if defined(UPSWEEP_TILE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef UPSWEEP_TILE_INL
 #undef UPSWEEP_TILE_INL
@@ -7,12 +7,10 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 
-#include "cpu/crown.hpp"
 #include "cpu/io-inl.hpp"
-#include "cpu/step-inl.hpp"
+#include "cpu/tree-inl.hpp"
 #include "upsweep/cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,132 +22,117 @@ struct item_run {
   std::size_t count = 0;
 };
 
-/// Holds one block between its sweeps, so the input is read and transformed once. The bottom tier
-/// does nearly all the work. Its down-sweep frees the memory, slice by slice, that the next block's
-/// up-sweep fills, and running the two together keeps reads and writes in flight at the same time.
+/// One thread's workspace. A block is at most a tile, and one below a SIMD step is all crown.
 template <class Op, class T>
 class simd_tile {
-  using steps = step<Op, T>;
-  using top = crown<Op, T, sizeof(T) == 4 ? 5 : 3>;  // below the widest step
+  using tree = canonical_tree<Op, T>;
+  using top = typename tree::top;
 
  public:
-  static constexpr std::size_t capacity = cpu_tuning::tile_bytes / sizeof(T);
+  simd_tile(const leaf_source<T>& source, const prefix_target<T>& target)
+      : source_(source), target_(target) {}
 
   /// The total of a block, keeping nothing.
-  HWY_NOINLINE T total(const leaf_source<T>& source, item_run block) {
-    if (block.count < steps::size) return top::total(source.read(block.first, block.count, leaves()), block.count);
-    for (std::size_t at = 0; at < block.count; at += slice) {
-      const std::size_t count = std::min(slice, block.count - at);
-      source.prefetch(block.first + at + ahead, count);
-      up<false>(source.read(block.first + at, count, leaves()), nullptr, totals() + at / steps::radix, count);
-    }
-    climb<false>(block.count);
-    return total();
-  }
-
-  /// Writes the prefixes of `done`, after descend(), while it reads `next`. Either may be empty.
-  HWY_NOINLINE void exchange(const prefix_target<T>& target, item_run done, const leaf_source<T>& source, item_run next) {
-    if (done.count < steps::size || !target.is_array()) {
-      interleave(done.count, source, next, [&](std::size_t at, std::size_t count) HWY_ATTR {
-        if (count >= steps::size) down_in_place(at, count);
-        target.write(done.first + at, count, leaves() + at);
-      });
-      return;
-    }
-    // The first step goes by way of the buffer, as it may have a prefix to drop and starts the stream.
-    down_in_place(0, steps::size);
-    target.write(done.first, steps::size, leaves());
-    T* const rest = target.place(done.first + steps::size);
-    const auto sweep_into = [&](auto& sink) HWY_ATTR {
-      interleave(done.count, source, next, [&](std::size_t at, std::size_t count) HWY_ATTR {
-        const std::size_t skip = at == 0 ? steps::size : 0;
-        down(totals() + (at + skip) / steps::radix, leaves() + at + skip, count - skip, sink);
-      });
-    };
-    if (target.streams()) {
-      streaming_sink<T> sink(rest, hn::Load(tag<T>(), leaves() + steps::size - lanes<T>));
-      sweep_into(sink);
-      sink.flush();
+  HWY_NOINLINE T reduce(item_run block) {
+    if (block.count < step_size)
+      return top::total(source_.read(block.first, block.count, tree_.buffer()), block.count);
+    if (const T* leaves = source_.array(); leaves != nullptr && source_.is_far()) {
+      for (std::size_t at = 0; at < block.count; at += step_size) {
+        prefetch_ahead(leaves + block.first + at, step_size * sizeof(T));
+        tree_.template up<false>(leaves + block.first + at, at, step_size);
+      }
     } else {
-      plain_sink<T> sink{rest};
-      sweep_into(sink);
+      for (std::size_t at = 0; at < block.count; at += slice_) {
+        const std::size_t count = std::min(slice_, block.count - at);
+        source_.prefetch(block.first + at, count);
+        tree_.template up<false>(source_.read(block.first + at, count, tree_.buffer()), at, count);
+      }
     }
+    tree_.template climb<false>(block.count);
+    return tree_.total();
   }
 
-  /// Takes the up-sweep of the block just read as far as the crown.
-  template <bool Keep = true>
-  void climb(std::size_t count) {
-    T* tier = leaves();
-    if (count >= steps::size) {
-      tier = totals();
-      for (count /= steps::radix; count >= steps::size; tier += count, count /= steps::radix) up<Keep>(tier, tier, tier + count, count);
+  /// Writes the prefixes of the block in hand, after descend(), while it takes up `next`. Doing both
+  /// at once keeps reads and writes in flight together. Either block may be empty.
+  HWY_INLINE void exchange(item_run next) {
+    if (held_.count == 0) {
+      for (std::size_t at = 0; at < next.count; at += slice_) read_slice(next, at);
+    } else {
+      write_and_read(next);
     }
-    crown_ = tier;
-    crown_count_ = count;
+    held_ = next;
+    if (next.count >= step_size) tree_.template climb<true>(next.count);
   }
 
-  /// After climb().
-  [[nodiscard]] T total() const { return top::total(crown_, crown_count_); }
+  /// Of a whole tile.
+  [[nodiscard]] T total() const { return tree_.total(); }
 
-  /// Sweeps down as far as the bottom tier, and returns the total.
+  /// Returns the block's total.
   T descend(T before) {
-    const T sum = top::scan(before, crown_, crown_count_);
-    if (crown_ == leaves()) return sum;
-    std::size_t count = crown_count_;
-    for (T* tier = crown_; tier != totals(); tier -= count) {
-      count *= steps::radix;
-      plain_sink<T> sink{tier - count};
-      down(tier, tier - count, count, sink);
-    }
-    return sum;
+    return held_.count < step_size ? top::scan(before, tree_.buffer(), held_.count) : tree_.descend(before);
   }
 
  private:
-  static constexpr std::size_t slice = std::max(steps::size, cpu_tuning::slice_bytes / sizeof(T));
-  static constexpr std::size_t ahead = cpu_tuning::prefetch_bytes / sizeof(T);
+  static constexpr std::size_t step_size = tree::step_size;
 
-  T* leaves() { return nodes_.data(); }
-  T* totals() { return nodes_.data() + capacity; }
-
-  template <bool Keep>
-  HWY_INLINE static void up(const T* from, T* lefts, T* totals, std::size_t count) {
-    for (std::size_t i = 0; i < count; i += steps::size, totals += lanes<T>) {
-      hn::Store(steps::template up<Keep>(from + i, Keep ? lefts + i : nullptr), tag<T>(), totals);
+  HWY_NOINLINE void write_and_read(item_run next) {
+    if (held_.count < step_size || !target_.is_array()) {
+      for (std::size_t at = 0; at < std::max(held_.count, next.count); at += slice_) {
+        if (at < held_.count) write_by_buffer(at, std::min(slice_, held_.count - at));
+        if (at < next.count) read_slice(next, at);
+      }
+      return;
+    }
+    // The first step may have a prefix to drop, and a stream needs a vector to start from.
+    const std::size_t started =
+        target_.streams() || (held_.first == 0 && target_.is_inclusive()) ? step_size : 0;
+    if (started != 0) write_by_buffer(0, started);
+    T* const rest = target_.place(held_.first + started);
+    if (target_.streams()) {
+      write_to(streaming_sink<T>(rest, hn::Load(tag<T>(), tree_.buffer() + step_size - lanes<T>)), started,
+               next)
+          .flush();
+    } else {
+      write_to(plain_sink<T>{rest}, started, next);
     }
   }
 
+  /// The sink is passed by value, and so stays in registers: vector stores may alias any memory.
   template <class Sink>
-  HWY_INLINE static void down(const T* prefixes, const T* lefts, std::size_t count, Sink& sink) {
-    for (std::size_t i = 0; i < count; i += steps::size, prefixes += lanes<T>) steps::down(hn::Load(tag<T>(), prefixes), lefts + i, sink);
+  HWY_INLINE Sink write_to(Sink sink, std::size_t written, item_run next) {
+    for (std::size_t at = 0; at < std::max(held_.count, next.count); at += slice_) {
+      const std::size_t end = std::min(at + slice_, held_.count);
+      tree_.down(written, end - written, sink);
+      written = end;
+      if (at < next.count) read_slice(next, at);
+    }
+    return sink;
   }
 
-  HWY_NOINLINE void down_in_place(std::size_t at, std::size_t count) {
-    plain_sink<T> sink{leaves() + at};
-    down(totals() + at / steps::radix, leaves() + at, count, sink);
+  HWY_NOINLINE void write_by_buffer(std::size_t at, std::size_t count) {
+    plain_sink<T> sink{tree_.buffer() + at};
+    if (count >= step_size) tree_.down(at, count, sink);
+    target_.write(held_.first + at, count, tree_.buffer() + at);
   }
 
-  template <class Write>
-  HWY_INLINE void interleave(std::size_t done, const leaf_source<T>& source, item_run next, Write write) {
-    for (std::size_t at = 0; at < std::max(done, next.count); at += slice) {
-      if (at < done) write(at, std::min(slice, done - at));
-      if (at < next.count) read_slice(source, next, at);
+  HWY_NOINLINE void read_slice(item_run block, std::size_t at) {
+    const std::size_t count = std::min(slice_, block.count - at);
+    T* const buffer = tree_.buffer() + at;
+    source_.prefetch(block.first + at, count);
+    const T* leaves = source_.read(block.first + at, count, buffer);
+    if (count >= step_size) {
+      tree_.template up<true>(leaves, at, count);
+    } else if (leaves != buffer) {
+      std::copy_n(leaves, count, buffer);
     }
   }
 
-  HWY_NOINLINE void read_slice(const leaf_source<T>& source, item_run block, std::size_t at) {
-    const std::size_t count = std::min(slice, block.count - at);
-    source.prefetch(block.first + at + ahead, count);
-    const T* from = source.read(block.first + at, count, leaves() + at);
-    if (count >= steps::size) {
-      up<true>(from, leaves() + at, totals() + at / steps::radix, count);
-    } else if (from != leaves()) {
-      std::copy_n(from, count, leaves());
-    }
-  }
-
-  alignas(64) std::array<T, capacity + capacity / (steps::radix - 1)> nodes_;  // the tiers, one after another
-  T* crown_;
-  std::size_t crown_count_;
+  tree tree_;
+  const leaf_source<T>& source_;
+  const prefix_target<T>& target_;
+  std::size_t slice_ =
+      (source_.is_far() ? cpu_tuning::far_slice_bytes : cpu_tuning::near_slice_bytes) / sizeof(T);
+  item_run held_;
 };
 
 }  // namespace upsweep::detail::HWY_NAMESPACE

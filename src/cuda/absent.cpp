@@ -20,7 +20,9 @@ void gpu_dot_product(const gpu_job& job, any_input /*factors*/) { absent(job.fun
 void gpu_adjacent_difference(const gpu_job& job) { absent(job.function); }
 gpu_device current_gpu(const char* function) { absent(function); }
 void use_hopper_features(bool /*enabled*/) {}
-void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) { absent(function); }
+void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) {
+  absent(function);
+}
 void require_no_capture(const char* function, const gpu& /*policy*/) { absent(function); }
 
 gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t bytes)

@@ -19,7 +19,8 @@ class any_load {
   static constexpr unsigned staged_bytes = sizeof(T);
 
   explicit any_load(any_input array) : array_(array), converts_(!holds<T>(array.type)) {
-    element_types::visit(array.type, [&]<class From>(std::type_identity<From>) { item_bytes_ = sizeof(From); });
+    element_types::visit(array.type,
+                         [&]<class From>(std::type_identity<From>) { item_bytes_ = sizeof(From); });
   }
 
   UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const {
@@ -59,7 +60,8 @@ class converting_output {
   UPSWEEP_DEVICE void put(std::int64_t index, T value) const { convert(array_, index, value, is_signed_); }
 
   template <class Share, class Extent>
-  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const items<T, Share::size>& values, const Extent& extent) const {
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const items<T, Share::size>& values,
+                            const Extent& extent) const {
     if (converts_) {
       put_each(*this, origin, share, values, extent);
     } else {
@@ -68,11 +70,13 @@ class converting_output {
   }
 
  private:
-  using signed_type = typename std::conditional_t<std::is_integral_v<T>, std::make_signed<T>, std::type_identity<T>>::type;
+  using signed_type =
+      typename std::conditional_t<std::is_integral_v<T>, std::make_signed<T>, std::type_identity<T>>::type;
 
   __device__ __noinline__ static void convert(any_output array, std::int64_t index, T value, bool is_signed) {
     element_types::visit(array.type, [&]<class To>(std::type_identity<To>) {
-      static_cast<To*>(array.data)[index] = is_signed ? static_cast<To>(static_cast<signed_type>(value)) : static_cast<To>(value);
+      static_cast<To*>(array.data)[index] =
+          is_signed ? static_cast<To>(static_cast<signed_type>(value)) : static_cast<To>(value);
     });
   }
 
@@ -83,7 +87,8 @@ class converting_output {
 
 template <class T, class Load, class Op, class Store>
 void launch_job(const gpu_job& job, Load load, Op op, Store store) {
-  launch_scan(job.function, job.policy, job.count, load, op, store, static_cast<const T*>(job.init), job.resume);
+  launch_scan(job.function, job.policy, job.count, load, op, store, static_cast<const T*>(job.init),
+              job.resume);
 }
 
 }  // namespace upsweep::detail

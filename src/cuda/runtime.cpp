@@ -52,7 +52,8 @@ cudaMemPool_t create_pool(const char* function, int device) {
   // for another in order to reuse a block.
   std::uint64_t keep = pool_keeps_bytes;
   int may_wait = 0;
-  check_cuda(function, "set up a memory pool", cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
+  check_cuda(function, "set up a memory pool",
+             cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
   check_cuda(function, "set up a memory pool",
              cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &may_wait));
   return pool;
@@ -64,9 +65,11 @@ void open(const char* function, int index, device_state& state) {
     check_cuda(function, "query the GPU", cudaDeviceGetAttribute(&value, attribute, index));
     return value;
   };
-  const int architecture = 10 * query(cudaDevAttrComputeCapabilityMajor) + query(cudaDevAttrComputeCapabilityMinor);
+  const int architecture =
+      10 * query(cudaDevAttrComputeCapabilityMajor) + query(cudaDevAttrComputeCapabilityMinor);
   if (architecture < oldest_architecture) {
-    fail<gpu_error>(function, "GPU %d is sm_%d, but sm_%d or newer is needed", index, architecture, oldest_architecture);
+    fail<gpu_error>(function, "GPU %d is sm_%d, but sm_%d or newer is needed", index, architecture,
+                    oldest_architecture);
   }
   state.description = {.index = index,
                        .multiprocessors = static_cast<unsigned>(query(cudaDevAttrMultiProcessorCount)),
@@ -107,7 +110,8 @@ void require_gpu_access(const char* function, const char* argument, const void* 
   check_cuda(function, "look up a pointer", cudaPointerGetAttributes(&attributes, address));
   if (attributes.type == cudaMemoryTypeUnregistered) {
     if (state.reads_pageable_memory) return;
-    fail(function, "%s (%p) is host memory that the GPU cannot reach; use cudaMalloc, or a CPU policy", argument, address);
+    fail(function, "%s (%p) is host memory that the GPU cannot reach; use cudaMalloc, or a CPU policy",
+         argument, address);
   }
   if (attributes.devicePointer == nullptr) {
     fail(function, "%s (%p) belongs to GPU %d, which the current GPU %d cannot reach", argument, address,
@@ -130,10 +134,12 @@ gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t by
   if (bytes == 0) return;
   if (policy.allocator() != nullptr) {
     data_ = policy.allocator()->allocate(bytes, policy.stream());
-    if (data_ == nullptr) fail<out_of_memory>(function, "the allocator has no memory for %zu bytes of GPU scratch", bytes);
+    if (data_ == nullptr)
+      fail<out_of_memory>(function, "the allocator has no memory for %zu bytes of GPU scratch", bytes);
     return;
   }
-  const cudaError_t status = cudaMallocFromPoolAsync(&data_, bytes, current_state(function).pool, policy.stream());
+  const cudaError_t status =
+      cudaMallocFromPoolAsync(&data_, bytes, current_state(function).pool, policy.stream());
   if (status == cudaErrorMemoryAllocation) {
     (void)cudaGetLastError();
     fail<out_of_memory>(function, "the GPU has no memory for %zu bytes of scratch", bytes);
@@ -151,7 +157,8 @@ gpu_scratch::~gpu_scratch() {
 }
 
 void gpu_scratch::read(void* destination) const {
-  check_cuda(function_, "read the result", cudaMemcpyAsync(destination, data_, bytes_, cudaMemcpyDeviceToHost, policy_.stream()));
+  check_cuda(function_, "read the result",
+             cudaMemcpyAsync(destination, data_, bytes_, cudaMemcpyDeviceToHost, policy_.stream()));
   check_cuda(function_, "read the result", cudaStreamSynchronize(policy_.stream()));
 }
 

@@ -23,7 +23,8 @@ struct adjacent_difference_overloads {
 
   template <iterator I, iterator O, class Op = std::minus<>>
   static O call(const auto& backend, I first, I last, O out, Op op = {}) {
-    return write<std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(out), std::move(op));
+    return write<std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(out),
+                                       std::move(op));
   }
 
   template <std::ranges::forward_range In, std::ranges::forward_range Out, class Op = std::minus<>>

@@ -28,12 +28,14 @@ auto unwrap(I i) {
 }
 
 template <class I, class F = std::identity, class J = no_second>
-using iterator_source = source<decltype(unwrap(std::declval<I>())), decltype(unwrap(std::declval<I>())), F, decltype(unwrap(std::declval<J>()))>;
+using iterator_source = source<decltype(unwrap(std::declval<I>())), decltype(unwrap(std::declval<I>())), F,
+                               decltype(unwrap(std::declval<J>()))>;
 
 template <class I, class F = std::identity, class J = no_second>
 iterator_source<I, F, J> make_source(const char* function, I first, I last, F transform = {}, J second = {}) {
   if constexpr (random_access<I>) {
-    if (last - first < 0) fail(function, "last is %lld items before first", static_cast<long long>(first - last));
+    if (last - first < 0)
+      fail(function, "last is %lld items before first", static_cast<long long>(first - last));
   }
   return {unwrap(std::move(first)), unwrap(std::move(last)), std::move(transform), unwrap(std::move(second))};
 }
@@ -46,10 +48,11 @@ template <std::ranges::input_range R, class F = std::identity, class J = no_seco
 auto range_source(const char* function, R& range, F transform = {}, J second = {}) {
   if constexpr (std::ranges::random_access_range<R> && std::ranges::sized_range<R>) {
     const auto first = std::ranges::begin(range);
-    return make_source(function, first, first + std::ranges::distance(range), std::move(transform), std::move(second));
+    return make_source(function, first, first + std::ranges::distance(range), std::move(transform),
+                       std::move(second));
   } else {
-    return source<std::ranges::iterator_t<R>, std::ranges::sentinel_t<R>, F, J>{std::ranges::begin(range), std::ranges::end(range),
-                                                                                std::move(transform), std::move(second)};
+    return source<std::ranges::iterator_t<R>, std::ranges::sentinel_t<R>, F, J>{
+        std::ranges::begin(range), std::ranges::end(range), std::move(transform), std::move(second)};
   }
 }
 
@@ -59,8 +62,8 @@ auto begin_of_partner(const char* function, const char* argument, In& input, Oth
   const auto needed = static_cast<std::ranges::range_difference_t<Other>>(std::ranges::distance(input));
   auto reached = std::ranges::begin(other);
   if (const auto missing = std::ranges::advance(reached, needed, std::ranges::end(other)); missing != 0) {
-    fail(function, "%s has %lld items, but the input has %lld", argument, static_cast<long long>(needed - missing),
-         static_cast<long long>(needed));
+    fail(function, "%s has %lld items, but the input has %lld", argument,
+         static_cast<long long>(needed - missing), static_cast<long long>(needed));
   }
   return std::ranges::begin(other);
 }
@@ -70,8 +73,12 @@ template <class In, class Out>
 void check_overlap(const char* function, const In* in, const Out* out, std::size_t count) {
   const auto from = reinterpret_cast<std::uintptr_t>(in);
   const auto to = reinterpret_cast<std::uintptr_t>(out);
-  if (from >= to + count * sizeof(Out) || to >= from + count * sizeof(In) || (from == to && sizeof(In) == sizeof(Out))) return;
-  fail(function, "the output (%zu bytes at %p) partly overlaps the input (%zu bytes at %p); they must be the same or apart",
+  if (from >= to + count * sizeof(Out) || to >= from + count * sizeof(In) ||
+      (from == to && sizeof(In) == sizeof(Out)))
+    return;
+  fail(function,
+       "the output (%zu bytes at %p) partly overlaps the input (%zu bytes at %p); they must be the same or "
+       "apart",
        count * sizeof(Out), static_cast<const void*>(out), count * sizeof(In), static_cast<const void*>(in));
 }
 
@@ -82,7 +89,8 @@ O with_output(const char* function, const Source& input, O out, Write write) {
     auto* const first = std::to_address(out);
     if constexpr (std::is_pointer_v<decltype(input.first)> && Source::is_indexed) {
       if (input.size() != 0 && (input.first == nullptr || first == nullptr)) {
-        fail(function, "the %s is a null pointer, for %zu items", first == nullptr ? "output" : "input", input.size());
+        fail(function, "the %s is a null pointer, for %zu items", first == nullptr ? "output" : "input",
+             input.size());
       }
       check_overlap(function, input.first, first, input.size());
     }
@@ -102,7 +110,8 @@ constexpr auto range_accumulator() {
     using common = std::common_type_t<Item, Init>;
     if constexpr (arithmetic<Output>) {
       constexpr bool wider = sizeof(Output) > sizeof(common) || std::same_as<common, bool>;
-      return std::type_identity<std::conditional_t<wider && std::is_integral_v<Output> == std::is_integral_v<common>, Output, common>>{};
+      return std::type_identity<std::conditional_t<
+          wider && std::is_integral_v<Output> == std::is_integral_v<common>, Output, common>>{};
     } else {
       return std::type_identity<common>{};
     }
@@ -118,8 +127,10 @@ template <class T, class I, class J, class F>
 auto native_product(F transform) {
   using A = std::iter_value_t<I>;
   using B = std::iter_value_t<J>;
-  if constexpr (arithmetic<T> && arithmetic<A> && arithmetic<B> && one_of<F, multiplies, std::multiplies<>, std::multiplies<T>>) {
-    return product_in<std::conditional_t<std::same_as<F, std::multiplies<T>>, T, std::common_type_t<T, A, B>>>{};
+  if constexpr (arithmetic<T> && arithmetic<A> && arithmetic<B> &&
+                one_of<F, multiplies, std::multiplies<>, std::multiplies<T>>) {
+    return product_in<
+        std::conditional_t<std::same_as<F, std::multiplies<T>>, T, std::common_type_t<T, A, B>>>{};
   } else {
     return transform;
   }

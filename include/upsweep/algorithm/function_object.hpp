@@ -25,7 +25,9 @@
 namespace upsweep::detail {
 
 inline cpu_backend backend_for(const char* function, sequenced_policy /*policy*/) { return {function, 1}; }
-inline cpu_backend backend_for(const char* function, parallel_policy policy) { return {function, policy.threads()}; }
+inline cpu_backend backend_for(const char* function, parallel_policy policy) {
+  return {function, policy.threads()};
+}
 
 UPSWEEP_INLINE gpu_backend backend_for(const char* function, const gpu& policy) {
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
@@ -44,7 +46,8 @@ cpu_backend backend_for(const char* function, const Policy& /*policy*/) {
   return backend_for(function, seq);
 }
 
-template <one_of<UPSWEEP_STD_EXECUTION::parallel_policy, UPSWEEP_STD_EXECUTION::parallel_unsequenced_policy> Policy>
+template <
+    one_of<UPSWEEP_STD_EXECUTION::parallel_policy, UPSWEEP_STD_EXECUTION::parallel_unsequenced_policy> Policy>
 cpu_backend backend_for(const char* function, const Policy& /*policy*/) {
   return backend_for(function, par);
 }
@@ -95,8 +98,10 @@ class function_object {
   template <class First, class... Args>
     requires(!policy<First>)
   static auto call(First&& first, Args&&... arguments)
-      -> decltype(Overloads::call(backend_for("", seq), std::forward<First>(first), std::forward<Args>(arguments)...)) {
-    return Overloads::call(backend_for(Overloads::name, seq), std::forward<First>(first), std::forward<Args>(arguments)...);
+      -> decltype(Overloads::call(backend_for("", seq), std::forward<First>(first),
+                                  std::forward<Args>(arguments)...)) {
+    return Overloads::call(backend_for(Overloads::name, seq), std::forward<First>(first),
+                           std::forward<Args>(arguments)...);
   }
 
   template <class... Args>
@@ -112,8 +117,9 @@ class function_object {
   // The warning has to come from the caller's own line: compilers keep quiet inside system headers.
   template <class... Args>
     requires is_narrowed<result<Args...>>
-  [[deprecated("upsweep: the type of init narrows the input, as the 0 in reduce(first, last, 0) does to doubles. "
-               "Give init the input's type, or use the range form")]]
+  [[deprecated(
+      "upsweep: the type of init narrows the input, as the 0 in reduce(first, last, 0) does to doubles. "
+      "Give init the input's type, or use the range form")]]
   auto operator()(Args&&... arguments) const {
     return call(std::forward<Args>(arguments)...).value;
   }

@@ -25,7 +25,8 @@ struct partial_sum_overloads {
       iterator_writer<To> writer{std::move(to)};
       if (in.ahead() != 0) {
         T sum = in.next();
-        for (writer.put(sum); in.ahead() != 0; writer.put(sum)) sum = combine<T>(op, std::move(sum), in.next());
+        for (writer.put(sum); in.ahead() != 0; writer.put(sum))
+          sum = combine<T>(op, std::move(sum), in.next());
       }
       return std::move(writer.out);
     });
@@ -38,7 +39,8 @@ struct partial_sum_overloads {
 
   template <std::ranges::forward_range In, std::ranges::forward_range Out, class Op = std::plus<>>
     requires(!iterator<Op>)
-  static std::ranges::borrowed_iterator_t<Out> call(const cpu_backend& /*backend*/, In&& in, Out&& out, Op op = {}) {
+  static std::ranges::borrowed_iterator_t<Out> call(const cpu_backend& /*backend*/, In&& in, Out&& out,
+                                                    Op op = {}) {
     using item = std::ranges::range_value_t<In>;
     return write<range_accumulator_t<item, item, std::ranges::range_value_t<Out>>>(
         range_source(name, in), begin_of_partner(name, "the output", in, out), std::move(op));
@@ -55,7 +57,8 @@ struct inner_product_overloads {
     const ieee_mode mode;
     if constexpr (one_of<T, float, double> && std::same_as<decltype(op), plus> && arithmetic<item>) {
       // Here the compiler could fuse each product with its addition.
-      for_each_batch<T>(read_all<T>(input), [&](const T* terms, std::size_t count) { sum = sum_in_order(sum, terms, count); });
+      for_each_batch<T>(read_all<T>(input),
+                        [&](const T* terms, std::size_t count) { sum = sum_in_order(sum, terms, count); });
     } else {
       for (auto in = read_all<item>(input); in.ahead() != 0;) sum = combine<T>(op, std::move(sum), in.next());
     }
@@ -63,14 +66,20 @@ struct inner_product_overloads {
   }
 
   template <iterator I, iterator J, class T, class Op = std::plus<>, class F = std::multiplies<>>
-  static checked<T, product_source<T, I, J, F>, T> call(const cpu_backend& /*backend*/, I first, I last, J second, T init, Op op = {}, F product = {}) {
-    return fold(make_source(name, first, last, native_product<T, I, J>(std::move(product)), second), std::move(init), std::move(op));
+  static checked<T, product_source<T, I, J, F>, T> call(const cpu_backend& /*backend*/, I first, I last,
+                                                        J second, T init, Op op = {}, F product = {}) {
+    return fold(make_source(name, first, last, native_product<T, I, J>(std::move(product)), second),
+                std::move(init), std::move(op));
   }
 
-  template <std::ranges::forward_range In, std::ranges::forward_range Second, class T, class Op = std::plus<>, class F = std::multiplies<>>
-  static auto call(const cpu_backend& /*backend*/, In&& in, Second&& second, T init, Op op = {}, F product = {}) {
-    auto input = range_source(name, in, native_product<T, std::ranges::iterator_t<In>, std::ranges::iterator_t<Second>>(std::move(product)),
-                              begin_of_partner(name, "the second input", in, second));
+  template <std::ranges::forward_range In, std::ranges::forward_range Second, class T, class Op = std::plus<>,
+            class F = std::multiplies<>>
+  static auto call(const cpu_backend& /*backend*/, In&& in, Second&& second, T init, Op op = {},
+                   F product = {}) {
+    auto input = range_source(
+        name, in,
+        native_product<T, std::ranges::iterator_t<In>, std::ranges::iterator_t<Second>>(std::move(product)),
+        begin_of_partner(name, "the second input", in, second));
     using accumulator = range_accumulator_t<typename decltype(input)::value_type, T>;
     return fold(std::move(input), static_cast<accumulator>(std::move(init)), std::move(op));
   }

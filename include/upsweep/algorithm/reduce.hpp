@@ -27,7 +27,8 @@ T reduce_source(const auto& backend, Source input, Op op, std::optional<T> init)
 
 /// The accumulator of a range form's reduction.
 template <class In, class T, class F = std::identity, class J = no_second, class Output = void>
-using reduced_t = range_accumulator_t<typename source<std::ranges::iterator_t<In>, std::ranges::sentinel_t<In>, F, J>::value_type, T, Output>;
+using reduced_t = range_accumulator_t<
+    typename source<std::ranges::iterator_t<In>, std::ranges::sentinel_t<In>, F, J>::value_type, T, Output>;
 
 struct reduce_overloads {
   static constexpr const char* name = "reduce";
@@ -52,7 +53,8 @@ struct reduce_overloads {
 
   template <std::ranges::input_range In, not_its_end<In> T, class Op = std::plus<>>
   static reduced_t<In, T> call(const auto& backend, In&& in, T init, Op op = {}) {
-    return reduce_source(backend, range_source(name, in), std::move(op), holding<reduced_t<In, T>>(std::move(init)));
+    return reduce_source(backend, range_source(name, in), std::move(op),
+                         holding<reduced_t<In, T>>(std::move(init)));
   }
 };
 
@@ -75,14 +77,16 @@ struct reduce_into_overloads {
   }
 
   template <iterator I, iterator O, class T, class Op = std::plus<>>
-  static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init, Op op = {}) {
+  static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
+                                                Op op = {}) {
     return write(backend, make_source(name, first, last), out, std::move(op), holding(std::move(init)));
   }
 
   template <std::ranges::input_range In, std::indirectly_readable O>
   static O call(const auto& backend, In&& in, O out) {
     auto input = range_source(name, in);
-    auto init = init_if_empty<reduced_t<In, std::ranges::range_value_t<In>, std::identity, no_second, std::iter_value_t<O>>>(input);
+    auto init = init_if_empty<
+        reduced_t<In, std::ranges::range_value_t<In>, std::identity, no_second, std::iter_value_t<O>>>(input);
     return write(backend, std::move(input), out, std::plus<>{}, std::move(init));
   }
 
@@ -98,14 +102,18 @@ struct transform_reduce_overloads {
   static constexpr const char* name = "transform_reduce";
 
   template <iterator I, class T, class Op, class F>
-  static checked<T, iterator_source<I, F>, T> call(const auto& backend, I first, I last, T init, Op op, F transform) {
-    return reduce_source(backend, make_source(name, first, last, std::move(transform)), std::move(op), holding(std::move(init)));
+  static checked<T, iterator_source<I, F>, T> call(const auto& backend, I first, I last, T init, Op op,
+                                                   F transform) {
+    return reduce_source(backend, make_source(name, first, last, std::move(transform)), std::move(op),
+                         holding(std::move(init)));
   }
 
   template <iterator I, iterator J, class T, class Op, class F>
-  static checked<T, product_source<T, I, J, F>, T> call(const auto& backend, I first, I last, J second, T init, Op op, F transform) {
-    return reduce_source(backend, make_source(name, first, last, native_product<T, I, J>(std::move(transform)), second), std::move(op),
-                         holding(std::move(init)));
+  static checked<T, product_source<T, I, J, F>, T> call(const auto& backend, I first, I last, J second,
+                                                        T init, Op op, F transform) {
+    return reduce_source(
+        backend, make_source(name, first, last, native_product<T, I, J>(std::move(transform)), second),
+        std::move(op), holding(std::move(init)));
   }
 
   template <iterator I, iterator J, class T>
@@ -115,14 +123,16 @@ struct transform_reduce_overloads {
 
   template <std::ranges::input_range In, not_its_end<In> T, class Op, class F>
   static auto call(const auto& backend, In&& in, T init, Op op, F transform) {
-    return reduce_source(backend, range_source(name, in, std::move(transform)), std::move(op), holding<reduced_t<In, T, F>>(std::move(init)));
+    return reduce_source(backend, range_source(name, in, std::move(transform)), std::move(op),
+                         holding<reduced_t<In, T, F>>(std::move(init)));
   }
 
   template <std::ranges::forward_range In, std::ranges::forward_range Second, class T, class Op, class F>
   static auto call(const auto& backend, In&& in, Second&& second, T init, Op op, F transform) {
     using J = std::ranges::iterator_t<Second>;
-    auto input = range_source(name, in, native_product<T, std::ranges::iterator_t<In>, J>(std::move(transform)),
-                              begin_of_partner(name, "the second input", in, second));
+    auto input =
+        range_source(name, in, native_product<T, std::ranges::iterator_t<In>, J>(std::move(transform)),
+                     begin_of_partner(name, "the second input", in, second));
     using accumulator = range_accumulator_t<typename decltype(input)::value_type, T>;
     return reduce_source(backend, std::move(input), std::move(op), holding<accumulator>(std::move(init)));
   }
@@ -135,7 +145,8 @@ struct transform_reduce_overloads {
 
 }  // namespace detail
 
-/// init op in[0] op ... op in[n - 1]. An empty input with no init gives T{}. On the GPU it waits for the stream.
+/// init op in[0] op ... op in[n - 1]. An empty input with no init gives T{}. On the GPU it waits for the
+/// stream.
 ///
 ///     reduce([policy,] first, last [, init [, op]])
 ///     reduce([policy,] in [, init [, op]])

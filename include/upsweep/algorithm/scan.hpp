@@ -21,7 +21,8 @@ namespace detail {
 template <bool Exclusive, class T, class Backend, class Source, class O, class Op>
 O scan_source(const Backend& backend, Source input, O out, Op op, std::optional<T> init) {
   return with_output(backend.function, input, std::move(out), [&](auto to) {
-    return backend.template scan<Exclusive, T>(std::move(input), std::move(to), std::move(op), std::move(init));
+    return backend.template scan<Exclusive, T>(std::move(input), std::move(to), std::move(op),
+                                               std::move(init));
   });
 }
 
@@ -30,9 +31,11 @@ template <bool Exclusive, class Backend, class In, class Out, class Op, class F,
 auto scan_range(const Backend& backend, In& in, Out& out, Op op, F transform, Init... init) {
   auto input = range_source(backend.function, in, std::move(transform));
   using item = typename decltype(input)::value_type;
-  using T = range_accumulator_t<item, std::tuple_element_t<0, std::tuple<Init..., item>>, std::ranges::range_value_t<Out>>;
-  return scan_source<Exclusive, T>(backend, std::move(input), begin_of_partner(backend.function, "the output", in, out),
-                                   std::move(op), std::optional<T>(static_cast<T>(std::move(init))...));
+  using T = range_accumulator_t<item, std::tuple_element_t<0, std::tuple<Init..., item>>,
+                                std::ranges::range_value_t<Out>>;
+  return scan_source<Exclusive, T>(backend, std::move(input),
+                                   begin_of_partner(backend.function, "the output", in, out), std::move(op),
+                                   std::optional<T>(static_cast<T>(std::move(init))...));
 }
 
 template <class R>
@@ -43,12 +46,14 @@ struct inclusive_scan_overloads {
 
   template <iterator I, iterator O, class Op = std::plus<>>
   static O call(const auto& backend, I first, I last, O out, Op op = {}) {
-    return scan_source<false, std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(out), std::move(op), {});
+    return scan_source<false, std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(out),
+                                                    std::move(op), {});
   }
 
   template <iterator I, iterator O, class Op, class T>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, Op op, T init) {
-    return scan_source<false, T>(backend, make_source(name, first, last), std::move(out), std::move(op), holding(std::move(init)));
+    return scan_source<false, T>(backend, make_source(name, first, last), std::move(out), std::move(op),
+                                 holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class Op = std::plus<>>
@@ -68,12 +73,15 @@ struct exclusive_scan_overloads {
   static constexpr const char* name = "exclusive_scan";
 
   template <iterator I, iterator O, class T, class Op = std::plus<>>
-  static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init, Op op = {}) {
-    return scan_source<true, T>(backend, make_source(name, first, last), std::move(out), std::move(op), holding(std::move(init)));
+  static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
+                                                Op op = {}) {
+    return scan_source<true, T>(backend, make_source(name, first, last), std::move(out), std::move(op),
+                                holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class T, class Op = std::plus<>>
-  static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init, Op op = {}) {
+  static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init,
+                                                    Op op = {}) {
     return scan_range<true>(backend, in, out, std::move(op), std::identity{}, std::move(init));
   }
 };
@@ -84,18 +92,21 @@ struct transform_inclusive_scan_overloads {
   template <iterator I, iterator O, class Op, class F>
   static O call(const auto& backend, I first, I last, O out, Op op, F transform) {
     using T = typename iterator_source<I, F>::value_type;
-    return scan_source<false, T>(backend, make_source(name, first, last, std::move(transform)), std::move(out), std::move(op), {});
+    return scan_source<false, T>(backend, make_source(name, first, last, std::move(transform)),
+                                 std::move(out), std::move(op), {});
   }
 
   template <iterator I, iterator O, class Op, class F, class T>
-  static checked<O, iterator_source<I, F>, T> call(const auto& backend, I first, I last, O out, Op op, F transform, T init) {
-    return scan_source<false, T>(backend, make_source(name, first, last, std::move(transform)), std::move(out), std::move(op),
-                                 holding(std::move(init)));
+  static checked<O, iterator_source<I, F>, T> call(const auto& backend, I first, I last, O out, Op op,
+                                                   F transform, T init) {
+    return scan_source<false, T>(backend, make_source(name, first, last, std::move(transform)),
+                                 std::move(out), std::move(op), holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class Op, class F, class... T>
     requires(!iterator<Op> && sizeof...(T) <= 1)
-  static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, Op op, F transform, T... init) {
+  static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, Op op,
+                                                    F transform, T... init) {
     return scan_range<false>(backend, in, out, std::move(op), std::move(transform), std::move(init)...);
   }
 };
@@ -104,13 +115,15 @@ struct transform_exclusive_scan_overloads {
   static constexpr const char* name = "transform_exclusive_scan";
 
   template <iterator I, iterator O, class T, class Op, class F>
-  static checked<O, iterator_source<I, F>, T> call(const auto& backend, I first, I last, O out, T init, Op op, F transform) {
-    return scan_source<true, T>(backend, make_source(name, first, last, std::move(transform)), std::move(out), std::move(op),
-                                holding(std::move(init)));
+  static checked<O, iterator_source<I, F>, T> call(const auto& backend, I first, I last, O out, T init, Op op,
+                                                   F transform) {
+    return scan_source<true, T>(backend, make_source(name, first, last, std::move(transform)), std::move(out),
+                                std::move(op), holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class T, class Op, class F>
-  static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init, Op op, F transform) {
+  static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init, Op op,
+                                                    F transform) {
     return scan_range<true>(backend, in, out, std::move(op), std::move(transform), std::move(init));
   }
 };

@@ -51,9 +51,9 @@ constexpr auto fixed_width() {
   if constexpr (!std::is_integral_v<T> || std::is_same_v<T, bool> || sizeof(T) > 8) {
     return std::type_identity<T>{};
   } else {
-    using bits = std::conditional_t<
-        sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-        std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+    using bits =
+        std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
+                           std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
     return std::conditional_t<Signed, std::make_signed<bits>, std::type_identity<bits>>{};
   }
 }
@@ -71,7 +71,8 @@ concept builtin = builtin_operators::contains<Op> && accumulator_types::contains
 
 /// The type that the kernel for (Op, T) computes in. Only comparisons tell signed from unsigned.
 template <class Op, class T>
-using kernel_t = typename decltype(fixed_width<T, std::is_signed_v<T> && one_of<Op, minimum, maximum>>())::type;
+using kernel_t =
+    typename decltype(fixed_width<T, std::is_signed_v<T> && one_of<Op, minimum, maximum>>())::type;
 
 /// Whether the library can read an Element for an accumulator T. A float converted to a signed
 /// integer is not what a kernel shared with the unsigned type would make of it.

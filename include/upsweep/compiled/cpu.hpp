@@ -34,7 +34,8 @@ struct cpu_job {
   std::size_t count;
   cpu_load load;
   cpu_store store;
-  void* frontier;  // a frontier<kernel_t<Op, accumulator>>, which the job advances by `count`; a reduction also computes its prefix
+  void* frontier;  // a frontier<kernel_t<Op, accumulator>>, which the job advances by `count`; a reduction
+                   // also computes its prefix
 };
 
 UPSWEEP_API void cpu_scan(const cpu_job& job, opcode op, emit what);

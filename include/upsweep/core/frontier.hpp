@@ -77,7 +77,8 @@ class level_slots {
 template <class T>
 class frontier {
  public:
-  explicit frontier(std::optional<T> init = std::nullopt) : init_(std::move(init)) {}
+  frontier() {}  // NOLINT(modernize-use-equals-default): that would zero the slots
+  explicit frontier(std::optional<T> init) : init_(std::move(init)) {}
 
   frontier(const frontier& other)
     requires std::copy_constructible<T>
@@ -145,7 +146,8 @@ class frontier {
   /// P(count()) without a copy, for types that only move.
   template <class Op>
   std::optional<T> fold(Op& op) && {
-    std::optional<T> result = std::move(init_);
+    std::optional<T> result;
+    if (init_) result.emplace(std::move(*init_));
     for (std::uint64_t rest = count_; rest != 0; rest &= ~bit(highest(rest))) {
       T& block = totals_[highest(rest)];
       result.emplace(result ? combine<T>(op, std::move(*result), std::move(block)) : std::move(block));

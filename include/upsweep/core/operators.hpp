@@ -21,15 +21,15 @@ using wrapping_t =
 
 // On the GPU, an instruction that names its rounding is never fused or flushed, whatever the flags.
 #ifdef __CUDA_ARCH__
-#define UPSWEEP_RETURN_PTX(T, instruction, a, b)                                   \
-  if constexpr (std::same_as<T, float>) {                                          \
-    float result;                                                                  \
-    asm(instruction ".f32 %0, %1, %2;" : "=f"(result) : "f"(T(a)), "f"(T(b)));     \
-    return result;                                                                 \
-  } else if constexpr (std::same_as<T, double>) {                                  \
-    double result;                                                                 \
-    asm(instruction ".f64 %0, %1, %2;" : "=d"(result) : "d"(T(a)), "d"(T(b)));     \
-    return result;                                                                 \
+#define UPSWEEP_RETURN_PTX(T, instruction, a, b)                               \
+  if constexpr (std::same_as<T, float>) {                                      \
+    float result;                                                              \
+    asm(instruction ".f32 %0, %1, %2;" : "=f"(result) : "f"(T(a)), "f"(T(b))); \
+    return result;                                                             \
+  } else if constexpr (std::same_as<T, double>) {                              \
+    double result;                                                             \
+    asm(instruction ".f64 %0, %1, %2;" : "=d"(result) : "d"(T(a)), "d"(T(b))); \
+    return result;                                                             \
   } else
 #else
 #define UPSWEEP_RETURN_PTX(T, instruction, a, b)
@@ -177,7 +177,8 @@ auto native_operator(Op op) {
 /// identity that changes no bit. So nobody can tell if a kernel swaps their operands or pads them,
 /// which it may never do with any other operator.
 template <class Op, class T>
-concept transparent = arithmetic<T> && one_of<Op, plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor>;
+concept transparent =
+    arithmetic<T> && one_of<Op, plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor>;
 
 template <class Op, class T>
   requires transparent<Op, T>

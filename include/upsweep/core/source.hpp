@@ -19,13 +19,14 @@ concept iterator = requires(I i) {
 };
 
 template <class I>
-concept random_access =
-    std::random_access_iterator<I> ||
-    std::is_convertible_v<typename std::iterator_traits<I>::iterator_category, std::random_access_iterator_tag>;
+concept random_access = std::random_access_iterator<I> ||
+                        std::is_convertible_v<typename std::iterator_traits<I>::iterator_category,
+                                              std::random_access_iterator_tag>;
 
 template <class I>
-concept multi_pass = std::forward_iterator<I> ||
-                     std::is_convertible_v<typename std::iterator_traits<I>::iterator_category, std::forward_iterator_tag>;
+concept multi_pass =
+    std::forward_iterator<I> ||
+    std::is_convertible_v<typename std::iterator_traits<I>::iterator_category, std::forward_iterator_tag>;
 
 template <random_access I>
 I advanced(I i, std::size_t count) {
@@ -57,7 +58,8 @@ struct source {
   static constexpr bool is_plain = std::same_as<F, std::identity>;
   static constexpr bool is_zipped = !std::same_as<J, no_second>;
   static constexpr bool is_array = is_plain && std::is_pointer_v<I>;
-  static constexpr bool is_indexed = random_access<I> && std::same_as<I, S> && (!is_zipped || random_access<J>);
+  static constexpr bool is_indexed =
+      random_access<I> && std::same_as<I, S> && (!is_zipped || random_access<J>);
 
   using reference = typename transformed<F, I, J>::type;
   using value_type = std::conditional_t<is_plain, std::iter_value_t<I>, std::remove_cvref_t<reference>>;

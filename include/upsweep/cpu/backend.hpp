@@ -35,16 +35,21 @@ class cpu_backend {
     auto op = cpu_operator<T, Source>(std::move(user_op));
     using Op = decltype(op);
     if constexpr (is_builtin<T, Source, Op>) {
-      return builtin_scanner<Op, T>(function, threads_, init).scan(input, std::move(out), Exclusive ? emit::exclusive : emit::inclusive);
+      return builtin_scanner<Op, T>(function, threads_, init)
+          .scan(input, std::move(out), Exclusive ? emit::exclusive : emit::inclusive);
     } else {
       const ieee_mode mode;
       frontier<T> state(std::move(init));
       using leaf = leaf_t<T, Op, Source>;
-      if constexpr (Source::is_indexed && shareable_output<O> && std::copy_constructible<T> && rereadable<decltype(input.first)>) {
-        threaded_scan<Exclusive>(function, threads_, input.size(), source_load<leaf, Source>{&input}, iterator_store<O>{out}, op, state);
+      if constexpr (Source::is_indexed && shareable_output<O> && std::copy_constructible<T> &&
+                    rereadable<decltype(input.first)>) {
+        threaded_scan<Exclusive>(function, threads_, input.size(), source_load<leaf, Source>{&input},
+                                 iterator_store<O>{out}, op, state);
         return advanced(out, input.size());
       } else {
-        return sweeper(state, op).template scan<Exclusive>(read_all<leaf>(input), iterator_writer<O>{std::move(out)}).out;
+        return sweeper(state, op)
+            .template scan<Exclusive>(read_all<leaf>(input), iterator_writer<O>{std::move(out)})
+            .out;
       }
     }
   }
@@ -81,7 +86,8 @@ class cpu_backend {
     auto op = cpu_operator<T, Source>(std::move(user_op));
     const ieee_mode mode;
     if constexpr (Source::is_indexed && shareable_output<O> && std::is_trivially_copyable_v<T>) {
-      threaded_differences<T>(function, threads_, input.size(), source_load<T, Source>{&input}, iterator_store<O>{out}, op);
+      threaded_differences<T>(function, threads_, input.size(), source_load<T, Source>{&input},
+                              iterator_store<O>{out}, op);
       return advanced(out, input.size());
     } else {
       return differences<T>(std::nullopt, read_all<T>(input), iterator_writer<O>{std::move(out)}, op).out;
@@ -96,7 +102,8 @@ class cpu_backend {
 
   /// A threaded scan reads each item twice, and a move_iterator has nothing left the second time.
   template <class I>
-  static constexpr bool rereadable = !std::is_rvalue_reference_v<std::iter_reference_t<I>> || std::is_trivially_copyable_v<std::iter_value_t<I>>;
+  static constexpr bool rereadable = !std::is_rvalue_reference_v<std::iter_reference_t<I>> ||
+                                     std::is_trivially_copyable_v<std::iter_value_t<I>>;
 
   int threads_;
 };

@@ -62,7 +62,8 @@ class cpu_board {
   /// `start` is the index in the whole scan of the run that `layout` describes.
   cpu_board(const char* function, std::uint64_t start, const tiling& layout, Op& op)
       : first_tile_((start + layout.head) >> layout.bits), tile_bits_(layout.bits), op_(op) {
-    for (std::size_t tier = 0; tier < tiers; ++tier) offsets_[tier + 1] = offsets_[tier] + (layout.tiles >> (radix_bits * tier)) + 1;
+    for (std::size_t tier = 0; tier < tiers; ++tier)
+      offsets_[tier + 1] = offsets_[tier] + (layout.tiles >> (radix_bits * tier)) + 1;
     slots_ = allocate_scratch<slot>(function, offsets_.back());
   }
 
@@ -120,7 +121,9 @@ class cpu_board {
     std::atomic<bool> ready;
   };
 
-  slot& at(std::size_t tier, std::uint64_t node) { return slots_[offsets_[tier] + (node - (first_tile_ >> (radix_bits * tier)))]; }
+  slot& at(std::size_t tier, std::uint64_t node) {
+    return slots_[offsets_[tier] + (node - (first_tile_ >> (radix_bits * tier)))];
+  }
 
   T wait(std::size_t tier, std::uint64_t node) {
     const slot& awaited = at(tier, node);
@@ -148,13 +151,16 @@ class cpu_board {
 /// Reduces the whole tiles of a run into `state`, given total_of(first item) for one tile. Nobody
 /// waits for anybody, and T need only move.
 template <class T, class Op, class TotalOf>
-void reduce_tiles(const char* function, int threads, const tiling& layout, frontier<T>& state, Op& op, TotalOf total_of) {
+void reduce_tiles(const char* function, int threads, const tiling& layout, frontier<T>& state, Op& op,
+                  TotalOf total_of) {
   auto totals = allocate_scratch<std::optional<T>>(function, layout.tiles);
   // Long stretches suit the hardware's prefetcher, and several per thread even out their speeds.
-  const std::size_t stretch = std::clamp<std::size_t>(layout.tiles / (8 * static_cast<std::size_t>(threads)), 1, 16);
+  const std::size_t stretch =
+      std::clamp<std::size_t>(layout.tiles / (8 * static_cast<std::size_t>(threads)), 1, 16);
   std::atomic<std::size_t> ticket = 0;
   run_workers(threads, [&] {
-    for (std::size_t tile = 0; (tile = ticket.fetch_add(stretch, std::memory_order_relaxed)) < layout.tiles;) {
+    for (std::size_t tile = 0;
+         (tile = ticket.fetch_add(stretch, std::memory_order_relaxed)) < layout.tiles;) {
       for (const std::size_t end = std::min(tile + stretch, layout.tiles); tile < end; ++tile) {
         totals[tile].emplace(total_of(layout.first_of(tile)));
       }

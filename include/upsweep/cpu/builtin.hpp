@@ -45,7 +45,9 @@ class builtin_scanner {
 
  public:
   builtin_scanner(const char* function, int threads, const std::optional<T>& init)
-      : function_(function), threads_(threads), state_(init ? std::optional<K>(static_cast<K>(*init)) : std::nullopt) {}
+      : function_(function),
+        threads_(threads),
+        state_(init ? std::optional<K>(static_cast<K>(*init)) : std::nullopt) {}
 
   template <class Source, class O>
   O scan(Source& input, O out, emit what) {
@@ -102,7 +104,8 @@ class builtin_scanner {
   static cpu_load load_of(Source& input) {
     using element = std::remove_pointer_t<decltype(input.first)>;
     cpu_load load;
-    if constexpr (std::is_pointer_v<decltype(input.first)> && builtin_element<element>) load.array = {input.first, dtype_of<element>};
+    if constexpr (std::is_pointer_v<decltype(input.first)> && builtin_element<element>)
+      load.array = {input.first, dtype_of<element>};
     if constexpr (!Source::is_array || !builtin_input<element, T>) load = {load.array, fill<Source>, &input};
     return load;
   }

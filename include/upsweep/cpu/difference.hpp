@@ -42,7 +42,8 @@ Writer differences(std::optional<T> previous, Reader in, Writer out, Op& op) {
 }
 
 template <class T, class Load, class Store, class Op>
-void threaded_differences(const char* function, int limit, std::size_t count, const Load& load, const Store& store, Op& op) {
+void threaded_differences(const char* function, int limit, std::size_t count, const Load& load,
+                          const Store& store, Op& op) {
   const tiling layout(0, count, cpu_tuning::tile_bits<T>());
   const int threads = layout.threads(limit, cpu_tuning::simd_tiles_per_thread);
   if (threads == 1) {
@@ -51,13 +52,15 @@ void threaded_differences(const char* function, int limit, std::size_t count, co
   }
   // In place, the item before a tile may be gone by the time that the tile starts.
   auto previous = allocate_scratch<std::optional<T>>(function, layout.tiles + 1);
-  for (std::size_t tile = 1; tile <= layout.tiles; ++tile) previous[tile].emplace(load.read(layout.first_of(tile) - 1, 1).next());
+  for (std::size_t tile = 1; tile <= layout.tiles; ++tile)
+    previous[tile].emplace(load.read(layout.first_of(tile) - 1, 1).next());
 
   std::atomic<std::size_t> ticket = 0;
   run_workers(threads, [&] {
     for (std::size_t tile = 0; (tile = ticket.fetch_add(1, std::memory_order_relaxed)) <= layout.tiles;) {
       const std::size_t first = layout.first_of(tile);
-      differences(previous[tile], load.read(first, std::min(layout.size(), count - first)), store.write(first), op);
+      differences(previous[tile], load.read(first, std::min(layout.size(), count - first)),
+                  store.write(first), op);
     }
   });
 }

@@ -23,12 +23,14 @@ T run_total(Reader in, Op& op) {
 
 /// Advances `state` over `count` items.
 template <class T, class Load, class Op>
-void threaded_reduce(const char* function, int limit, std::size_t count, const Load& load, Op& op, frontier<T>& state) {
+void threaded_reduce(const char* function, int limit, std::size_t count, const Load& load, Op& op,
+                     frontier<T>& state) {
   const tiling layout(state.count(), count, cpu_tuning::tile_bits<T>());
   std::size_t done = 0;
   if (const int threads = layout.threads(limit, cpu_tuning::scalar_tiles_per_thread); threads > 1) {
     sweeper(state, op).reduce(load.read(0, layout.head));
-    reduce_tiles(function, threads, layout, state, op, [&](std::size_t first) { return run_total<T>(load.read(first, layout.size()), op); });
+    reduce_tiles(function, threads, layout, state, op,
+                 [&](std::size_t first) { return run_total<T>(load.read(first, layout.size()), op); });
     done = layout.first_of(layout.tiles);
   }
   sweeper(state, op).reduce(load.read(done, count - done));
@@ -36,8 +38,8 @@ void threaded_reduce(const char* function, int limit, std::size_t count, const L
 
 /// Scans `count` items on from `state`. A tile is read twice, the second time from the cache.
 template <bool Exclusive, class T, class Load, class Store, class Op>
-void threaded_scan(const char* function, int limit, std::size_t count, const Load& load, const Store& store, Op& op,
-                   frontier<T>& state) {
+void threaded_scan(const char* function, int limit, std::size_t count, const Load& load, const Store& store,
+                   Op& op, frontier<T>& state) {
   const auto scan_run = [&](frontier<T>& from, std::size_t first, std::size_t size) {
     sweeper(from, op).template scan<Exclusive>(load.read(first, size), store.write(first));
   };

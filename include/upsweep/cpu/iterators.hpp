@@ -18,14 +18,19 @@ constexpr auto leaf_type() {
   using reference = typename Source::reference;
   using value = typename Source::value_type;
   using first_iterator = decltype(Source::first);
-  constexpr bool outlives_increment = std::is_reference_v<std::iter_reference_t<first_iterator>> && multi_pass<first_iterator>;
+  constexpr bool outlives_increment =
+      std::is_reference_v<std::iter_reference_t<first_iterator>> && multi_pass<first_iterator>;
 
   if constexpr (arithmetic<T> && arithmetic<value>) {
     return std::type_identity<T>{};
-  } else if constexpr (std::is_reference_v<reference> && ((Source::is_plain && outlives_increment) || !std::constructible_from<value, reference>)) {
-    return std::conditional_t<std::is_invocable_v<Op&, reference&, reference&>, std::type_identity<reference>, std::type_identity<T>>{};
+  } else if constexpr (std::is_reference_v<reference> && ((Source::is_plain && outlives_increment) ||
+                                                          !std::constructible_from<value, reference>)) {
+    return std::conditional_t<std::is_invocable_v<Op&, reference&, reference&>, std::type_identity<reference>,
+                              std::type_identity<T>>{};
   } else {
-    return std::conditional_t<std::is_invocable_v<Op&, value&, value&> || std::is_invocable_v<Op&, value, value>, std::type_identity<value>, std::type_identity<T>>{};
+    return std::conditional_t<std::is_invocable_v<Op&, value&, value&> ||
+                                  std::is_invocable_v<Op&, value, value>,
+                              std::type_identity<value>, std::type_identity<T>>{};
   }
 }
 
@@ -37,7 +42,10 @@ template <class Leaf, class I, class S, class F, class J>
 class source_reader {
  public:
   source_reader(I first, S last, F& transform, J second)
-      : first_(std::move(first)), last_(std::move(last)), transform_(&transform), second_(std::move(second)) {}
+      : first_(std::move(first)),
+        last_(std::move(last)),
+        transform_(&transform),
+        second_(std::move(second)) {}
 
   [[nodiscard]] std::size_t ahead() const {
     if constexpr (random_access<I> && std::same_as<I, S>) {
@@ -88,8 +96,8 @@ struct source_load {
     using J = decltype(input->second);
     J second = input->second;
     if constexpr (Source::is_zipped) second = advanced(second, first);
-    return source_reader<Leaf, I, I, decltype(input->transform), J>(advanced(input->first, first), advanced(input->first, first + count),
-                                                                    input->transform, second);
+    return source_reader<Leaf, I, I, decltype(input->transform), J>(
+        advanced(input->first, first), advanced(input->first, first + count), input->transform, second);
   }
 
   Source* input;

@@ -112,9 +112,12 @@ class sweeper {
   /// Otherwise a lone leaf cannot enter the frontier. Such a scan has an init and starts at 0, so
   /// only its very last leaf can be alone.
   template <class Reader, class Leaf = decltype(std::declval<Reader&>().next())>
-  static constexpr bool leaves_are_totals = std::same_as<std::remove_cvref_t<Leaf>, T> && std::convertible_to<Leaf, T>;
+  static constexpr bool leaves_are_totals =
+      std::same_as<std::remove_cvref_t<Leaf>, T> && std::convertible_to<Leaf, T>;
 
-  [[nodiscard]] bool fits_block(const auto& in) const { return in.ahead() >> unrolled != 0 && state_.count() % (1U << unrolled) == 0; }
+  [[nodiscard]] bool fits_block(const auto& in) const {
+    return in.ahead() >> unrolled != 0 && state_.count() % (1U << unrolled) == 0;
+  }
   [[nodiscard]] bool pairs_up(const auto& in) const { return in.ahead() != 0 && state_.count() % 2 == 0; }
 
   frontier<T>& state_;

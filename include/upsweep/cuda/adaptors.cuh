@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <type_traits>
 
@@ -25,10 +26,11 @@ auto load_as(const source<I, I, F, J>& input) {
   const iterator_load<I> first{input.first};
   if constexpr (!std::same_as<J, no_second>) {
     auto transform = native_operator<void>(input.transform);
-    return zip_load<T, decltype(transform), iterator_load<I>, iterator_load<J>>{first, {input.second}, transform};
+    return zip_load<T, decltype(transform), iterator_load<I>, iterator_load<J>>{
+        first, {input.second}, transform};
   } else if constexpr (!std::same_as<F, std::identity>) {
     return transform_load<T, F, iterator_load<I>>{first, input.transform};
-  } else if constexpr (!std::same_as<T, std::iter_value_t<I>>) {
+  } else if constexpr (!std::same_as<T, std::iter_value_t<I>> || !iterator_load<I>::stages) {
     return transform_load<T, pass_through, iterator_load<I>>{first, {}};
   } else {
     return first;
@@ -43,7 +45,7 @@ struct item_or_total {
   UPSWEEP_HOST_DEVICE explicit item_or_total(const T& sum) : total(sum), is_item(false) {}
 
   /// Every prefix is a total, since such a scan has an init.
-  UPSWEEP_DEVICE operator T() const { return total; }  // NOLINT(google-explicit-constructor)
+  UPSWEEP_DEVICE operator const T&() const { return total; }  // NOLINT(google-explicit-constructor)
 
   union {
     Item item;
@@ -56,7 +58,8 @@ struct item_or_total {
 template <class Op>
 struct on_item_or_total {
   template <class Item, class T>
-  UPSWEEP_DEVICE item_or_total<Item, T> operator()(const item_or_total<Item, T>& a, const item_or_total<Item, T>& b) {
+  UPSWEEP_DEVICE item_or_total<Item, T> operator()(const item_or_total<Item, T>& a,
+                                                   const item_or_total<Item, T>& b) {
     return item_or_total<Item, T>(a.is_item   ? static_cast<T>(op(a.item, b.item))
                                   : b.is_item ? static_cast<T>(op(a.total, b.item))
                                               : static_cast<T>(op(a.total, b.total)));
@@ -65,23 +68,78 @@ struct on_item_or_total {
   Op op;
 };
 
+/// A kernel copies values and calls its operator in dozens of places. With a large type inlined into
+/// each, byte by byte, it compiles for minutes. So such a type travels as aligned vectors.
+template <class T>
+struct boxed {
+  template <class Item>
+    requires(!std::same_as<Item, boxed>)
+  __host__ __device__ __noinline__ explicit boxed(const Item& item) {
+    new (vectors) T(item);
+  }
+
+  UPSWEEP_DEVICE operator const T&() const {
+    return *reinterpret_cast<const T*>(vectors);
+  }  // NOLINT(google-explicit-constructor)
+
+  alignas(T) alignas(uint4) uint4 vectors[(sizeof(T) + sizeof(uint4) - 1) / sizeof(uint4)];
+};
+
+template <class Op>
+struct on_boxed {
+  template <class T>
+  __device__ __noinline__ boxed<T> operator()(const boxed<T>& a, const boxed<T>& b) {
+    return boxed<T>(static_cast<T>(op(static_cast<const T&>(a), static_cast<const T&>(b))));
+  }
+
+  Op op;
+};
+
+/// Writes a wrapped value as the T in it.
+template <class O, class T>
+struct unwrapping_output {
+  static constexpr unsigned widest_bytes = sizeof(T);
+
+  template <class Node>
+  __device__ __noinline__ void put(std::int64_t index, const Node& node) const {
+    inner.put(index, static_cast<const T&>(node));
+  }
+
+  template <class Share, class Values, class Extent>
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const Values& values,
+                            const Extent& extent) const {
+    put_each(*this, origin, share, values, extent);
+  }
+
+  iterator_output<O, T> inner;
+};
+
 template <emit What, class T, class Source, class O, class Op>
-void launch_custom(const char* function, const gpu& policy, const Source& input, O out, Op op, const std::optional<T>& init) {
-  const auto run = [&]<class Node>(auto node_op, const std::optional<Node>& start) {
-    const scan_store<iterator_output<O, Node>, std::integral_constant<emit, What>> store{{out}, {}};
-    launch_scan(function, policy, input.size(), load_as<Node>(input), node_op, store, start ? &*start : nullptr);
+void launch_custom(const char* function, const gpu& policy, const Source& input, O out, Op op,
+                   const std::optional<T>& init) {
+  static_assert(std::is_trivially_copyable_v<T>, "upsweep: a value on the GPU must be trivially copyable");
+  const auto run = [&]<class Node, class Output>(std::type_identity<Node>, auto node_op, Output output) {
+    const std::optional<Node> start = init ? std::optional<Node>(std::in_place, *init) : std::nullopt;
+    launch_scan(function, policy, input.size(), load_as<Node>(input), node_op,
+                scan_store<Output, std::integral_constant<emit, What>>{output, {}},
+                start ? &*start : nullptr);
   };
   using item = typename Source::value_type;
-  if constexpr (std::is_convertible_v<item, T> || !std::is_invocable_v<Op&, const item&, const item&>) {
-    run(op, init);
+  if constexpr (!std::is_convertible_v<item, T> && std::is_invocable_v<Op&, const item&, const item&>) {
+    run(std::type_identity<item_or_total<item, T>>{}, on_item_or_total<Op>{op},
+        unwrapping_output<O, T>{{out}});
+  } else if constexpr (!fits_registers<T>) {
+    run(std::type_identity<boxed<T>>{}, on_boxed<Op>{op}, unwrapping_output<O, T>{{out}});
   } else {
-    run(on_item_or_total<Op>{op}, std::optional<item_or_total<item, T>>(*init));
+    run(std::type_identity<T>{}, op, iterator_output<O, T>{out});
   }
 }
 
 template <class T, class Source, class O, class Op>
 void launch_custom_differences(const char* function, const gpu& policy, const Source& input, O out, Op op) {
-  using result = std::conditional_t<std::is_pointer_v<O>, std::remove_pointer_t<O>, std::invoke_result_t<Op&, const T&, const T&>>;
+  static_assert(std::is_trivially_copyable_v<T>, "upsweep: a value on the GPU must be trivially copyable");
+  using result = std::conditional_t<std::is_pointer_v<O>, std::remove_pointer_t<O>,
+                                    std::invoke_result_t<Op&, const T&, const T&>>;
   const difference_store<iterator_output<O, result>, result, Op> store{{out}, op};
   launch_scan(function, policy, input.size(), load_as<T>(input), take_later{}, store, nullptr);
 }

@@ -77,7 +77,8 @@ class gpu_backend {
     auto op = native_operator<T>(user_op);
     // Narrow integers are subtracted as ints, as C++ would.
     using promoted = std::conditional_t<std::is_integral_v<T> && sizeof(T) < sizeof(int), int, T>;
-    if constexpr (std::same_as<decltype(op), minus> && Source::is_array && is_builtin<promoted, Source, O, plus>) {
+    if constexpr (std::same_as<decltype(op), minus> && Source::is_array &&
+                  is_builtin<promoted, Source, O, plus>) {
       gpu_adjacent_difference(job(input, out, std::optional<promoted>()));
     } else {
       launch_custom_differences<T>(function, policy_, input, out, op);
@@ -92,7 +93,8 @@ class gpu_backend {
   static constexpr bool is_builtin_array = std::is_pointer_v<I> && builtin_input<std::remove_pointer_t<I>, T>;
 
   template <class T, class Source, class O, class Op>
-  static constexpr bool is_builtin = builtin<Op, T> && is_builtin_array<decltype(Source::first), T> && is_builtin_array<O, double>;
+  static constexpr bool is_builtin =
+      builtin<Op, T> && is_builtin_array<decltype(Source::first), T> && is_builtin_array<O, double>;
 
   template <class I>
   void require_access(const char* argument, const I& first) const {
@@ -126,12 +128,13 @@ class gpu_backend {
 
   template <emit What, class T, class Source, class O, class Op>
   void run(const Source& input, O out, Op op, const std::optional<T>& init) const {
-    constexpr bool is_dot_product = std::same_as<decltype(input.transform), product_in<T>> && std::same_as<Op, plus> &&
-                                    is_builtin_array<decltype(input.second), T>;
+    constexpr bool is_dot_product = std::same_as<decltype(input.transform), product_in<T>> &&
+                                    std::same_as<Op, plus> && is_builtin_array<decltype(input.second), T>;
     if constexpr (is_builtin<T, Source, O, Op> && Source::is_plain) {
       gpu_scan(job(input, out, init), opcode_of<Op>, What);
     } else if constexpr (is_builtin<T, Source, O, Op> && is_dot_product) {
-      gpu_dot_product(job(input, out, init), {input.second, dtype_of<std::iter_value_t<decltype(input.second)>>});
+      gpu_dot_product(job(input, out, init),
+                      {input.second, dtype_of<std::iter_value_t<decltype(input.second)>>});
     } else {
       launch_custom<What>(function, policy_, input, out, op, init);
     }

@@ -22,7 +22,7 @@ class mailbox {
  public:
   UPSWEEP_DEVICE void post(const T& value) {
     const words<T> split(value);
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
     for (unsigned i = 0; i < count; ++i) ptx::or_relaxed(&flagged_[i], ready | split.word[i]);
   }
 
@@ -30,7 +30,7 @@ class mailbox {
     while (true) {
       words<T> split;
       std::uint64_t all = ready;
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
       for (unsigned i = 0; i < count; ++i) {
         const std::uint64_t word = ptx::load_relaxed(&flagged_[i]);
         split.word[i] = static_cast<unsigned>(word);
@@ -59,7 +59,9 @@ struct gpu_board {
   }
 
   /// Tickets, unlike block indices, are handed out in the order in which blocks start.
-  [[nodiscard]] UPSWEEP_DEVICE unsigned take_ticket() const { return atomicAdd(static_cast<unsigned*>(scratch), 1U); }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned take_ticket() const {
+    return atomicAdd(static_cast<unsigned*>(scratch), 1U);
+  }
 
   /// By one warp. Publishes `total`, unless the tile is the last. On request, also fills `totals` with
   /// the frontier at the tile's start, in units of tiles.
@@ -76,8 +78,9 @@ struct gpu_board {
       gather(tier, tile, totals, op);
       if (publishes) {
         __syncwarp();
-#pragma unroll unrolled<T>
-        for (unsigned k = 0; k < warp_bits; ++k) total = static_cast<T>(op(totals[warp_bits * tier + k], total));
+#pragma unroll unrolled < T>
+        for (unsigned k = 0; k < warp_bits; ++k)
+          total = static_cast<T>(op(totals[warp_bits * tier + k], total));
       }
     }
   }

@@ -20,7 +20,8 @@
 
 namespace upsweep::detail {
 
-/// A block keeps a frontier in shared memory, of which every GPU grants 48 KiB.
+/// What any block may have without asking, less our static variables. It must also hold a frontier.
+inline constexpr unsigned block_shared_bytes = 47U << 10;
 inline constexpr std::size_t largest_gpu_value = 1024;
 
 /// A Hopper GPU also runs kernels that were built for an older one, and those lack its instructions.
@@ -39,11 +40,14 @@ bool built_for_hopper(const char* function, const gpu_device& device) {
 
 /// The size of tile, as a power of two, for `positions` items that each take `item_bytes` of it.
 template <class Sweeps>
-unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, unsigned item_bytes) {
+unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, unsigned item_bytes,
+                          unsigned other_bytes) {
   const auto bits_of = [](std::uint64_t items) {
-    return std::clamp(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits, Sweeps::most_bits);
+    return std::clamp(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
+                      Sweeps::most_bits);
   };
-  const unsigned room = std::min(gpu_tuning::tile_bytes, device.shared_bytes / gpu_tuning::resident_tiles);
+  const unsigned room = std::min({gpu_tuning::tile_bytes, device.shared_bytes / gpu_tuning::resident_tiles,
+                                  block_shared_bytes - std::min(other_bytes, block_shared_bytes)});
   const unsigned largest = bits_of(room / item_bytes);
   if (positions <= std::uint64_t{1} << largest) return bits_of(2 * positions - 1);  // one tile needs no board
   return std::min(largest, bits_of(positions / (2 * device.multiprocessors)));
@@ -75,7 +79,8 @@ class cleared_scratch : public gpu_scratch {
     constexpr auto kernel = clear_kernel<std::uint64_t>;
     const std::size_t words = bytes / sizeof(std::uint64_t);
     launch(function, policy, kernel, static_cast<unsigned>((words - 1) / gpu_tuning::block_threads + 1), 0,
-           device.hopper && built_for_hopper<kernel>(function, device), static_cast<std::uint64_t*>(data()), words);
+           device.hopper && built_for_hopper<kernel>(function, device), static_cast<std::uint64_t*>(data()),
+           words);
   }
 };
 
@@ -84,10 +89,10 @@ class cleared_scratch : public gpu_scratch {
 template <class Load, class Op, class Store, class T = typename Load::value_type>
 void launch_scan(const char* function, const gpu& policy, std::size_t count, Load load, Op op, Store store,
                  const std::type_identity_t<T>* init, const gpu_resume& resume = {}) {
-  static_assert(std::is_trivially_copyable_v<T>, "upsweep: a value on the GPU must be trivially copyable");
   static_assert(sizeof(T) <= largest_gpu_value, "upsweep: a value on the GPU may have at most 1024 bytes");
 
-  constexpr unsigned widest = std::max({Load::widest_bytes, Store::widest_bytes, unsigned{sizeof(T) + 7} / 8});
+  constexpr unsigned widest =
+      std::max({Load::widest_bytes, Store::widest_bytes, unsigned{sizeof(T) + 7} / 8});
   constexpr unsigned lane_items = std::bit_floor(std::max(1U, gpu_tuning::vector_bytes / widest));
   constexpr unsigned item_bytes = std::max(Load::staged_bytes, Load::widest_bytes);
   constexpr auto kernel = scan_kernel<lane_items, T, Load, Op, Store>;
@@ -103,24 +108,28 @@ void launch_scan(const char* function, const gpu& policy, std::size_t count, Loa
 
   const std::uint64_t positions = count + (plan.needs_end_frontier ? 1 : 0);
   if (positions == 0) return;
-  plan.tile_bits = choose_tile_bits<tile_sweeps<T, lane_items>>(device, positions, item_bytes);
+  const auto tree_bytes =
+      static_cast<unsigned>((gpu_tuning::block_warps + std::bit_width(plan.end)) * sizeof(T));
+  plan.tile_bits = choose_tile_bits<tile_sweeps<T, lane_items>>(device, positions, item_bytes, tree_bytes);
   plan.prefetch_tiles = static_cast<unsigned>((gpu_tuning::prefetch_bytes / item_bytes) >> plan.tile_bits);
-  plan.staged_bytes = (Load::staged_bytes << plan.tile_bits) + std::max<unsigned>(4 * stager::slack_bytes, alignof(T));
+  plan.staged_bytes =
+      (Load::staged_bytes << plan.tile_bits) + std::max<unsigned>(4 * stager::slack_bytes, alignof(T));
 
   const std::uint64_t first_tile = resume.start >> plan.tile_bits;
   const std::uint64_t last_tile = (resume.start + positions - 1) >> plan.tile_bits;
   if (last_tile - first_tile >= std::numeric_limits<int>::max()) {
-    fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u", count, 31 + plan.tile_bits);
+    fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u", count,
+         31 + plan.tile_bits);
   }
   plan.first_begin = static_cast<unsigned>(resume.start - (first_tile << plan.tile_bits));
   plan.last_end = static_cast<unsigned>(plan.end - (last_tile << plan.tile_bits));
   const auto tiles = static_cast<unsigned>(last_tile - first_tile + 1);
   const auto tiers = static_cast<unsigned>(std::bit_width(last_tile) + warp_bits - 1) / warp_bits;
   const cleared_scratch scratch(function, policy, device, tiles > 1 ? gpu_board<T>::bytes(tiles, tiers) : 0);
-  plan.board = {scratch.data(), first_tile, tiles, tiers, plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
+  plan.board = {scratch.data(), first_tile, tiles, tiers,
+                plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
 
-  const std::size_t slots = gpu_tuning::block_warps + static_cast<std::size_t>(std::bit_width(plan.end));
-  launch(function, policy, kernel, tiles, plan.staged_bytes + slots * sizeof(T), plan.hopper, plan, load, op, store);
+  launch(function, policy, kernel, tiles, plan.staged_bytes + tree_bytes, plan.hopper, plan, load, op, store);
 }
 
 }  // namespace upsweep::detail

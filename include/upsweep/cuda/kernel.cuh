@@ -19,8 +19,8 @@ struct scan_plan {
   maybe<T> init;
   gpu_board<T> board;  // has no scratch if there is one tile
   unsigned tile_bits;
-  unsigned first_begin;  // where the items begin in the first tile
-  unsigned last_end;  // where they end in the last
+  unsigned first_begin;     // where the items begin in the first tile
+  unsigned last_end;        // where they end in the last
   unsigned staged_bytes;    // of dynamic shared memory; the frontier's totals follow them
   unsigned prefetch_tiles;  // how far ahead
   bool hopper;
@@ -34,7 +34,9 @@ struct scan_plan {
   }
 
   /// The item at a tile's position 0, counted from this launch's first.
-  [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin(unsigned ticket) const { return (std::int64_t{ticket} << tile_bits) - first_begin; }
+  [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin(unsigned ticket) const {
+    return (std::int64_t{ticket} << tile_bits) - first_begin;
+  }
 
   template <class Load>
   UPSWEEP_DEVICE void prefetch(const Load& load, unsigned ticket) const {
@@ -73,7 +75,8 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   const unsigned ticket = uniform(drawn);
   const window real = plan.real_items(ticket);
 
-  stager staging(upsweep_shared, plan.hopper ? &arrival : nullptr, plan.origin(ticket), 1U << plan.tile_bits, real);
+  stager staging(upsweep_shared, plan.hopper ? &arrival : nullptr, plan.origin(ticket), 1U << plan.tile_bits,
+                 real);
   auto tile = load.stage(staging);
   if (plan.hopper && threadIdx.x == 0) plan.prefetch(load, ticket + plan.prefetch_tiles);
   staging.finish();
@@ -93,11 +96,13 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
     plan.later[threadIdx.x] = totals[threadIdx.x];
   }
   if (store.wants_prefixes()) {
-    const edges<T> outer = fold_frontier(plan.init, totals + plan.tile_bits, warp_bits * plan.board.tiers, index,
-                                         {total, real.end == 1U << plan.tile_bits}, op);
+    const edges<T> outer = fold_frontier(plan.init, totals + plan.tile_bits, warp_bits * plan.board.tiers,
+                                         index, {total, real.end == 1U << plan.tile_bits}, op);
     sweeps.down_sweep(tile, outer, op, store, plan.origin(ticket));
   } else if (threadIdx.x == 0) {
-    store.finish(fold_frontier(plan.init, totals, plan.tile_bits + warp_bits * plan.board.tiers, plan.end, {}, op).before);
+    store.finish(
+        fold_frontier(plan.init, totals, plan.tile_bits + warp_bits * plan.board.tiers, plan.end, {}, op)
+            .before);
   }
 }
 

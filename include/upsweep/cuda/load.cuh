@@ -26,10 +26,12 @@ namespace upsweep::detail {
 
 /// Whether N items can move as one load or store.
 template <class T, unsigned N>
-inline constexpr bool one_vector = std::has_single_bit(N * sizeof(T)) && N * sizeof(T) <= gpu_tuning::vector_bytes;
+inline constexpr bool one_vector =
+    std::has_single_bit(N * sizeof(T)) && N * sizeof(T) <= gpu_tuning::vector_bytes;
 
 template <std::size_t Bytes>
-using vector_of = std::tuple_element_t<std::countr_zero(Bytes), std::tuple<std::uint8_t, std::uint16_t, unsigned, uint2, uint4>>;
+using vector_of = std::tuple_element_t<std::countr_zero(Bytes),
+                                       std::tuple<std::uint8_t, std::uint16_t, unsigned, uint2, uint4>>;
 
 /// Hands out a block's shared memory and fills it. Position p of the tile is item `origin + p`.
 class stager {
@@ -38,7 +40,8 @@ class stager {
   static constexpr unsigned slack_bytes = 2 * gpu_tuning::vector_bytes;
 
   /// `bulk` is null where plain loads must do.
-  UPSWEEP_DEVICE stager(std::byte* shared, ptx::arrival* bulk, std::int64_t origin, unsigned size, const window& real)
+  UPSWEEP_DEVICE stager(std::byte* shared, ptx::arrival* bulk, std::int64_t origin, unsigned size,
+                        const window& real)
       : shared_(shared), bulk_(bulk), origin_(origin), size_(size), begin_(real.begin), end_(real.end) {}
 
   [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin() const { return origin_; }
@@ -144,7 +147,8 @@ template <class T, class Share, class Extent, class F>
 UPSWEEP_DEVICE items<T, Share::size> where_real(Share share, const Extent& extent, F item) {
   items<T, Share::size> values;
 #pragma unroll
-  for (unsigned i = 0; i < Share::size; ++i) values[i] = extent.contains(share[i]) ? static_cast<T>(item(i)) : junk<T>();
+  for (unsigned i = 0; i < Share::size; ++i)
+    values[i] = extent.contains(share[i]) ? static_cast<T>(item(i)) : junk<T>();
   return values;
 }
 
@@ -157,11 +161,21 @@ struct iterator_load {
   static constexpr unsigned widest_bytes = sizeof(value_type);
   static constexpr unsigned staged_bytes = stages ? sizeof(value_type) : 0;
 
-  /// Items too large to stage are read from global memory both times.
+  /// Items too large to stage are read from global memory both times, by a transform_load or a zip_load.
   struct direct_tile {
+    template <class Share>
+    struct lazy_items {
+      UPSWEEP_DEVICE decltype(auto) operator[](unsigned i) const {
+        return tile.first[tile.origin + share[i]];
+      }
+
+      const direct_tile& tile;
+      Share share;
+    };
+
     template <class Share, class Extent>
-    UPSWEEP_DEVICE auto read(Share share, const Extent& extent) const {
-      return where_real<value_type>(share, extent, [&](unsigned i) { return first[origin + share[i]]; });
+    UPSWEEP_DEVICE auto read(Share share, const Extent& /*extent*/) const {
+      return lazy_items<Share>{*this, share};
     }
 
     Iterator first;
@@ -178,7 +192,8 @@ struct iterator_load {
     } else if constexpr (std::is_pointer_v<Iterator>) {
       return staged_tile<value_type>{to.copy<value_type>(first)};
     } else {
-      return staged_tile<value_type>{to.generate(to.reserve<value_type>(), [&](std::int64_t index) { return first[index]; })};
+      return staged_tile<value_type>{
+          to.generate(to.reserve<value_type>(), [&](std::int64_t index) { return first[index]; })};
     }
   }
 
@@ -205,7 +220,9 @@ struct transform_load {
   };
 
   UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const { inner.prefetch(index, count); }
-  UPSWEEP_DEVICE auto stage(stager& to) const { return transformed_tile<decltype(inner.stage(to))>{inner.stage(to), f}; }
+  UPSWEEP_DEVICE auto stage(stager& to) const {
+    return transformed_tile<decltype(inner.stage(to))>{inner.stage(to), f};
+  }
 
   Load inner;
   F f;

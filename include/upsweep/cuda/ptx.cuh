@@ -72,13 +72,17 @@ UPSWEEP_DEVICE void wait_for_previous_kernel() { UPSWEEP_HOPPER_PTX("griddepcont
 
 UPSWEEP_DEVICE std::uint64_t load_relaxed(const std::uint64_t* global) {
   std::uint64_t word;
-  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(__cvta_generic_to_global(global)) : "memory");
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+               : "=l"(word)
+               : "l"(__cvta_generic_to_global(global))
+               : "memory");
   return word;
 }
 
 /// On a zeroed word this is a store, but one that pollers see sooner: 3% of a large scan on an H100.
 UPSWEEP_DEVICE void or_relaxed(std::uint64_t* global, std::uint64_t word) {
-  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "l"(word) : "memory");
+  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "l"(word)
+               : "memory");
 }
 
 }  // namespace upsweep::detail::ptx

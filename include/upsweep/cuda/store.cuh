@@ -18,7 +18,8 @@
 namespace upsweep::detail {
 
 template <class Output, class Share, class Values, class Extent>
-UPSWEEP_DEVICE void put_each(const Output& output, std::int64_t origin, Share share, const Values& values, const Extent& extent) {
+UPSWEEP_DEVICE void put_each(const Output& output, std::int64_t origin, Share share, const Values& values,
+                             const Extent& extent) {
 #pragma unroll
   for (unsigned i = 0; i < Share::size; ++i) {
     if (extent.contains(share[i])) output.put(origin + share[0] + (share[i] - share[0]), values[i]);
@@ -40,11 +41,13 @@ struct iterator_output {
   }
 
   template <unsigned N, unsigned Strips, class Extent>
-  UPSWEEP_DEVICE void write(std::int64_t origin, lane_share<N, Strips> share, const items<T, N * Strips>& values,
-                            const Extent& extent) const {
+  UPSWEEP_DEVICE void write(std::int64_t origin, lane_share<N, Strips> share,
+                            const items<T, N * Strips>& values, const Extent& extent) const {
     constexpr bool converts = std::is_same_v<T, element> || (arithmetic<T> && arithmetic<element>);
-    if constexpr (std::is_pointer_v<Iterator> && converts && std::is_same_v<Extent, whole> && one_vector<element, N>) {
-      if (alignof(element) == sizeof(element) || reinterpret_cast<std::uintptr_t>(first) % sizeof(element) == 0) {
+    if constexpr (std::is_pointer_v<Iterator> && converts && std::is_same_v<Extent, whole> &&
+                  one_vector<element, N>) {
+      if (alignof(element) == sizeof(element) ||
+          reinterpret_cast<std::uintptr_t>(first) % sizeof(element) == 0) {
         items<element, N * Strips> converted;
 #pragma unroll
         for (unsigned i = 0; i < share.size; ++i) converted[i] = static_cast<element>(values[i]);
@@ -79,7 +82,8 @@ struct iterator_output {
       }
 #pragma unroll
       for (unsigned i = 0; i + 1 < N; ++i) {
-        if (lane_index() == warp_size - 1 && shift + i < N) to[(Strips - 1) * stride + i] = values[(Strips - 1) * N + i];
+        if (lane_index() == warp_size - 1 && shift + i < N)
+          to[(Strips - 1) * stride + i] = values[(Strips - 1) * N + i];
       }
     }
 #pragma unroll
@@ -87,7 +91,8 @@ struct iterator_output {
       vector_of<N * sizeof(element)> bits;
       memcpy(&bits, &values[k * N], sizeof(bits));
       // Marked as first to be evicted: L2 is for the prefetched input.
-      if (k + 1 < Strips || shift == 0 || lane_index() != warp_size - 1) __stcs(reinterpret_cast<decltype(bits)*>(to + k * stride), bits);
+      if (k + 1 < Strips || shift == 0 || lane_index() != warp_size - 1)
+        __stcs(reinterpret_cast<decltype(bits)*>(to + k * stride), bits);
     }
   }
 };
@@ -106,7 +111,8 @@ struct scan_store {
   [[nodiscard]] UPSWEEP_HOST_DEVICE bool wants_prefixes() const { return mode() != emit::total; }
 
   template <class Share, class T, class Extent>
-  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const lane_prefixes<T, Share::size>& prefixes, const Extent& extent) const {
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const lane_prefixes<T, Share::size>& prefixes,
+                            const Extent& extent) const {
     output.write(origin, share, select(mode() == emit::exclusive, prefixes.before, prefixes.after), extent);
   }
 
@@ -144,7 +150,8 @@ struct difference_store {
   [[nodiscard]] UPSWEEP_HOST_DEVICE static bool wants_prefixes() { return true; }
 
   template <class Share, class T, class Extent>
-  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const lane_prefixes<T, Share::size>& prefixes, const Extent& extent) {
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const lane_prefixes<T, Share::size>& prefixes,
+                            const Extent& extent) {
     const auto difference = [&](unsigned i) {
       return origin + share[i] == 0 ? static_cast<Result>(prefixes.after[i])
                                     : static_cast<Result>(subtract(prefixes.after[i], prefixes.before[i]));

@@ -58,7 +58,8 @@ class tile_sweeps {
 
   /// Strips are swept up again: that is cheaper than the registers to keep their trees.
   template <class Tile, class Op, class Store>
-  UPSWEEP_DEVICE void down_sweep(Tile& tile, const edges<T>& outer, Op& op, Store& store, std::int64_t origin) const {
+  UPSWEEP_DEVICE void down_sweep(Tile& tile, const edges<T>& outer, Op& op, Store& store,
+                                 std::int64_t origin) const {
     edges<T> own = outer;  // before this lane's strip, and after the warp
     with_extent<Op, T>(real_.covers(0, size_) && real_.has_prefix, real_, [&](const auto& extent) {
       const T before_warp = warp_tree_.down_sweep(outer.before, op, extent);
@@ -102,7 +103,8 @@ class tile_sweeps {
     if (real_.covers(first, Strips << strip_bits)) return {share, tile.read(share, whole{})};
     items<T, N * Strips> leaves = tile.read(share, real_);
 #pragma unroll
-    for (unsigned i = 0; i < share.size; ++i) leaves[i] = select(real_.contains(share[i]), leaves[i], padding<Op, T>());
+    for (unsigned i = 0; i < share.size; ++i)
+      leaves[i] = select(real_.contains(share[i]), leaves[i], padding<Op, T>());
     strip_trees<T, N, Strips> strips(share, leaves);
     if (first < real_.begin) strips.seed(real_.begin, earlier_);
     return strips;

@@ -53,7 +53,7 @@ struct maybe {
 
 /// Larger types live in local memory anyway, and unrolling loops over them only slows the compiler.
 template <class T>
-inline constexpr bool fits_registers = sizeof(T) <= 64;
+inline constexpr bool fits_registers = sizeof(T) <= 32;
 
 template <class T>
 inline constexpr unsigned unrolled = fits_registers<T> ? 32 : 1;
@@ -81,19 +81,21 @@ struct words {
 template <class T, class Shuffle>
 UPSWEEP_DEVICE T shuffle_words(const T& value, Shuffle shuffle_one) {
   words<T> split(value);
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
   for (unsigned& word : split.word) word = shuffle_one(word);
   return split.value();
 }
 
 template <class T>
 UPSWEEP_DEVICE T shuffle(const T& value, unsigned lane) {
-  return shuffle_words(value, [=](unsigned word) { return __shfl_sync(all_lanes, word, static_cast<int>(lane)); });
+  return shuffle_words(value,
+                       [=](unsigned word) { return __shfl_sync(all_lanes, word, static_cast<int>(lane)); });
 }
 
 template <class T>
 UPSWEEP_DEVICE T shuffle_xor(const T& value, unsigned mask) {
-  return shuffle_words(value, [=](unsigned word) { return __shfl_xor_sync(all_lanes, word, static_cast<int>(mask)); });
+  return shuffle_words(
+      value, [=](unsigned word) { return __shfl_xor_sync(all_lanes, word, static_cast<int>(mask)); });
 }
 
 template <class T>

@@ -12,7 +12,9 @@ struct lane_share {
   static constexpr unsigned size = N * Strips;
   static constexpr unsigned stride = N * warp_size;
 
-  [[nodiscard]] UPSWEEP_DEVICE unsigned operator[](unsigned i) const { return position + i / N * stride + i % N; }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned operator[](unsigned i) const {
+    return position + i / N * stride + i % N;
+  }
 
   unsigned position;
 };
@@ -121,7 +123,8 @@ class strip_trees {
 
   /// `outer` has the prefix before strip number lane % Strips, and the one after the last strip.
   template <class Op, class Extent>
-  UPSWEEP_DEVICE lane_prefixes<T, share::size> down_sweep(const edges<T>& outer, Op& op, const Extent& extent) const {
+  UPSWEEP_DEVICE lane_prefixes<T, share::size> down_sweep(const edges<T>& outer, Op& op,
+                                                          const Extent& extent) const {
     const items<T, Strips> before = lanes_.down_sweep(outer.before, op, extent);
     lane_prefixes<T, share::size> prefixes;
 #pragma unroll

@@ -24,13 +24,15 @@ struct whole {
 
   /// The total of a node.
   template <class T, class Op>
-  UPSWEEP_DEVICE static T join(Op& op, const T& left, const T& right, unsigned /*level*/, unsigned /*position*/) {
+  UPSWEEP_DEVICE static T join(Op& op, const T& left, const T& right, unsigned /*level*/,
+                               unsigned /*position*/) {
     return static_cast<T>(op(left, right));
   }
 
   /// The prefix in the middle of a node.
   template <class T, class Op>
-  UPSWEEP_DEVICE static T advance(Op& op, const T& before, const T& left, unsigned /*level*/, unsigned /*position*/) {
+  UPSWEEP_DEVICE static T advance(Op& op, const T& before, const T& left, unsigned /*level*/,
+                                  unsigned /*position*/) {
     return static_cast<T>(op(before, left));
   }
 };
@@ -41,8 +43,12 @@ struct window {
   unsigned end;
   bool has_prefix;  // false if nothing, not even an init, comes before position 0
 
-  [[nodiscard]] UPSWEEP_DEVICE bool contains(unsigned position) const { return position - begin < end - begin; }
-  [[nodiscard]] UPSWEEP_DEVICE bool covers(unsigned first, unsigned count) const { return begin <= first && first + count <= end; }
+  [[nodiscard]] UPSWEEP_DEVICE bool contains(unsigned position) const {
+    return position - begin < end - begin;
+  }
+  [[nodiscard]] UPSWEEP_DEVICE bool covers(unsigned first, unsigned count) const {
+    return begin <= first && first + count <= end;
+  }
 
   /// A node that does not end on a real item hands its right child up, which may be a seed.
   template <class T, class Op>
@@ -158,7 +164,7 @@ class warp_tree {
   /// Returns the group's total in all of its lanes.
   template <class Op, class Extent>
   UPSWEEP_DEVICE T up_sweep(T total, Op& op, const Extent& extent) {
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
     for (unsigned k = Skipped; k < warp_bits; ++k) {
       if (k >= levels_) break;
       const T other = shuffle_xor(total, 1U << k);
@@ -172,10 +178,11 @@ class warp_tree {
   /// Turns the prefix before the group into the one before this lane.
   template <class Op, class Extent>
   UPSWEEP_DEVICE T down_sweep(T before, Op& op, const Extent& extent) const {
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
     for (unsigned step = 0; step < warp_bits - Skipped; ++step) {
       const unsigned k = warp_bits - 1 - step;
-      if (k < levels_ && is_right_child(k)) before = extent.advance(op, before, left_[k], base_ + k, position_);
+      if (k < levels_ && is_right_child(k))
+        before = extent.advance(op, before, left_[k], base_ + k, position_);
     }
     return before;
   }
@@ -186,7 +193,7 @@ class warp_tree {
 
   UPSWEEP_DEVICE void record(unsigned end, T* totals) const {
     if (position_ >> base_ != end >> base_) return;
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
     for (unsigned k = 0; k < warp_bits; ++k) {
       if (k < levels_ && is_right_child(k)) totals[base_ + k] = left_[k];
     }
@@ -205,8 +212,8 @@ class warp_tree {
 /// `position`, and the total of the leaf there if it is complete. The second is not `before op total`:
 /// the total first merges with the blocks that it completes.
 template <class T, class Op>
-UPSWEEP_DEVICE edges<T> fold_frontier(maybe<T> prefix, const T* totals, unsigned levels, std::uint64_t position,
-                                      maybe<T> leaf, Op& op) {
+UPSWEEP_DEVICE edges<T> fold_frontier(maybe<T> prefix, const T* totals, unsigned levels,
+                                      std::uint64_t position, maybe<T> leaf, Op& op) {
   const auto extend = [&](const maybe<T>& before, const T& block) {
     return transparent<Op, T> || before.present ? static_cast<T>(op(before.value, block)) : block;
   };
@@ -215,7 +222,7 @@ UPSWEEP_DEVICE edges<T> fold_frontier(maybe<T> prefix, const T* totals, unsigned
   for (unsigned base = (levels + warp_bits - 1) / warp_bits * warp_bits; base != 0;) {
     base -= warp_bits;
     const auto bits = static_cast<unsigned>(position >> base);
-#pragma unroll unrolled<T>
+#pragma unroll unrolled < T>
     for (unsigned step = 0; step < warp_bits; ++step) {
       const unsigned k = warp_bits - 1 - step;
       if ((bits >> k & 1U) != 0) {
@@ -227,7 +234,8 @@ UPSWEEP_DEVICE edges<T> fold_frontier(maybe<T> prefix, const T* totals, unsigned
   }
   if (!leaf.present) return {prefix.value, prefix.value};
 #pragma unroll 1
-  for (unsigned level = 0; (position >> level & 1U) != 0; ++level) leaf.value = static_cast<T>(op(totals[level], leaf.value));
+  for (unsigned level = 0; (position >> level & 1U) != 0; ++level)
+    leaf.value = static_cast<T>(op(totals[level], leaf.value));
   return {prefix.value, extend(outer, leaf.value)};
 }
 

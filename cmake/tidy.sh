@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# usage: tidy.sh LLVM_VERSION BUILD_FOLDER SOURCE
+# Runs clang-tidy on one source file and our headers that it includes. The flags are given here, since
+# clang cannot read nvcc's from the build's database.
+set -euo pipefail
+tidy=clang-tidy-$1
+toolkit=$(sed -n 's|^CMAKE_CUDA_COMPILER:.*=\(.*\)/bin/nvcc$|\1|p' "$2/CMakeCache.txt")
+source=$3
+
+flags=(-std=c++20 -Iinclude -Isrc -Itests -fopenmp -DHWY_COMPILE_ONLY_STATIC -DRELEASE=toolkit_cub)
+if [[ -n $toolkit ]]; then
+  flags+=(-isystem "$toolkit/include" -isystem "$toolkit/include/cccl" -DDEMO_HAS_CUDA)
+elif [[ $source == *.cu ]] || grep -q cuda_runtime "$source"; then
+  echo "$source: not linted, as there is no CUDA toolkit"
+  exit
+fi
+case $source in
+  *.cu) flags+=(-x cuda --cuda-host-only --cuda-path="$toolkit" -Wno-unknown-cuda-version -fno-openmp -DUPSWEEP_TEST_GPU) ;;
+  src/cpu/*) flags+=(-march=native) ;;
+esac
+"$tidy" --quiet "$source" -- "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2)

@@ -1,0 +1,210 @@
+// The GPU back end among streams, graphs, allocators and bad pointers.
+
+#include <cuda_runtime.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+#include "support/backend.hpp"
+
+namespace test {
+namespace {
+
+using Gpu = backend_test;
+
+class stream {
+ public:
+  stream() { check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking)); }
+  stream(const stream&) = delete;
+  stream& operator=(const stream&) = delete;
+  ~stream() { (void)cudaStreamDestroy(handle_); }
+
+  [[nodiscard]] cudaStream_t get() const { return handle_; }
+  [[nodiscard]] up::gpu policy() const { return up::gpu{handle_}; }
+  void wait() const { check(cudaStreamSynchronize(handle_)); }
+
+ private:
+  cudaStream_t handle_ = nullptr;
+};
+
+/// Gives up after about ten seconds, so that a hidden synchronisation fails a test and does not hang it.
+__global__ void spin_until(const volatile int* released) {
+  for (int naps = 0; *released == 0 && naps < 100000; ++naps) __nanosleep(100000);
+}
+
+/// A kernel that runs on a stream of its own for as long as this lives.
+class long_kernel {
+ public:
+  explicit long_kernel(unsigned blocks) {
+    check(cudaMallocHost(&released_, sizeof(int)));
+    *released_ = 0;
+    spin_until<<<blocks, 512, 0, own.get()>>>(released_);
+  }
+  long_kernel(const long_kernel&) = delete;
+  long_kernel& operator=(const long_kernel&) = delete;
+  ~long_kernel() {
+    std::atomic_ref(*released_).store(1);
+    (void)cudaFreeHost(released_);
+  }
+
+  [[nodiscard]] bool running() const { return cudaStreamQuery(own.get()) == cudaErrorNotReady; }
+
+  stream own;
+
+ private:
+  int* released_ = nullptr;
+};
+
+std::vector<float> harmonic(std::size_t count) {
+  std::vector<float> values(count);
+  for (std::size_t i = 0; i < count; ++i) values[i] = 1.0F / static_cast<float>(1 + i % 97);
+  return values;
+}
+
+TEST_F(Gpu, EightStreamsBesideALongKernelRepeatTheSameBits) {
+  constexpr std::size_t n = 1 << 20;
+  constexpr std::size_t runs = 104;
+  const std::vector<float> expected = inclusive_by_definition(harmonic(n), std::plus<>{});
+  const buffer<float> in(harmonic(n));
+  const buffer<float> out(runs * n);
+  const std::vector<stream> streams(8);
+  const auto scan_runs = [&](std::size_t first, std::size_t last) {
+    for (std::size_t run = first; run < last; ++run)
+      up::inclusive_scan(streams[run % 8].policy(), in, out.slice(run * n, n));
+    for (const stream& each : streams) each.wait();
+  };
+  scan_runs(0, runs / 2);
+  {
+    const long_kernel busy(200);
+    scan_runs(runs / 2, runs);
+    EXPECT_TRUE(busy.running());
+  }
+  for (std::size_t run = 0; run < runs; ++run) ASSERT_TRUE(same_bits(out.get(run * n, n), expected));
+}
+
+TEST_F(Gpu, ACallWaitsForNoOtherStream) {
+  const buffer<int> x(std::vector<int>(100000, 1));
+  const buffer<int> y(100000);
+  const stream own;
+  up::inclusive_scan(own.policy(), x, y);  // CUDA may synchronise when it first loads a kernel
+  const long_kernel busy(1);
+  up::inclusive_scan(busy.own.policy(), x, y);  // returns at once, and its scratch stays in use
+  EXPECT_EQ(up::reduce(own.policy(), x), 100000);
+  EXPECT_TRUE(busy.running());
+}
+
+TEST_F(Gpu, BackToBackCallsSeeEachOthersResults) {
+  for (const std::size_t n : {1000U, 100000U, 3000000U}) {
+    std::vector<std::uint32_t> expected = random_values<std::uint32_t>(n);
+    const buffer<std::uint32_t> x(expected);
+    const stream own;
+    for (int round = 0; round < 20; ++round) up::inclusive_scan(own.policy(), x, x);
+    for (int round = 0; round < 20; ++round)
+      std::inclusive_scan(expected.begin(), expected.end(), expected.begin());
+    EXPECT_TRUE(same_bits(x.get(), expected));
+  }
+}
+
+TEST_F(Gpu, AGraphReplays) {
+  constexpr int n = 3 * 8192;
+  const buffer<int> in(n);
+  const buffer<int> out(n + 1);
+  const stream own;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  check(cudaStreamBeginCapture(own.get(), cudaStreamCaptureModeGlobal));
+  up::inclusive_scan(own.policy(), in, out);
+  up::reduce_into(own.policy(), in, out.begin() + n);
+  EXPECT_THAT([&] { up::reduce(own.policy(), in); },
+              refuses("upsweep::reduce", "being captured", "reduce_into"));
+  check(cudaStreamEndCapture(own.get(), &graph));
+  check(cudaGraphInstantiate(&replay, graph));
+  for (const int value : {1, 2, 5}) {
+    in.assign(std::vector<int>(n, value));
+    check(cudaGraphLaunch(replay, own.get()));
+    EXPECT_THAT(out.get(n - 1, 2), testing::Each(value * n));
+  }
+  check(cudaGraphExecDestroy(replay));
+  check(cudaGraphDestroy(graph));
+}
+
+TEST_F(Gpu, RefusesHostMemoryThatItCannotReach) {
+  int pageable = 0;
+  check(cudaDeviceGetAttribute(&pageable, cudaDevAttrPageableMemoryAccess, 0));
+  if (pageable != 0) GTEST_SKIP() << "this GPU reaches all host memory";
+  std::vector<float> host(100, 1);
+  const buffer<float> device(100);
+  EXPECT_THAT([&] { up::inclusive_scan(up::gpu{}, host, device); },
+              refuses("upsweep::inclusive_scan", "the input", "host memory"));
+  EXPECT_THAT([&] { up::inclusive_scan(up::gpu{}, device, host); }, refuses("the output", "host memory"));
+  EXPECT_THAT([&] { up::transform_reduce(up::gpu{}, device, host, 0.0F); },
+              refuses("the second input", "host memory"));
+  EXPECT_TRUE(device.untouched(0, 100));
+  EXPECT_THAT(host, testing::Each(1));
+}
+
+TEST_F(Gpu, PinnedAndManagedMemoryWork) {
+  constexpr int n = 100000;
+  int* pinned = nullptr;
+  int* managed = nullptr;
+  check(cudaMallocHost(&pinned, n * sizeof(int)));
+  check(cudaMallocManaged(&managed, n * sizeof(int)));
+  std::fill_n(pinned, n, 1);
+  up::inclusive_scan(up::gpu{}, pinned, pinned + n, managed);
+  EXPECT_EQ(up::reduce(up::gpu{}, managed, managed + n, 0LL), 1LL * n * (n + 1) / 2);
+  check(cudaFreeHost(pinned));
+  check(cudaFree(managed));
+}
+
+/// Hands out one block of stale bytes, while it has any.
+struct one_block_allocator : up::gpu_allocator {
+  void* allocate(std::size_t bytes, up::gpu_stream /*stream*/) override {
+    if (bytes > available) return nullptr;
+    ++outstanding;
+    return block.begin();
+  }
+  void deallocate(void* /*block*/, std::size_t /*bytes*/, up::gpu_stream /*stream*/) noexcept override {
+    --outstanding;
+  }
+
+  std::size_t available = 1 << 16;
+  int outstanding = 0;
+  buffer<std::byte> block = buffer<std::byte>(available);
+};
+
+TEST_F(Gpu, ScratchComesFromTheCallersAllocator) {
+  const buffer<int> in(std::vector<int>(1000000, 1));
+  const buffer<int> out(1000000);
+  one_block_allocator allocator;
+  allocator.available = 0;
+  EXPECT_THAT([&] { up::inclusive_scan(up::gpu{}.allocator(allocator), in, out); },
+              refuses<up::out_of_memory>("upsweep::inclusive_scan", "no memory for"));
+  EXPECT_TRUE(out.untouched(0, 1000000));
+
+  allocator.available = 1 << 16;
+  up::inclusive_scan(up::gpu{}.allocator(allocator), in, out);
+  EXPECT_EQ(out.get().back(), 1000000);
+  EXPECT_FALSE(allocator.block.untouched(0, 8));
+  EXPECT_EQ(allocator.outstanding, 0);
+}
+
+TEST_F(Gpu, AnExhaustedPoolIsOutOfMemory) {
+  EXPECT_THAT([] { const up::detail::gpu_scratch petabyte("reduce", up::gpu{}, std::size_t{1} << 50); },
+              refuses<up::out_of_memory>("upsweep::reduce", "no memory for 1125899906842624 bytes"));
+  EXPECT_EQ(up::reduce(up::gpu{}, buffer<int>{1, 2}), 3);
+}
+
+int product_by_lambda(const buffer<int>& x) {
+  return up::transform_reduce(
+      up::gpu{}, x.begin(), x.end(), 1, [] __device__(int a, int b) { return a * b; },
+      [] __host__ __device__(int a) { return a + 1; });
+}
+
+TEST_F(Gpu, LambdasWork) { EXPECT_EQ(product_by_lambda({1, 2, 3}), 24); }
+
+}  // namespace
+}  // namespace test
