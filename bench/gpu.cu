@@ -70,11 +70,11 @@ void reduce_rows(const table& results, const char* type) {
 }
 
 struct square {
-  __device__ float operator()(float x) const { return x * x; }
+  __host__ __device__ float operator()(float x) const { return x * x; }
 };
 
 struct add {
-  __device__ float operator()(float a, float b) const { return a + b; }
+  __host__ __device__ float operator()(float a, float b) const { return a + b; }
 };
 
 void variants() {

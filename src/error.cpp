@@ -8,7 +8,9 @@
 
 namespace upsweep::detail {
 
+// C-style, so that the compiler checks each format and no caller instantiates anything.
 template <class Error>
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions)
 void fail(const char* function, const char* format, ...) {
   std::array<char, 512> cause{};
   std::va_list arguments;

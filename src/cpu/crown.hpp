@@ -12,14 +12,14 @@ namespace upsweep::detail {
 template <class Op, class T, int MostLevels>
 class crown {
  public:
-  __attribute__((noinline)) static T total(const T* nodes, std::size_t count) {
+  UPSWEEP_NOINLINE static T total(const T* nodes, std::size_t count) {
     cursor<const T> in{nodes};
     Op op;
     return with_level(count, [&](auto level) { return block_total<level, T>(in, op); });
   }
 
   /// Replaces each node with the prefix before it, and returns their total.
-  __attribute__((noinline)) static T scan(T before, T* nodes, std::size_t count) {
+  UPSWEEP_NOINLINE static T scan(T before, T* nodes, std::size_t count) {
     cursor<const T> in{nodes};
     cursor<T> out{nodes};
     Op op;

@@ -33,10 +33,9 @@ void widen(const void* HWY_RESTRICT array, std::size_t first, std::size_t count,
 
 /// Fetches into L2 the run that lies a fixed distance past this one, even beyond the array's end.
 HWY_INLINE void prefetch_ahead(const void* run, std::size_t bytes) {
-  const std::uintptr_t from = reinterpret_cast<std::uintptr_t>(run) + cpu_tuning::prefetch_bytes;
+  const auto* from = static_cast<const std::byte*>(run) + cpu_tuning::prefetch_bytes;
 #pragma GCC unroll 4
-  for (std::size_t i = 0; i < bytes; i += 64)
-    __builtin_prefetch(reinterpret_cast<const void*>(from + i), 0, 2);
+  for (std::size_t i = 0; i < bytes; i += 64) __builtin_prefetch(from + i, 0, 2);
 }
 
 template <class T>

@@ -40,7 +40,7 @@ class canonical_tree {
 
   /// Once a block has all its leaves, sweeps up as far as the crown.
   template <bool Keep>
-  void climb(std::size_t count) {
+  HWY_NOINLINE void climb(std::size_t count) {
     T* tier = totals();
     for (count /= steps::radix; count >= steps::size; tier += count, count /= steps::radix)
       up_tier<Keep>(tier, tier, tier + count, count);
@@ -51,7 +51,7 @@ class canonical_tree {
   [[nodiscard]] T total() const { return top::total(crown_, crown_count_); }
 
   /// Sweeps down as far as the bottom tier, and returns the total.
-  T descend(T before) {
+  HWY_NOINLINE T descend(T before) {
     const T sum = top::scan(before, crown_, crown_count_);
     std::size_t count = crown_count_;
     for (T* tier = crown_; tier != totals(); tier -= count) {

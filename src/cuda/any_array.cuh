@@ -85,6 +85,13 @@ class converting_output {
   bool is_signed_;
 };
 
+/// The store of a kernel that only ever reduces.
+template <class T>
+auto total_store(const gpu_job& job) {
+  return scan_store<converting_output<T>, std::integral_constant<emit, emit::total>>{
+      {job.output, job.accumulator}, {}};
+}
+
 template <class T, class Load, class Op, class Store>
 void launch_job(const gpu_job& job, Load load, Op op, Store store) {
   launch_scan(job.function, job.policy, job.count, load, op, store, static_cast<const T*>(job.init),

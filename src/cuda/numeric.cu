@@ -11,9 +11,7 @@ void gpu_dot_product(const gpu_job& job, any_input factors) {
   visit_kernel_type<plus>(job.accumulator, [&]<class T>(std::type_identity<T>) {
     const zip_load<T, multiplies, any_load<T>, any_load<T>> products{
         any_load<T>(job.input), any_load<T>(factors), {}};
-    const scan_store<converting_output<T>, std::integral_constant<emit, emit::total>> total{
-        {job.output, job.accumulator}, {}};
-    launch_job<T>(job, products, plus{}, total);
+    launch_job<T>(job, products, plus{}, total_store<T>(job));
   });
 }
 

@@ -181,6 +181,7 @@ TEST(Standard, AReductionNeedsOnlyToMove) {
   using box = std::unique_ptr<affine<std::uint32_t>>;
   const auto maps = random_maps(100001);
   std::vector<box> boxes;
+  boxes.reserve(maps.size());
   for (const auto& map : maps) boxes.push_back(std::make_unique<affine<std::uint32_t>>(map));
   const auto expected = std::accumulate(maps.begin(), maps.end(), maps[0], compose{});
   const auto start = [&] { return std::make_unique<affine<std::uint32_t>>(maps[0]); };

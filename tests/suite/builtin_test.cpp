@@ -40,8 +40,10 @@ template <class T>
 std::vector<T> drifting(int direction) {
   std::vector<T> values(most);
   const std::vector<std::uint8_t> noise = random_values<std::uint8_t>(most);
-  for (std::size_t i = 0; i < most; ++i)
-    values[i] = static_cast<T>(direction * (static_cast<std::int64_t>(i + noise[i]) - 40000) * 97);
+  for (std::size_t i = 0; i < most; ++i) {
+    const std::int64_t level = (static_cast<std::int64_t>(i) + noise[i] - 40000) * 97 * direction;
+    values[i] = static_cast<T>(level);
+  }
   return values;
 }
 

@@ -56,7 +56,7 @@ class UPSWEEP_API gpu_scratch {
   gpu_scratch(const char* function, const gpu& policy, std::size_t bytes);
   gpu_scratch(const gpu_scratch&) = delete;
   gpu_scratch& operator=(const gpu_scratch&) = delete;
-  ~gpu_scratch();
+  ~gpu_scratch();  // NOLINT(performance-trivially-destructible): only without CUDA
 
   [[nodiscard]] void* data() const { return data_; }
 

@@ -9,4 +9,5 @@
 #endif
 
 #define UPSWEEP_API __attribute__((visibility("default")))
+#define UPSWEEP_NOINLINE [[gnu::noinline]]
 #define UPSWEEP_INLINE inline __attribute__((always_inline))

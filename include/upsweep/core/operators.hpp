@@ -53,7 +53,7 @@ UPSWEEP_HOST_DEVICE T extremum(T a, T b) {
   }
 #else
   if (a == b) return (__builtin_signbit(a) != 0) == Greatest ? b : a;
-  return a != a || (Greatest ? b < a : a < b) ? a : b;
+  return __builtin_isnan(a) || (Greatest ? b < a : a < b) ? a : b;
 #endif
 }
 

@@ -86,7 +86,7 @@ class cpu_board {
   /// The next tile, which may be past the last.
   std::size_t claim() { return ticket_.fetch_add(1, std::memory_order_relaxed); }
 
-  void publish(std::size_t tile, T total) {
+  UPSWEEP_NOINLINE void publish(std::size_t tile, T total) {
     std::uint64_t node = first_tile_ + tile;
     for (std::size_t tier = 0;; ++tier, node /= radix) {
       slot& own = at(tier, node);
@@ -100,7 +100,7 @@ class cpu_board {
   }
 
   /// Advances a frontier to the start of a tile.
-  void catch_up(frontier<T>& state, std::size_t tile) {
+  UPSWEEP_NOINLINE void catch_up(frontier<T>& state, std::size_t tile) {
     const std::uint64_t goal = first_tile_ + tile;
     for (std::uint64_t seen = 0; (seen = state.count() >> tile_bits_) < goal;) {
       const auto tier = static_cast<std::size_t>(block_level(seen, goal - seen)) / radix_bits;
@@ -125,7 +125,7 @@ class cpu_board {
     return slots_[offsets_[tier] + (node - (first_tile_ >> (radix_bits * tier)))];
   }
 
-  T wait(std::size_t tier, std::uint64_t node) {
+  UPSWEEP_NOINLINE T wait(std::size_t tier, std::uint64_t node) {
     const slot& awaited = at(tier, node);
     for (unsigned attempts = 0; !awaited.ready.load(std::memory_order_acquire); ++attempts) {
       if (failed_.load(std::memory_order_relaxed)) throw abandoned{};
@@ -134,7 +134,7 @@ class cpu_board {
     return *awaited.total;
   }
 
-  T subtree(std::size_t tier, std::uint64_t first, std::size_t count) {
+  UPSWEEP_NOINLINE T subtree(std::size_t tier, std::uint64_t first, std::size_t count) {
     if (count == 1) return wait(tier, first);
     return combine<T>(op_, subtree(tier, first, count / 2), subtree(tier, first + count / 2, count / 2));
   }

@@ -13,13 +13,6 @@
 
 namespace upsweep::detail {
 
-struct pass_through {
-  template <class T>
-  UPSWEEP_DEVICE const T& operator()(const T& value) const {
-    return value;
-  }
-};
-
 /// The source's items, each converted to a T.
 template <class T, class I, class F, class J>
 auto load_as(const source<I, I, F, J>& input) {
@@ -45,7 +38,7 @@ struct item_or_total {
   UPSWEEP_HOST_DEVICE explicit item_or_total(const T& sum) : total(sum), is_item(false) {}
 
   /// Every prefix is a total, since such a scan has an init.
-  UPSWEEP_DEVICE operator const T&() const { return total; }  // NOLINT(google-explicit-constructor)
+  [[nodiscard]] UPSWEEP_DEVICE const T& get() const { return total; }
 
   union {
     Item item;
@@ -78,9 +71,7 @@ struct boxed {
     new (vectors) T(item);
   }
 
-  UPSWEEP_DEVICE operator const T&() const {
-    return *reinterpret_cast<const T*>(vectors);
-  }  // NOLINT(google-explicit-constructor)
+  [[nodiscard]] UPSWEEP_DEVICE const T& get() const { return *reinterpret_cast<const T*>(vectors); }
 
   alignas(T) alignas(uint4) uint4 vectors[(sizeof(T) + sizeof(uint4) - 1) / sizeof(uint4)];
 };
@@ -89,7 +80,7 @@ template <class Op>
 struct on_boxed {
   template <class T>
   __device__ __noinline__ boxed<T> operator()(const boxed<T>& a, const boxed<T>& b) {
-    return boxed<T>(static_cast<T>(op(static_cast<const T&>(a), static_cast<const T&>(b))));
+    return boxed<T>(static_cast<T>(op(a.get(), b.get())));
   }
 
   Op op;
@@ -102,7 +93,7 @@ struct unwrapping_output {
 
   template <class Node>
   __device__ __noinline__ void put(std::int64_t index, const Node& node) const {
-    inner.put(index, static_cast<const T&>(node));
+    inner.put(index, node.get());
   }
 
   template <class Share, class Values, class Extent>

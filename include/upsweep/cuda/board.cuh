@@ -20,10 +20,18 @@ namespace upsweep::detail {
 template <class T>
 class mailbox {
  public:
+  /// By a whole warp, so that the words leave together.
   UPSWEEP_DEVICE void post(const T& value) {
     const words<T> split(value);
-#pragma unroll unrolled < T>
-    for (unsigned i = 0; i < count; ++i) ptx::or_relaxed(&flagged_[i], ready | split.word[i]);
+    if constexpr (fits_registers<T>) {
+      unsigned own = split.word[0];
+#pragma unroll
+      for (unsigned i = 1; i < count; ++i) own = select(lane_index() == i, split.word[i], own);
+      if (lane_index() < count) ptx::or_relaxed(&flagged_[lane_index()], ready | own);
+    } else {
+      for (unsigned i = lane_index(); i < count; i += warp_size)
+        ptx::or_relaxed(&flagged_[i], ready | split.word[i]);
+    }
   }
 
   [[nodiscard]] UPSWEEP_DEVICE T wait() const {
@@ -31,10 +39,13 @@ class mailbox {
       words<T> split;
       std::uint64_t all = ready;
 #pragma unroll unrolled < T>
-      for (unsigned i = 0; i < count; ++i) {
-        const std::uint64_t word = ptx::load_relaxed(&flagged_[i]);
-        split.word[i] = static_cast<unsigned>(word);
-        all &= word;
+      for (unsigned i = 0; i < count; i += together) {
+        const items<std::uint64_t, together> seen = ptx::load_relaxed<together>(&flagged_[i]);
+#pragma unroll
+        for (unsigned k = 0; k < together; ++k) {
+          split.word[i + k] = static_cast<unsigned>(seen[k]);
+          all &= seen[k];
+        }
       }
       if (all != 0) return split.value();
       __nanosleep(gpu_tuning::poll_nanoseconds);
@@ -43,9 +54,10 @@ class mailbox {
 
  private:
   static constexpr unsigned count = words<T>::count;
+  static constexpr unsigned together = count % 2 == 0 ? 2 : 1;
   static constexpr std::uint64_t ready = std::uint64_t{1} << 32;
 
-  std::uint64_t flagged_[count];
+  items<std::uint64_t, count> flagged_;
 };
 
 /// The board of one launch, over zeroed scratch memory. Tiles are numbered from the start of the
@@ -63,16 +75,22 @@ struct gpu_board {
     return atomicAdd(static_cast<unsigned*>(scratch), 1U);
   }
 
-  /// By one warp. Publishes `total`, unless the tile is the last. On request, also fills `totals` with
-  /// the frontier at the tile's start, in units of tiles.
+  /// By the whole block. Publishes `total`, unless the tile is the last. On request, also fills `totals`
+  /// with the frontier at the tile's start, in units of tiles. A block barrier must follow.
   template <class Op>
   UPSWEEP_DEVICE void look_back(std::uint64_t tile, T total, T* totals, bool needs_frontier, Op& op) const {
-    bool publishes = tile - first_tile + 1 < tiles;
+    // The warps take a tier each, so that their round trips overlap. But a tile that closes a group
+    // needs each tier to publish the next, so its first warp climbs them all.
+    const unsigned warp = warp_index();
+    const bool is_last = tile - first_tile + 1 == tiles;
+    const bool climbs = !is_last && tile % warp_size == warp_size - 1;
+    if (climbs && warp != 0) return;
+    bool publishes = !is_last && warp == 0;
 #pragma unroll 1
-    for (unsigned tier = 0; tier < tiers; ++tier) {
+    for (unsigned tier = warp; tier < tiers; tier += climbs ? 1 : gpu_tuning::block_warps) {
       // A node is posted before its siblings are awaited, or the groups would form a chain.
       const std::uint64_t node = tile >> (warp_bits * tier);
-      if (publishes && lane_index() == 0) slot(tier, node).post(total);
+      if (publishes) slot(tier, node).post(total);
       publishes = publishes && node % warp_size == warp_size - 1;
       if (!publishes && !needs_frontier) return;
       gather(tier, tile, totals, op);

@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   const bool holds_end = plan.needs_end_frontier && ticket + 1 == plan.board.tiles;
   const bool needs_frontier = store.wants_prefixes() || holds_end;
   if (holds_end) sweeps.record(tile, op, totals);
-  if (warp_index() == 0) plan.board.look_back(index, total, totals + plan.tile_bits, needs_frontier, op);
+  plan.board.look_back(index, total, totals + plan.tile_bits, needs_frontier, op);
   if (!needs_frontier) return;
   __syncthreads();
 

@@ -52,7 +52,7 @@ class stager {
   UPSWEEP_DEVICE const T* copy(const T* array) {
     constexpr unsigned vector = gpu_tuning::vector_bytes;
     const auto* from = reinterpret_cast<const std::byte*>(array + (origin_ + begin_));
-    const unsigned offset = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(from));
+    const auto offset = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(from));
     T* tile = reserve<T>((offset - begin_ * sizeof(T)) % vector);
     auto* to = reinterpret_cast<std::byte*>(tile + begin_);
 
@@ -198,6 +198,13 @@ struct iterator_load {
   }
 
   Iterator first;
+};
+
+struct pass_through {
+  template <class T>
+  UPSWEEP_DEVICE const T& operator()(const T& value) const {
+    return value;  // NOLINT(bugprone-return-const-ref-from-parameter): as std::identity does
+  }
 };
 
 /// Yields T(f(item)). The raw items are staged, so a transform keeps the bulk copy.

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "upsweep/core/config.hpp"
+#include "upsweep/device/registers.cuh"
 
 // Bulk copies and dependent launches exist from sm_90 on. Older targets compile them to nothing,
 // and the host never asks a kernel built for one of those to use them.
@@ -21,6 +21,7 @@ UPSWEEP_DEVICE unsigned shared_address(const void* pointer) {
 }
 
 /// A barrier in shared memory that opens when one thread's bulk copies have landed. Used once.
+// NOLINTBEGIN(readability-convert-member-functions-to-static): they are empty only in the host pass
 class arrival {
  public:
   /// By the thread that will copy. A block barrier must follow before any other thread waits.
@@ -54,6 +55,7 @@ class arrival {
  private:
   [[maybe_unused]] std::uint64_t state_;
 };
+// NOLINTEND(readability-convert-member-functions-to-static)
 
 /// Starts to bring the aligned part of a range into L2.
 UPSWEEP_DEVICE void prefetch(const void* global, std::size_t bytes) {
@@ -70,13 +72,30 @@ UPSWEEP_DEVICE void launch_dependents() { UPSWEEP_HOPPER_PTX("griddepcontrol.lau
 /// Waits until the previous kernel has ended and its writes are visible.
 UPSWEEP_DEVICE void wait_for_previous_kernel() { UPSWEEP_HOPPER_PTX("griddepcontrol.wait;" ::: "memory"); }
 
-UPSWEEP_DEVICE std::uint64_t load_relaxed(const std::uint64_t* global) {
-  std::uint64_t word;
-  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
-               : "=l"(word)
-               : "l"(__cvta_generic_to_global(global))
-               : "memory");
-  return word;
+/// One word or an aligned pair. Each word is read atomically.
+template <unsigned Count>
+UPSWEEP_DEVICE items<std::uint64_t, Count> load_relaxed(const std::uint64_t* global) {
+  items<std::uint64_t, Count> seen;
+  const std::size_t address = __cvta_generic_to_global(global);
+  if constexpr (Count == 1) {
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(seen[0]) : "l"(address) : "memory");
+  } else {
+    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(seen[0]), "=l"(seen[1])
+                 : "l"(address)
+                 : "memory");
+  }
+  return seen;
+}
+
+/// Marks the line as first to be evicted, which leaves L2 to the prefetched input.
+template <class Vector>
+UPSWEEP_DEVICE void store_streaming(Vector* global, const Vector& bits) {
+#ifdef __CUDA_ARCH__
+  __stcs(global, bits);
+#else
+  *global = bits;
+#endif
 }
 
 /// On a zeroed word this is a store, but one that pollers see sooner: 3% of a large scan on an H100.

@@ -90,9 +90,8 @@ struct iterator_output {
     for (unsigned k = 0; k < Strips; ++k) {
       vector_of<N * sizeof(element)> bits;
       memcpy(&bits, &values[k * N], sizeof(bits));
-      // Marked as first to be evicted: L2 is for the prefetched input.
       if (k + 1 < Strips || shift == 0 || lane_index() != warp_size - 1)
-        __stcs(reinterpret_cast<decltype(bits)*>(to + k * stride), bits);
+        ptx::store_streaming(reinterpret_cast<decltype(bits)*>(to + k * stride), bits);
     }
   }
 };

@@ -14,7 +14,7 @@ namespace upsweep::detail {
 
 template <class T, unsigned N>
 class tile_sweeps {
-  static constexpr unsigned batch_strips = sizeof(T) <= 16 ? gpu_tuning::batch_strips : 1;
+  static constexpr unsigned batch_strips = gpu_tuning::batch_strips(N, sizeof(T));
   static constexpr unsigned strip_bits = std::countr_zero(N) + warp_bits;
   static constexpr unsigned one_strip_bits = strip_bits + gpu_tuning::block_warp_bits;
   static constexpr unsigned batch_size = batch_strips << strip_bits;

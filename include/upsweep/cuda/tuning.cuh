@@ -1,6 +1,7 @@
 // The GPU's tuning table, measured on an H100. No entry changes a result.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 namespace upsweep::detail::gpu_tuning {
@@ -12,8 +13,10 @@ inline constexpr unsigned block_threads = 32 * block_warps;
 // The widest load and store. A lane takes this much of the wider of its input and output.
 inline constexpr unsigned vector_bytes = 16;
 
-// Strips that a warp sweeps together.
-inline constexpr unsigned batch_strips = 4;
+// The strips that a warp sweeps together: enough to give a lane 16 items, where registers allow.
+constexpr unsigned batch_strips(unsigned lane_items, std::size_t value_bytes) {
+  return std::min(16 / lane_items, value_bytes <= 8 ? 8U : value_bytes <= 16 ? 4U : 1U);
+}
 
 // A tile spends most of its life waiting, so speed follows the bytes that a multiprocessor holds.
 // Three tiles of 64 KiB are as fast on a gigabyte, and a tenth slower on 32 MiB.
