@@ -15,7 +15,6 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
-include(cmake/cuda-standard.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/warnings.cmake)
 

@@ -17,7 +17,7 @@ namespace bench {
 /// The median seconds of each call. The contenders take turns, so that a noisy moment hits them all.
 inline std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
   using clock = std::chrono::steady_clock;
-  constexpr int rounds = 7;
+  constexpr int rounds = 15;
   const auto time = [](const std::function<void()>& call, std::size_t repeats) {
     const auto start = clock::now();
     for (std::size_t i = 0; i < repeats; ++i) call();
@@ -27,7 +27,7 @@ inline std::vector<double> race(const std::vector<std::function<void()>>& conten
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
       std::this_thread::sleep_for(
-          std::chrono::milliseconds(10));  // for the last one's threads to stop spinning
+          std::chrono::milliseconds(5));  // for the last one's threads to stop spinning
       std::size_t repeats = 1;
       while (time(contenders[i], repeats) * static_cast<double>(repeats) < 2e-3) repeats *= 2;
       samples[i].push_back(time(contenders[i], repeats));

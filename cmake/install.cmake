@@ -10,5 +10,4 @@ configure_package_config_file(cmake/upsweep-config.cmake.in upsweep-config.cmake
                               INSTALL_DESTINATION "${package_dir}")
 write_basic_package_version_file(upsweep-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/upsweep-config.cmake" "${PROJECT_BINARY_DIR}/upsweep-config-version.cmake"
-              cmake/cuda-standard.cmake
         DESTINATION "${package_dir}")

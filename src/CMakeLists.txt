@@ -6,7 +6,9 @@ target_include_directories(upsweep
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
   PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_features(upsweep PUBLIC cxx_std_20)
-upsweep_require_cuda_20(upsweep PUBLIC)
+# Not cuda_std_20: CMake 3.25.1 does not know it for nvcc, and later ones refuse it in an enclosing
+# project that has not enabled CUDA.
+target_compile_options(upsweep PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
 target_link_libraries(upsweep PRIVATE hwy::hwy TBB::tbb Threads::Threads)
 
 # These come after the flags of an enclosing project, which must not change a built-in's bits. Nor

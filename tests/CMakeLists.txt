@@ -58,6 +58,11 @@ function(compile_test name source flag expected)
 endfunction()
 compile_test(ANarrowingInitWarns narrowing.cpp -DNARROW "cpp:14:.*init narrows the input.*cpp:15:.*init narrows the input")
 compile_test(ALambdaOnTheGpuAsksForNvcc needs_nvcc.cpp -DCUSTOM "Compile this file with nvcc")
+if(UPSWEEP_HAS_CUDA)
+  set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda -arch=sm_75 -c -o host_only.o -isystem "${PROJECT_SOURCE_DIR}/include")
+  compile_test(AHostOnlyOperatorIsAnError host_only.cu -DHOST_OPERATOR "error: calling a constexpr __host__ function")
+  compile_test(ADeviceLambdaNeedsAReturnType host_only.cu -DHIDDEN_RETURN_TYPE "Give the transform a trailing")
+endif()
 
 # Each header compiles alone, and so do the files above when they are used rightly.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")

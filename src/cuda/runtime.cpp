@@ -124,8 +124,9 @@ void require_no_capture(const char* function, const gpu& policy) {
   cudaStreamCaptureStatus status{};
   check_cuda(function, "query the stream", cudaStreamIsCapturing(policy.stream(), &status));
   if (status != cudaStreamCaptureStatusNone) {
-    fail(function, "stream %p is being captured, so no value can return to the host; use %s_into",
-         static_cast<void*>(policy.stream()), function);
+    fail(function,
+         "stream %p is being captured, so no value can return to the host; reduce_into can be captured",
+         static_cast<void*>(policy.stream()));
   }
 }
 

@@ -187,10 +187,12 @@ TEST_F(Environment, SubnormalsSurviveFlushToZero) {
   _mm_setcsr(usual | 0x8040U);  // as linking with -ffast-math does
   const float builtin = up::reduce(up::par, tiny);
   const float custom = up::reduce(up::par, tiny, 0.0F, [](float a, float b) { return a + b; });
+  const double widened = up::reduce(std::vector<double>{0}, tiny[0]);
   const unsigned after = _mm_getcsr();
   _mm_setcsr(usual);
   EXPECT_EQ(std::bit_cast<std::uint32_t>(builtin), tiny.size());
   EXPECT_EQ(custom, builtin);
+  EXPECT_EQ(widened, 0x1p-149);
   EXPECT_EQ(after & 0x8040U, 0x8040U);
 }
 #endif

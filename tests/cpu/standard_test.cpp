@@ -200,6 +200,30 @@ TEST(Standard, AReductionNeedsOnlyToMove) {
             expected);
 }
 
+struct token {
+  explicit token(int number = 0) : value(std::make_unique<int>(number)) {}
+  friend token operator+(const token& a, const token& b) { return token(*a.value + *b.value); }
+  friend int unwrap(const token* const& /*unrelated*/) { return 0; }  // must not be found by our own calls
+
+  std::unique_ptr<int> value;
+};
+
+TEST(Standard, AMoveOnlyItemNeedsNoInit) {
+  std::vector<token> items;
+  items.emplace_back(7);
+  EXPECT_EQ(*up::reduce(items.cbegin(), items.cend()).value, 7);
+  const auto first = [](const token& a, const token& /*b*/) -> const token& { return a; };
+  EXPECT_EQ(*up::inner_product(items, items, token(1), std::plus<>{}, first).value, 8);
+}
+
+TEST(Standard, VolatileItemsAreRead) {
+  const std::array<volatile int, 3> items{1, 2, 3};
+  std::vector<int> out(3);
+  up::inclusive_scan(items.data(), items.data() + 3, out.begin());
+  up::reduce_into(std::vector{4, 5}, std::back_inserter(out));
+  EXPECT_THAT(out, testing::ElementsAre(1, 3, 6, 9));
+}
+
 TEST(Standard, MovedItemsAreReadOnce) {
   strings in(20000, std::string(40, 'x'));
   strings out(in.size());

@@ -201,7 +201,7 @@ TEST_F(Gpu, AnExhaustedPoolIsOutOfMemory) {
 int product_by_lambda(const buffer<int>& x) {
   return up::transform_reduce(
       up::gpu{}, x.begin(), x.end(), 1, [] __device__(int a, int b) { return a * b; },
-      [] __host__ __device__(int a) { return a + 1; });
+      [] __device__(int a) -> int { return a + 1; });
 }
 
 TEST_F(Gpu, LambdasWork) { EXPECT_EQ(product_by_lambda({1, 2, 3}), 24); }

@@ -385,6 +385,10 @@ TYPED_TEST(Builtin, RefusesReversedAndNullIterators) {
               refuses("upsweep::reduce", "last is 10 items before first"));
   EXPECT_THAT([&] { up::inclusive_scan(this->policy, x.begin(), x.end(), null); },
               refuses("the output is a null pointer"));
+  EXPECT_THAT([&] { up::reduce(this->policy, std::span(null, 5)); },
+              refuses("upsweep::reduce", "the input is a null pointer"));
+  EXPECT_THAT([&] { up::transform_reduce(this->policy, x.begin(), x.end(), null, 0); },
+              refuses("the second input is a null pointer"));
   EXPECT_THAT([&] { up::reduce_into(this->policy, x, null); },
               refuses("upsweep::reduce_into", "the output is a null pointer"));
 }

@@ -153,6 +153,17 @@ TYPED_TEST(Custom, ItemsNeedNotConvertToTheAccumulator) {
   }
 }
 
+struct wide {
+  UPSWEEP_HOST_DEVICE wide(double number) : value(number) {}  // NOLINT(google-explicit-constructor)
+  UPSWEEP_HOST_DEVICE friend wide operator+(wide a, wide b) { return a.value + b.value; }
+
+  double value;
+};
+
+TYPED_TEST(Custom, NumbersAreConvertedToAClassBeforeTheyAreAdded) {
+  EXPECT_EQ(up::reduce(this->policy, buffer<float>{0x1p24F, 1}, wide(0)).value, 16777217);
+}
+
 /// first[i] is the item `step` * i places on, and is not a pointer.
 template <class T>
 struct strided {

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "upsweep/compiled/cpu.hpp"
 #include "upsweep/core/error.hpp"
 #include "upsweep/core/source.hpp"
 
@@ -27,17 +28,29 @@ auto unwrap(I i) {
   }
 }
 
+template <class I>
+void check_not_null(const char* function, const char* argument, const I& first, std::size_t count) {
+  if constexpr (std::contiguous_iterator<I>) {
+    if (count != 0 && std::to_address(first) == nullptr)
+      fail(function, "%s is a null pointer, for %zu items", argument, count);
+  }
+}
+
 template <class I, class F = std::identity, class J = no_second>
-using iterator_source = source<decltype(unwrap(std::declval<I>())), decltype(unwrap(std::declval<I>())), F,
-                               decltype(unwrap(std::declval<J>()))>;
+using iterator_source =
+    source<decltype(detail::unwrap(std::declval<I>())), decltype(detail::unwrap(std::declval<I>())), F,
+           decltype(detail::unwrap(std::declval<J>()))>;
 
 template <class I, class F = std::identity, class J = no_second>
 iterator_source<I, F, J> make_source(const char* function, I first, I last, F transform = {}, J second = {}) {
   if constexpr (random_access<I>) {
     if (last - first < 0)
       fail(function, "last is %lld items before first", static_cast<long long>(first - last));
+    check_not_null(function, "the input", first, static_cast<std::size_t>(last - first));
+    check_not_null(function, "the second input", second, static_cast<std::size_t>(last - first));
   }
-  return {unwrap(std::move(first)), unwrap(std::move(last)), std::move(transform), unwrap(std::move(second))};
+  return {detail::unwrap(std::move(first)), detail::unwrap(std::move(last)), std::move(transform),
+          detail::unwrap(std::move(second))};
 }
 
 /// The second argument of a range form. Two arrays could also be a first and a last.
@@ -77,9 +90,10 @@ void check_overlap(const char* function, const In* in, const Out* out, std::size
       (from == to && sizeof(In) == sizeof(Out)))
     return;
   fail(function,
-       "the output (%zu bytes at %p) partly overlaps the input (%zu bytes at %p); they must be the same or "
+       "the output (%zu bytes at %#zx) partly overlaps the input (%zu bytes at %#zx); they must be the same "
+       "or "
        "apart",
-       count * sizeof(Out), static_cast<const void*>(out), count * sizeof(In), static_cast<const void*>(in));
+       count * sizeof(Out), to, count * sizeof(In), from);
 }
 
 /// Calls write(output) for an output with an item for each of the input's, and returns where it ended.
@@ -88,10 +102,7 @@ O with_output(const char* function, const Source& input, O out, Write write) {
   if constexpr (std::contiguous_iterator<O>) {
     auto* const first = std::to_address(out);
     if constexpr (std::is_pointer_v<decltype(input.first)> && Source::is_indexed) {
-      if (input.size() != 0 && (input.first == nullptr || first == nullptr)) {
-        fail(function, "the %s is a null pointer, for %zu items", first == nullptr ? "output" : "input",
-             input.size());
-      }
+      check_not_null(function, "the output", first, input.size());
       check_overlap(function, input.first, first, input.size());
     }
     return out + (write(first) - first);
@@ -143,7 +154,14 @@ using product_source = iterator_source<I, decltype(native_product<T, I, J>(std::
 template <class T = void, class Init>
 auto holding(Init init) {
   using held = std::conditional_t<std::is_void_v<T>, Init, T>;
-  return std::optional<held>(std::in_place, static_cast<held>(std::move(init)));
+  if constexpr (std::is_floating_point_v<held> && arithmetic<Init> && !std::same_as<held, Init>) {
+    const ieee_mode mode;  // and volatile keeps the conversion inside it
+    const volatile Init from = init;
+    const volatile auto to = static_cast<held>(from);
+    return std::optional<held>(held{to});
+  } else {
+    return std::optional<held>(std::in_place, static_cast<held>(std::move(init)));
+  }
 }
 
 }  // namespace upsweep::detail

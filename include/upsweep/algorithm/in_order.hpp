@@ -26,7 +26,7 @@ struct partial_sum_overloads {
       if (in.ahead() != 0) {
         T sum = in.next();
         for (writer.put(sum); in.ahead() != 0; writer.put(sum))
-          sum = combine<T>(op, std::move(sum), in.next());
+          sum = detail::combine<T>(op, std::move(sum), in.next());
       }
       return std::move(writer.out);
     });
@@ -60,7 +60,10 @@ struct inner_product_overloads {
       for_each_batch<T>(read_all<T>(input),
                         [&](const T* terms, std::size_t count) { sum = sum_in_order(sum, terms, count); });
     } else {
-      for (auto in = read_all<item>(input); in.ahead() != 0;) sum = combine<T>(op, std::move(sum), in.next());
+      using leaf = std::conditional_t<std::constructible_from<item, typename Source::reference>, item,
+                                      typename Source::reference>;
+      for (auto in = read_all<leaf>(input); in.ahead() != 0;)
+        sum = detail::combine<T>(op, std::move(sum), in.next());
     }
     return sum;
   }
@@ -81,7 +84,7 @@ struct inner_product_overloads {
         native_product<T, std::ranges::iterator_t<In>, std::ranges::iterator_t<Second>>(std::move(product)),
         begin_of_partner(name, "the second input", in, second));
     using accumulator = range_accumulator_t<typename decltype(input)::value_type, T>;
-    return fold(std::move(input), static_cast<accumulator>(std::move(init)), std::move(op));
+    return fold(std::move(input), *detail::holding<accumulator>(std::move(init)), std::move(op));
   }
 };
 

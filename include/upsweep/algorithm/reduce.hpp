@@ -17,7 +17,8 @@ namespace detail {
 /// Without an init, an empty sum is T{}. Any other sum must not start from it: 0 + -0 is not -0.
 template <class T, class Source>
 std::optional<T> init_if_empty(const Source& input) {
-  return input.first == input.last ? holding(T{}) : std::nullopt;
+  constexpr bool item_cannot_be_the_sum = !std::is_convertible_v<typename Source::reference, T>;
+  return item_cannot_be_the_sum || input.first == input.last ? detail::holding(T{}) : std::nullopt;
 }
 
 template <class T, class Source, class Op>
@@ -30,6 +31,10 @@ template <class In, class T, class F = std::identity, class J = no_second, class
 using reduced_t = range_accumulator_t<
     typename source<std::ranges::iterator_t<In>, std::ranges::sentinel_t<In>, F, J>::value_type, T, Output>;
 
+/// What an output iterator points to, or a proxy.
+template <class O>
+using output_value_t = std::remove_cvref_t<std::iter_reference_t<O>>;
+
 struct reduce_overloads {
   static constexpr const char* name = "reduce";
 
@@ -41,7 +46,8 @@ struct reduce_overloads {
 
   template <iterator I, class T, class Op = std::plus<>>
   static checked<T, iterator_source<I>, T> call(const auto& backend, I first, I last, T init, Op op = {}) {
-    return reduce_source(backend, make_source(name, first, last), std::move(op), holding(std::move(init)));
+    return reduce_source(backend, make_source(name, first, last), std::move(op),
+                         detail::holding(std::move(init)));
   }
 
   template <std::ranges::input_range In>
@@ -54,7 +60,7 @@ struct reduce_overloads {
   template <std::ranges::input_range In, not_its_end<In> T, class Op = std::plus<>>
   static reduced_t<In, T> call(const auto& backend, In&& in, T init, Op op = {}) {
     return reduce_source(backend, range_source(name, in), std::move(op),
-                         holding<reduced_t<In, T>>(std::move(init)));
+                         detail::holding<reduced_t<In, T>>(std::move(init)));
   }
 };
 
@@ -66,7 +72,7 @@ struct reduce_into_overloads {
     if constexpr (std::is_pointer_v<O>) {
       if (out == nullptr) fail(name, "the output is a null pointer");
     }
-    backend.template reduce_into<T>(std::move(input), unwrap(out), std::move(op), std::move(init));
+    backend.template reduce_into<T>(std::move(input), detail::unwrap(out), std::move(op), std::move(init));
     return ++out;
   }
 
@@ -79,22 +85,24 @@ struct reduce_into_overloads {
   template <iterator I, iterator O, class T, class Op = std::plus<>>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
                                                 Op op = {}) {
-    return write(backend, make_source(name, first, last), out, std::move(op), holding(std::move(init)));
+    return write(backend, make_source(name, first, last), out, std::move(op),
+                 detail::holding(std::move(init)));
   }
 
-  template <std::ranges::input_range In, std::indirectly_readable O>
+  template <std::ranges::input_range In, iterator O>
   static O call(const auto& backend, In&& in, O out) {
     auto input = range_source(name, in);
     auto init = init_if_empty<
-        reduced_t<In, std::ranges::range_value_t<In>, std::identity, no_second, std::iter_value_t<O>>>(input);
+        reduced_t<In, std::ranges::range_value_t<In>, std::identity, no_second, output_value_t<O>>>(input);
     return write(backend, std::move(input), out, std::plus<>{}, std::move(init));
   }
 
-  template <std::ranges::input_range In, std::indirectly_readable O, class T, class Op = std::plus<>>
+  template <std::ranges::input_range In, iterator O, class T, class Op = std::plus<>>
     requires(not_its_end<O, In> || !iterator<T>)
   static O call(const auto& backend, In&& in, O out, T init, Op op = {}) {
-    using accumulator = reduced_t<In, T, std::identity, no_second, std::iter_value_t<O>>;
-    return write(backend, range_source(name, in), out, std::move(op), holding<accumulator>(std::move(init)));
+    using accumulator = reduced_t<In, T, std::identity, no_second, output_value_t<O>>;
+    return write(backend, range_source(name, in), out, std::move(op),
+                 detail::holding<accumulator>(std::move(init)));
   }
 };
 
@@ -105,7 +113,7 @@ struct transform_reduce_overloads {
   static checked<T, iterator_source<I, F>, T> call(const auto& backend, I first, I last, T init, Op op,
                                                    F transform) {
     return reduce_source(backend, make_source(name, first, last, std::move(transform)), std::move(op),
-                         holding(std::move(init)));
+                         detail::holding(std::move(init)));
   }
 
   template <iterator I, iterator J, class T, class Op, class F>
@@ -113,7 +121,7 @@ struct transform_reduce_overloads {
                                                         T init, Op op, F transform) {
     return reduce_source(
         backend, make_source(name, first, last, native_product<T, I, J>(std::move(transform)), second),
-        std::move(op), holding(std::move(init)));
+        std::move(op), detail::holding(std::move(init)));
   }
 
   template <iterator I, iterator J, class T>
@@ -124,7 +132,7 @@ struct transform_reduce_overloads {
   template <std::ranges::input_range In, not_its_end<In> T, class Op, class F>
   static auto call(const auto& backend, In&& in, T init, Op op, F transform) {
     return reduce_source(backend, range_source(name, in, std::move(transform)), std::move(op),
-                         holding<reduced_t<In, T, F>>(std::move(init)));
+                         detail::holding<reduced_t<In, T, F>>(std::move(init)));
   }
 
   template <std::ranges::forward_range In, std::ranges::forward_range Second, class T, class Op, class F>
@@ -134,7 +142,8 @@ struct transform_reduce_overloads {
         range_source(name, in, native_product<T, std::ranges::iterator_t<In>, J>(std::move(transform)),
                      begin_of_partner(name, "the second input", in, second));
     using accumulator = range_accumulator_t<typename decltype(input)::value_type, T>;
-    return reduce_source(backend, std::move(input), std::move(op), holding<accumulator>(std::move(init)));
+    return reduce_source(backend, std::move(input), std::move(op),
+                         detail::holding<accumulator>(std::move(init)));
   }
 
   template <std::ranges::forward_range In, std::ranges::forward_range Second, class T>

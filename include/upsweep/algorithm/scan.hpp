@@ -35,7 +35,7 @@ auto scan_range(const Backend& backend, In& in, Out& out, Op op, F transform, In
                                 std::ranges::range_value_t<Out>>;
   return scan_source<Exclusive, T>(backend, std::move(input),
                                    begin_of_partner(backend.function, "the output", in, out), std::move(op),
-                                   std::optional<T>(static_cast<T>(std::move(init))...));
+                                   std::optional<T>(detail::holding<T>(std::move(init))...));
 }
 
 template <class R>
@@ -53,7 +53,7 @@ struct inclusive_scan_overloads {
   template <iterator I, iterator O, class Op, class T>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, Op op, T init) {
     return scan_source<false, T>(backend, make_source(name, first, last), std::move(out), std::move(op),
-                                 holding(std::move(init)));
+                                 detail::holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class Op = std::plus<>>
@@ -76,7 +76,7 @@ struct exclusive_scan_overloads {
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
                                                 Op op = {}) {
     return scan_source<true, T>(backend, make_source(name, first, last), std::move(out), std::move(op),
-                                holding(std::move(init)));
+                                detail::holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class T, class Op = std::plus<>>
@@ -100,7 +100,7 @@ struct transform_inclusive_scan_overloads {
   static checked<O, iterator_source<I, F>, T> call(const auto& backend, I first, I last, O out, Op op,
                                                    F transform, T init) {
     return scan_source<false, T>(backend, make_source(name, first, last, std::move(transform)),
-                                 std::move(out), std::move(op), holding(std::move(init)));
+                                 std::move(out), std::move(op), detail::holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class Op, class F, class... T>
@@ -118,7 +118,7 @@ struct transform_exclusive_scan_overloads {
   static checked<O, iterator_source<I, F>, T> call(const auto& backend, I first, I last, O out, T init, Op op,
                                                    F transform) {
     return scan_source<true, T>(backend, make_source(name, first, last, std::move(transform)), std::move(out),
-                                std::move(op), holding(std::move(init)));
+                                std::move(op), detail::holding(std::move(init)));
   }
 
   template <forward_range In, forward_range Out, class T, class Op, class F>

@@ -63,7 +63,7 @@ template <class T>
 using fixed_width_t = typename decltype(fixed_width<std::remove_cv_t<T>>())::type;
 
 template <class T>
-concept builtin_element = element_types::contains<fixed_width_t<T>>;
+concept builtin_element = !std::is_volatile_v<T> && element_types::contains<fixed_width_t<T>>;
 
 template <class Op, class T>
 concept builtin = builtin_operators::contains<Op> && accumulator_types::contains<fixed_width_t<T>> &&

@@ -106,7 +106,7 @@ class frontier {
   template <class Op>
   UPSWEEP_INLINE void push(T total, int level, Op& op) {
     for (; (count_ & bit(level)) != 0; ++level) {
-      total = combine<T>(op, std::move(totals_[level]), std::move(total));
+      total = detail::combine<T>(op, std::move(totals_[level]), std::move(total));
       totals_.destroy(bit(level));
       prefixes_.destroy(known_ & bit(level));
       count_ &= ~bit(level);
@@ -124,7 +124,7 @@ class frontier {
     while (known_ != count_) {
       const int level = highest(count_ & ~known_);
       if (before != nullptr) {
-        prefixes_.emplace(level, combine<T>(op, *before, totals_[level]));
+        prefixes_.emplace(level, detail::combine<T>(op, *before, totals_[level]));
       } else if constexpr (std::copy_constructible<T>) {  // any other T comes with an init
         prefixes_.emplace(level, totals_[level]);
       }
@@ -140,7 +140,7 @@ class frontier {
     T before = *std::move(*this).fold(op);
     totals_.destroy(std::exchange(count_, 0));
     prefixes_.destroy(std::exchange(known_, 0));
-    init_.emplace(combine<T>(op, std::move(before), std::forward<Leaf>(leaf)));
+    init_.emplace(detail::combine<T>(op, std::move(before), std::forward<Leaf>(leaf)));
   }
 
   /// P(count()) without a copy, for types that only move.
@@ -150,7 +150,8 @@ class frontier {
     if (init_) result.emplace(std::move(*init_));
     for (std::uint64_t rest = count_; rest != 0; rest &= ~bit(highest(rest))) {
       T& block = totals_[highest(rest)];
-      result.emplace(result ? combine<T>(op, std::move(*result), std::move(block)) : std::move(block));
+      result.emplace(result ? detail::combine<T>(op, std::move(*result), std::move(block))
+                            : std::move(block));
     }
     return result;
   }

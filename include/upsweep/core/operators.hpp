@@ -1,7 +1,9 @@
 // The built-in operators. They work on the host and in kernels, and give the same bits in both.
 #pragma once
 
+#include <bit>
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <type_traits>
@@ -52,8 +54,23 @@ UPSWEEP_HOST_DEVICE T extremum(T a, T b) {
     return a != a ? a : b != b ? b : Greatest ? ::fmax(a, b) : ::fmin(a, b);
   }
 #else
-  if (a == b) return (__builtin_signbit(a) != 0) == Greatest ? b : a;
-  return __builtin_isnan(a) || (Greatest ? b < a : a < b) ? a : b;
+  if constexpr (sizeof(T) <= 8) {
+    // As integers, which -ffast-math cannot assume anything about.
+    using bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+    constexpr bits magnitude = std::numeric_limits<bits>::max();
+    constexpr bits infinity = magnitude >> (std::numeric_limits<T>::digits - 1)
+                                               << (std::numeric_limits<T>::digits - 1);
+    const auto rank = [](T value) {
+      const auto pattern = std::bit_cast<bits>(value);
+      if ((pattern & magnitude) > infinity) return magnitude;
+      const bits ascending = pattern < 0 ? pattern ^ magnitude : pattern;
+      return Greatest ? ascending : ~ascending;
+    };
+    return rank(a) < rank(b) ? b : a;
+  } else {
+    if (a == b) return (__builtin_signbit(a) != 0) == Greatest ? b : a;
+    return __builtin_isnan(a) || (Greatest ? b < a : a < b) ? a : b;
+  }
 #endif
 }
 

@@ -45,7 +45,7 @@ class cpu_backend {
                     rereadable<decltype(input.first)>) {
         threaded_scan<Exclusive>(function, threads_, input.size(), source_load<leaf, Source>{&input},
                                  iterator_store<O>{out}, op, state);
-        return advanced(out, input.size());
+        return detail::advanced(out, input.size());
       } else {
         return sweeper(state, op)
             .template scan<Exclusive>(read_all<leaf>(input), iterator_writer<O>{std::move(out)})
@@ -78,7 +78,7 @@ class cpu_backend {
   template <class T, class Source, class O, class Op>
   void reduce_into(Source input, O out, Op op, std::optional<T> init) const {
     const ieee_mode mode;
-    assign(out, *reduce(std::move(input), std::move(op), std::move(init)));
+    detail::assign(out, *reduce(std::move(input), std::move(op), std::move(init)));
   }
 
   template <class T, class Source, class O, class UserOp>
@@ -88,7 +88,7 @@ class cpu_backend {
     if constexpr (Source::is_indexed && shareable_output<O> && std::is_trivially_copyable_v<T>) {
       threaded_differences<T>(function, threads_, input.size(), source_load<T, Source>{&input},
                               iterator_store<O>{out}, op);
-      return advanced(out, input.size());
+      return detail::advanced(out, input.size());
     } else {
       return differences<T>(std::nullopt, read_all<T>(input), iterator_writer<O>{std::move(out)}, op).out;
     }

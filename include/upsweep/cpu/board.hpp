@@ -136,7 +136,8 @@ class cpu_board {
 
   UPSWEEP_NOINLINE T subtree(std::size_t tier, std::uint64_t first, std::size_t count) {
     if (count == 1) return wait(tier, first);
-    return combine<T>(op_, subtree(tier, first, count / 2), subtree(tier, first + count / 2, count / 2));
+    return detail::combine<T>(op_, subtree(tier, first, count / 2),
+                              subtree(tier, first + count / 2, count / 2));
   }
 
   std::uint64_t first_tile_;

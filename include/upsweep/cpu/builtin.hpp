@@ -53,7 +53,7 @@ class builtin_scanner {
   O scan(Source& input, O out, emit what) {
     if constexpr (Source::is_indexed && shareable_output<O>) {
       run(input.size(), load_of(input), store_of(out), what);
-      return advanced(out, input.size());
+      return detail::advanced(out, input.size());
     } else {
       iterator_writer<O> writer{std::move(out)};
       run_batches(input, what, [&](K prefix) { writer.put(static_cast<T>(prefix)); });
@@ -96,7 +96,7 @@ class builtin_scanner {
 
   template <class O>
   static void drain(const void* context, std::size_t first, std::size_t count, const void* __restrict tile) {
-    iterator_writer<O> writer{advanced(*static_cast<const O*>(context), first)};
+    iterator_writer<O> writer{detail::advanced(*static_cast<const O*>(context), first)};
     for_each_index(count, [&](std::size_t i) { writer.put(static_cast<T>(static_cast<const K*>(tile)[i])); });
   }
 

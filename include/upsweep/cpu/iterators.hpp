@@ -21,7 +21,7 @@ constexpr auto leaf_type() {
   constexpr bool outlives_increment =
       std::is_reference_v<std::iter_reference_t<first_iterator>> && multi_pass<first_iterator>;
 
-  if constexpr (arithmetic<T> && arithmetic<value>) {
+  if constexpr (arithmetic<value> && std::is_convertible_v<value, T>) {
     return std::type_identity<T>{};
   } else if constexpr (std::is_reference_v<reference> && ((Source::is_plain && outlives_increment) ||
                                                           !std::constructible_from<value, reference>)) {
@@ -95,9 +95,10 @@ struct source_load {
     using I = decltype(input->first);
     using J = decltype(input->second);
     J second = input->second;
-    if constexpr (Source::is_zipped) second = advanced(second, first);
+    if constexpr (Source::is_zipped) second = detail::advanced(second, first);
     return source_reader<Leaf, I, I, decltype(input->transform), J>(
-        advanced(input->first, first), advanced(input->first, first + count), input->transform, second);
+        detail::advanced(input->first, first), detail::advanced(input->first, first + count),
+        input->transform, second);
   }
 
   Source* input;
@@ -106,7 +107,7 @@ struct source_load {
 template <class O>
 struct iterator_writer {
   UPSWEEP_INLINE void put(auto&& value) {
-    assign(out, std::forward<decltype(value)>(value));
+    detail::assign(out, std::forward<decltype(value)>(value));
     ++out;
   }
 
@@ -115,7 +116,7 @@ struct iterator_writer {
 
 template <class O>
 struct iterator_store {
-  [[nodiscard]] iterator_writer<O> write(std::size_t first) const { return {advanced(out, first)}; }
+  [[nodiscard]] iterator_writer<O> write(std::size_t first) const { return {detail::advanced(out, first)}; }
 
   O out;
 };

@@ -24,7 +24,7 @@ UPSWEEP_INLINE decltype(auto) block_total(Reader& in, Op& op) {
   } else {
     auto&& left = block_total<Level - 1, T>(in, op);
     auto&& right = block_total<Level - 1, T>(in, op);
-    return combine<T>(op, std::forward<decltype(left)>(left), std::forward<decltype(right)>(right));
+    return detail::combine<T>(op, std::forward<decltype(left)>(left), std::forward<decltype(right)>(right));
   }
 }
 
@@ -35,16 +35,17 @@ UPSWEEP_INLINE T block_scan(T& before, Reader& in, Writer& out, Op& op) {
   if constexpr (Level == 1) {
     auto&& left = in.next();
     auto&& right = in.next();
-    T middle = combine<T>(op, before, left);
-    T total = combine<T>(op, std::forward<decltype(left)>(left), std::forward<decltype(right)>(right));
+    T middle = detail::combine<T>(op, before, left);
+    T total =
+        detail::combine<T>(op, std::forward<decltype(left)>(left), std::forward<decltype(right)>(right));
     if constexpr (Exclusive) out.put(before);
     out.put(middle);
     return total;
   } else {
     T left = block_scan<Level - 1, Exclusive>(before, in, out, op);
-    T middle = combine<T>(op, before, left);
+    T middle = detail::combine<T>(op, before, left);
     if constexpr (!Exclusive) out.put(middle);
-    return combine<T>(op, std::move(left), block_scan<Level - 1, Exclusive>(middle, in, out, op));
+    return detail::combine<T>(op, std::move(left), block_scan<Level - 1, Exclusive>(middle, in, out, op));
   }
 }
 
@@ -64,7 +65,7 @@ class sweeper {
       }
       auto&& left = in.next();
       if (pairs_up(in)) {
-        state_.push(combine<T>(op_, std::forward<decltype(left)>(left), in.next()), 1, op_);
+        state_.push(detail::combine<T>(op_, std::forward<decltype(left)>(left), in.next()), 1, op_);
       } else if constexpr (leaves_are_totals<Reader>) {
         state_.push(std::forward<decltype(left)>(left), 0, op_);
       } else {
@@ -81,8 +82,8 @@ class sweeper {
         std::conditional_t<std::is_scalar_v<T>, T, T&> prefix = *before;  // a register, safe from the writes
         state_.push(block_scan<unrolled, Exclusive>(prefix, in, out, op_), unrolled, op_);
       } else if (auto&& left = in.next(); before != nullptr && pairs_up(in)) {
-        T middle = combine<T>(op_, *before, left);
-        T total = combine<T>(op_, std::forward<decltype(left)>(left), in.next());
+        T middle = detail::combine<T>(op_, *before, left);
+        T total = detail::combine<T>(op_, std::forward<decltype(left)>(left), in.next());
         if constexpr (Exclusive) out.put(*before);
         out.put(middle);
         state_.push(std::move(total), 1, op_);
@@ -94,7 +95,7 @@ class sweeper {
         if constexpr (Exclusive) {
           out.put(*before);
         } else {
-          T last = combine<T>(op_, *before, left);
+          T last = detail::combine<T>(op_, *before, left);
           out.put(last);
         }
         break;

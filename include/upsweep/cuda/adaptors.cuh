@@ -13,12 +13,48 @@
 
 namespace upsweep::detail {
 
+/// Our operators serve the host too, so nvcc only warns if they meet a type whose own operators are
+/// for the host alone, such as std::complex, and then drops the call. From here it is an error.
+template <class Op>
+struct device_only {
+  template <class A, class B>
+  UPSWEEP_DEVICE auto operator()(const A& a, const B& b) const {
+    if constexpr (std::same_as<Op, plus>) return a + b;
+    if constexpr (std::same_as<Op, multiplies>) return a * b;
+    if constexpr (std::same_as<Op, minus>) return a - b;
+    if constexpr (std::same_as<Op, minimum>) return b < a ? b : a;
+    if constexpr (std::same_as<Op, maximum>) return a < b ? b : a;
+    if constexpr (std::same_as<Op, bit_and>) return a & b;
+    if constexpr (std::same_as<Op, bit_or>) return a | b;
+    if constexpr (std::same_as<Op, bit_xor>) return a ^ b;
+  }
+};
+
+/// The form of `op` that a kernel calls on the given types.
+template <class... Operands, class Op>
+auto device_operator(Op op) {
+  if constexpr ((builtin_operators::contains<Op> || std::same_as<Op, minus>) &&
+                !(arithmetic<Operands> && ...)) {
+    return device_only<Op>{};
+  } else {
+    return op;
+  }
+}
+
 /// The source's items, each converted to a T.
 template <class T, class I, class F, class J>
 auto load_as(const source<I, I, F, J>& input) {
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+  static_assert(
+      !__nv_is_extended_device_lambda_closure_type(F) ||
+          __nv_is_extended_device_lambda_with_preserved_return_type(F),
+      "upsweep: the host cannot see what a __device__ lambda returns. Give the transform a trailing "
+      "return type, or make it __host__ __device__.");
+#endif
   const iterator_load<I> first{input.first};
   if constexpr (!std::same_as<J, no_second>) {
-    auto transform = native_operator<void>(input.transform);
+    auto transform =
+        device_operator<std::iter_value_t<I>, std::iter_value_t<J>>(native_operator<void>(input.transform));
     return zip_load<T, decltype(transform), iterator_load<I>, iterator_load<J>>{
         first, {input.second}, transform};
   } else if constexpr (!std::same_as<F, std::identity>) {
@@ -30,7 +66,7 @@ auto load_as(const source<I, I, F, J>& input) {
   }
 }
 
-/// <numeric> lets items be of a type that only the operator can turn into a T. The engine has one
+/// Items of another type than T, unless they are numbers, meet the operator as they are. The engine has one
 /// type for all nodes, so it carries this.
 template <class Item, class T>
 struct item_or_total {
@@ -116,13 +152,17 @@ void launch_custom(const char* function, const gpu& policy, const Source& input,
                 start ? &*start : nullptr);
   };
   using item = typename Source::value_type;
-  if constexpr (!std::is_convertible_v<item, T> && std::is_invocable_v<Op&, const item&, const item&>) {
-    run(std::type_identity<item_or_total<item, T>>{}, on_item_or_total<Op>{op},
+  constexpr bool converts = std::same_as<item, T> || (arithmetic<item> && std::is_convertible_v<item, T>);
+  auto callable = device_operator<T, std::conditional_t<converts, T, item>>(op);
+  using Callable = decltype(callable);
+  if constexpr (std::conjunction_v<std::bool_constant<!converts>,
+                                   std::is_invocable<Op&, const item&, const item&>>) {
+    run(std::type_identity<item_or_total<item, T>>{}, on_item_or_total<Callable>{callable},
         unwrapping_output<O, T>{{out}});
   } else if constexpr (!fits_registers<T>) {
-    run(std::type_identity<boxed<T>>{}, on_boxed<Op>{op}, unwrapping_output<O, T>{{out}});
+    run(std::type_identity<boxed<T>>{}, on_boxed<Callable>{callable}, unwrapping_output<O, T>{{out}});
   } else {
-    run(std::type_identity<T>{}, op, iterator_output<O, T>{out});
+    run(std::type_identity<T>{}, callable, iterator_output<O, T>{out});
   }
 }
 
@@ -131,7 +171,8 @@ void launch_custom_differences(const char* function, const gpu& policy, const So
   static_assert(std::is_trivially_copyable_v<T>, "upsweep: a value on the GPU must be trivially copyable");
   using result = std::conditional_t<std::is_pointer_v<O>, std::remove_pointer_t<O>,
                                     std::invoke_result_t<Op&, const T&, const T&>>;
-  const difference_store<iterator_output<O, result>, result, Op> store{{out}, op};
+  const difference_store<iterator_output<O, result>, result, decltype(device_operator<T>(op))> store{
+      {out}, device_operator<T>(op)};
   launch_scan(function, policy, input.size(), load_as<T>(input), take_later{}, store, nullptr);
 }
 

@@ -47,7 +47,7 @@ class gpu_backend {
       require_access("the output", out);
       run<Exclusive ? emit::exclusive : emit::inclusive>(input, out, native_operator<T>(op), init);
     }
-    return advanced(out, input.size());
+    return detail::advanced(out, input.size());
   }
 
   /// Empty if there is neither an item nor an init. Waits for the stream.
@@ -83,7 +83,7 @@ class gpu_backend {
     } else {
       launch_custom_differences<T>(function, policy_, input, out, op);
     }
-    return advanced(out, input.size());
+    return detail::advanced(out, input.size());
   }
 
   const char* function;

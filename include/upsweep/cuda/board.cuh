@@ -79,13 +79,12 @@ struct gpu_board {
   /// with the frontier at the tile's start, in units of tiles. A block barrier must follow.
   template <class Op>
   UPSWEEP_DEVICE void look_back(std::uint64_t tile, T total, T* totals, bool needs_frontier, Op& op) const {
-    // The warps take a tier each, so that their round trips overlap. But a tile that closes a group
-    // needs each tier to publish the next, so its first warp climbs them all.
+    // A tile that closes a group needs each tier to publish the next, so its first warp climbs them in
+    // turn. In a small launch the others give each tier to a warp, so that the round trips overlap.
     const unsigned warp = warp_index();
-    const bool is_last = tile - first_tile + 1 == tiles;
-    const bool climbs = !is_last && tile % warp_size == warp_size - 1;
+    const bool climbs = tiles > gpu_tuning::small_launch_tiles || tile % warp_size == warp_size - 1;
     if (climbs && warp != 0) return;
-    bool publishes = !is_last && warp == 0;
+    bool publishes = warp == 0 && tile - first_tile + 1 != tiles;
 #pragma unroll 1
     for (unsigned tier = warp; tier < tiers; tier += climbs ? 1 : gpu_tuning::block_warps) {
       // A node is posted before its siblings are awaited, or the groups would form a chain.

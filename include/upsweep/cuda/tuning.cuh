@@ -27,6 +27,9 @@ inline constexpr unsigned resident_tiles = 6;
 // Much further ahead, and the output evicts them before they are used.
 inline constexpr std::size_t prefetch_bytes = std::size_t{4} << 20;
 
+// Polling every tier at once saves 0.3 us of latency. Past one wave of tiles, its traffic costs more.
+inline constexpr unsigned small_launch_tiles = 600;
+
 inline constexpr unsigned poll_nanoseconds = 200;
 
 }  // namespace upsweep::detail::gpu_tuning

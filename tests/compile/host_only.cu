@@ -1,0 +1,16 @@
+// With either macro defined, nvcc must refuse this, and not build a kernel that is wrong.
+#include <complex>
+
+#include "upsweep/upsweep.hpp"
+
+void host_only(float* x) {
+#if defined(HOST_OPERATOR)
+  auto* z = reinterpret_cast<std::complex<float>*>(x);
+  upsweep::inclusive_scan(upsweep::gpu{}, z, z + 1, z);
+#elif defined(HIDDEN_RETURN_TYPE)
+  upsweep::transform_inclusive_scan(upsweep::gpu{}, x, x + 1, x, upsweep::plus{},
+                                    [] __device__(float a) { return a / 2; });
+#else
+  upsweep::inclusive_scan(upsweep::gpu{}, x, x + 1, x);
+#endif
+}
