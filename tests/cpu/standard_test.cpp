@@ -212,6 +212,7 @@ TEST(Standard, AMoveOnlyItemNeedsNoInit) {
   std::vector<token> items;
   items.emplace_back(7);
   EXPECT_EQ(*up::reduce(items.cbegin(), items.cend()).value, 7);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a token cannot be copied
   const auto first = [](const token& a, const token& /*b*/) -> const token& { return a; };
   EXPECT_EQ(*up::inner_product(items, items, token(1), std::plus<>{}, first).value, 8);
 }
