@@ -85,7 +85,7 @@ void memory_row(const table& results, const char* type) {
   const std::vector<T> in = random_values<T>(std::size_t{1} << 26);
   std::vector<T> out(in.size());
   const auto percent = [&](const std::function<void()>& call) {
-    return 100.0 * static_cast<double>(bytes_allocated_by(call)) / static_cast<double>(in.size() * sizeof(T));
+    return 100.0 * static_cast<double>(peak_bytes_of(call)) / static_cast<double>(in.size() * sizeof(T));
   };
   results.row(power_of_two(type, 26), {percent([&] { up::inclusive_scan(up::par, in, out); }),
                                        percent([&] { up::reduce(up::par, in); })});

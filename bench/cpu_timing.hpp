@@ -15,9 +15,8 @@
 namespace bench {
 
 /// The median seconds of each call. The contenders take turns, so that a noisy moment hits them all.
-inline std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
+inline std::vector<double> race(const std::vector<std::function<void()>>& contenders, int rounds = 15) {
   using clock = std::chrono::steady_clock;
-  constexpr int rounds = 15;
   const auto time = [](const std::function<void()>& call, std::size_t repeats) {
     const auto start = clock::now();
     for (std::size_t i = 0; i < repeats; ++i) call();

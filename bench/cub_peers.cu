@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 #include <cub/version.cuh>
 #include <stdexcept>
 #include <type_traits>
@@ -11,6 +12,7 @@
 #include "cub_peers.hpp"
 
 #if CUB_VERSION >= 300500
+#include <cub/device/device_segmented_scan.cuh>
 #include <cuda/execution>
 #include <cuda/memory_resource>
 #endif
@@ -47,7 +49,28 @@ void reduce(const T* in, T* out, std::size_t count, cudaStream_t stream) {
   check(cub::DeviceReduce::Sum(scratch(), bytes, in, out, static_cast<int>(count), stream));
 }
 
+void reduce_segments(const float* in, float* out, const std::int64_t* offsets, std::size_t segments,
+                     cudaStream_t stream) {
+  std::size_t bytes = scratch_bytes;
+  check(cub::DeviceSegmentedReduce::Sum(scratch(), bytes, in, out, static_cast<int>(segments), offsets,
+                                        offsets + 1, stream));
+}
+
+void scan_by_key(const float* in, float* out, const std::int32_t* keys, std::size_t count,
+                 cudaStream_t stream) {
+  std::size_t bytes = scratch_bytes;
+  check(cub::DeviceScan::InclusiveSumByKey(scratch(), bytes, keys, in, out, static_cast<int>(count),
+                                           cuda::std::equal_to<>{}, stream));
+}
+
 #if CUB_VERSION >= 300500
+void scan_segments(const float* in, float* out, const std::int64_t* offsets, std::size_t segments,
+                   cudaStream_t stream) {
+  std::size_t bytes = scratch_bytes;
+  check(cub::DeviceSegmentedScan::InclusiveSegmentedSum(scratch(), bytes, in, out, offsets, offsets + 1,
+                                                        static_cast<std::int64_t>(segments), stream));
+}
+
 struct fixed_resource {
   static void* allocate_sync(std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) { return scratch(); }
   static void* allocate(cuda::stream_ref /*stream*/, std::size_t /*bytes*/, std::size_t /*alignment*/ = 0) {
@@ -75,7 +98,10 @@ void run_to_run_scan(const T* in, T* out, std::size_t count, cudaStream_t stream
 template <class T>
 cub_peers<T> RELEASE() {
   cub_peers<T> peers{.version = CUB_VERSION, .scan = scan<T>, .reduce = reduce<T>};
+  peers.segments.reduce = reduce_segments;
+  peers.segments.scan_by_key = scan_by_key;
 #if CUB_VERSION >= 300500
+  peers.segments.scan = scan_segments;
   if constexpr (std::is_floating_point_v<T>) peers.run_to_run_scan = run_to_run_scan<T>;
 #endif
   return peers;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <stdexcept>
 #include <type_traits>
 #include <vector>
@@ -39,12 +40,16 @@ class device_array {
     fill_random<<<static_cast<unsigned>(count / 256 + 1), 256>>>(data_, count);
     check(cudaDeviceSynchronize());
   }
+  explicit device_array(const std::vector<T>& values) : device_array(values.size()) {
+    check(cudaMemcpy(data_, values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
+  }
   device_array(const device_array&) = delete;
   device_array& operator=(const device_array&) = delete;
   ~device_array() { (void)cudaFree(data_); }
 
   [[nodiscard]] T* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::span<T> all() const { return {data_, size_}; }
 
  private:
   T* data_ = nullptr;

@@ -6,7 +6,7 @@
 
 namespace bench {
 
-/// The bytes that `call` asks of operator new, on any thread.
-std::size_t bytes_allocated_by(const std::function<void()>& call);
+/// The most bytes that `call` holds at once from operator new, on all threads.
+std::size_t peak_bytes_of(const std::function<void()>& call);
 
 }  // namespace bench

@@ -1,4 +1,7 @@
-add_library(upsweep SHARED error.cpp cpu/float_mode.cpp cpu/scan.cpp cpu/targets.cpp cpu/threads.cpp)
+add_library(upsweep SHARED 
+  error.cpp layout.cpp views.cpp
+  cpu/convert.cpp cpu/float_mode.cpp cpu/join.cpp cpu/lines.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
+  cpu/targets.cpp cpu/threads.cpp)
 add_library(upsweep::upsweep ALIAS upsweep)
 upsweep_own_target(upsweep)
 
@@ -17,6 +20,10 @@ target_compile_options(upsweep PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;$<$<NOT:$<CONFIG:Debug>>:-O2>>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false>")
 
+# Plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
+set_source_files_properties(cpu/convert.cpp cpu/join.cpp cpu/segments.cpp PROPERTIES
+  COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
+
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
 # dynamic linker from putting its copies in place of ours.
 set_target_properties(upsweep PROPERTIES
@@ -26,7 +33,9 @@ set_target_properties(upsweep PROPERTIES
 
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
-  target_sources(upsweep PRIVATE cuda/numeric.cu cuda/runtime.cpp cuda/scan.cu)
+  target_sources(upsweep PRIVATE 
+    cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/narrow.cu cuda/numeric.cu cuda/runtime.cpp
+    cuda/scan.cu)
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()

@@ -33,18 +33,19 @@ function(through_nvcc result)
   set(${result} ${wrappers} PARENT_SCOPE)
 endfunction()
 
-set(builtin_suite suite/builtin_test.cpp)
-set(custom_suite suite/custom_test.cpp suite/resume_test.cpp)
+set(builtin_suite suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/measures_test.cpp
+                  suite/numbers_test.cpp suite/segmented_test.cpp)
+set(custom_suite suite/custom_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
 
-upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite} cpu/environment_test.cpp cpu/standard_test.cpp)
+upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite}
+             cpu/environment_test.cpp cpu/lines_test.cpp cpu/standard_test.cpp)
 target_link_libraries(test_cpu PRIVATE TBB::tbb)
 upsweep_test(test_cpu_large large suite/large_test.cpp)
 
 if(UPSWEEP_HAS_CUDA)
   through_nvcc(custom_kernels ${custom_suite})
-  through_nvcc(large_kernels suite/large_test.cpp)
   upsweep_test(test_gpu gpu ${builtin_suite} ${custom_kernels} gpu/stream_test.cu)
-  upsweep_test(test_gpu_large large ${large_kernels})
+  upsweep_test(test_gpu_large large suite/large_test.cpp)
 else()
   add_test(NAME test_gpu COMMAND "${CMAKE_COMMAND}" -E echo "Skipped: this build has no CUDA back end")
   set_tests_properties(test_gpu PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "Skipped")

@@ -3,10 +3,17 @@
 
 // IWYU pragma: begin_exports
 #include "upsweep/algorithm/adjacent_difference.hpp"
+#include "upsweep/algorithm/along.hpp"
 #include "upsweep/algorithm/in_order.hpp"
+#include "upsweep/algorithm/measures.hpp"
 #include "upsweep/algorithm/reduce.hpp"
 #include "upsweep/algorithm/scan.hpp"
+#include "upsweep/algorithm/segmented.hpp"
+#include "upsweep/algorithm/stream.hpp"
 #include "upsweep/core/error.hpp"
+#include "upsweep/core/half.hpp"
 #include "upsweep/core/operators.hpp"
 #include "upsweep/core/policy.hpp"
+#include "upsweep/core/status.hpp"
+#include "upsweep/core/view.hpp"
 // IWYU pragma: end_exports

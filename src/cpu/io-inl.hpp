@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "cpu/convert.hpp"
 #include "cpu/step-inl.hpp"
 #include "hwy/cache_control.h"
 #include "upsweep/compiled/cpu.hpp"
@@ -19,17 +20,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
-
-template <class From, class T>
-void widen(const void* HWY_RESTRICT array, std::size_t first, std::size_t count, void* HWY_RESTRICT tile) {
-  const From* from = static_cast<const From*>(array) + first;
-  T* to = static_cast<T*>(tile);
-  constexpr std::size_t group = 32;  // a fixed length, which g++ vectorises at -O2
-  for (; count >= group; count -= group, from += group, to += group) {
-    for (std::size_t i = 0; i < group; ++i) to[i] = static_cast<T>(from[i]);
-  }
-  for (std::size_t i = 0; i < count; ++i) to[i] = static_cast<T>(from[i]);
-}
 
 /// Fetches into L2 the run that lies a fixed distance past this one, even beyond the array's end.
 HWY_INLINE void prefetch_ahead(const void* run, std::size_t bytes) {
@@ -42,19 +32,26 @@ template <class T>
 class leaf_source {
  public:
   HWY_INLINE explicit leaf_source(const cpu_job& job)
-      : array_(job.load.array.data), far_(job.count * sizeof(T) >= cpu_tuning::far_bytes) {
-    if (job.load.fill != nullptr || !holds<T>(job.load.array.type)) choose_fill(job.load);
+      : load_(job.load),
+        array_(load_.array.data),
+        is_plain_(load_.fill == nullptr && holds<T>(load_.array.type)),
+        far_(job.batch_count * sizeof(T) >= cpu_tuning::far_bytes) {
+    if (is_plain_) return;
+    item_bytes_ = size_of(load_.array.type);
+    if (load_.fill == nullptr) convert_ = find_converter(load_.array.type, dtype_of<T>);
   }
 
   /// The leaves [first, first + count): where they lie if they can be, or else in `buffer`.
   HWY_INLINE const T* read(std::size_t first, std::size_t count, T* buffer) const {
-    if (fill_ == nullptr) return static_cast<const T*>(array_) + first;
-    fill_(context_, first, count, buffer);
+    if (is_plain_) return static_cast<const T*>(array_) + first;
+    convert_ != nullptr
+        ? convert_(static_cast<const std::byte*>(array_) + first * item_bytes_, 1, buffer, 1, count)
+        : load_.fill(load_.context, first, count, buffer);
     return buffer;
   }
 
   /// The leaves, if they need no conversion, and otherwise null.
-  [[nodiscard]] const T* array() const { return fill_ == nullptr ? static_cast<const T*>(array_) : nullptr; }
+  [[nodiscard]] const T* array() const { return is_plain_ ? static_cast<const T*>(array_) : nullptr; }
 
   /// Whether the input is too large to be in the cache.
   [[nodiscard]] bool is_far() const { return far_; }
@@ -65,21 +62,11 @@ class leaf_source {
   }
 
  private:
-  HWY_NOINLINE void choose_fill(const cpu_load& load) {
-    fill_ = load.fill;
-    context_ = load.fill != nullptr ? load.context : array_;
-    element_types::visit(load.array.type, [&]<class From>(std::type_identity<From>) {
-      item_bytes_ = sizeof(From);
-      if constexpr (builtin_input<From, T>) {
-        if (fill_ == nullptr) fill_ = widen<From, T>;
-      }
-    });
-  }
-
+  const cpu_load& load_;
   const void* array_;
-  decltype(cpu_load::fill) fill_ = nullptr;
-  const void* context_ = nullptr;
+  converter convert_ = nullptr;
   std::size_t item_bytes_ = sizeof(T);
+  bool is_plain_;
   bool far_;
 };
 
@@ -138,21 +125,32 @@ class prefix_target {
   HWY_INLINE prefix_target(const cpu_job& job, emit what)
       : store_(job.store),
         lag_(what == emit::inclusive ? 1 : 0),
-        streams_(job.store.array != job.load.array.data &&
-                 job.count * sizeof(T) >= cpu_tuning::streaming_bytes) {}
+        is_array_(store_.drain == nullptr && holds<T>(store_.array.type)),
+        streams_(store_.array.data != job.load.array.data &&
+                 job.count * sizeof(T) >= cpu_tuning::least_streaming_line_bytes &&
+                 job.batch_count * sizeof(T) >= cpu_tuning::streaming_bytes) {
+    if (!is_array_ && store_.drain == nullptr && what != emit::total)
+      convert_ = find_converter(promoted(job.accumulator), store_.array.type);
+  }
 
-  [[nodiscard]] bool is_array() const { return store_.drain == nullptr; }
+  [[nodiscard]] bool is_array() const { return is_array_; }
   [[nodiscard]] bool is_inclusive() const { return lag_ != 0; }
   [[nodiscard]] bool streams() const { return streams_; }
 
   /// Where the prefix before an item goes. Not for the first item.
-  [[nodiscard]] T* place(std::size_t item) const { return static_cast<T*>(store_.array) + (item - lag_); }
+  [[nodiscard]] T* place(std::size_t item) const {
+    return static_cast<T*>(store_.array.data) + (item - lag_);
+  }
 
   /// Writes the prefixes before the items [first, first + count).
   HWY_INLINE void write(std::size_t first, std::size_t count, const T* prefixes) const {
     const std::size_t dropped = first == 0 ? lag_ : 0;
     if (is_array()) {
       std::memcpy(place(first + dropped), prefixes + dropped, (count - dropped) * sizeof(T));
+    } else if (convert_ != nullptr) {
+      void* const to =
+          static_cast<std::byte*>(store_.array.data) + (first + dropped - lag_) * size_of(store_.array.type);
+      convert_(prefixes + dropped, 1, to, 1, count - dropped);
     } else {
       store_.drain(store_.context, first + dropped - lag_, count - dropped, prefixes + dropped);
     }
@@ -165,7 +163,9 @@ class prefix_target {
 
  private:
   const cpu_store& store_;
+  converter convert_ = nullptr;
   std::size_t lag_;
+  bool is_array_;
   bool streams_;
 };
 

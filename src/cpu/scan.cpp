@@ -1,5 +1,6 @@
 // Compiles the SIMD engine for each built-in and each instruction set, and dispatches to it.
 
+#include "cpu/lines.hpp"
 #include "cpu/targets.hpp"  // before any of Highway's headers
 
 #undef HWY_TARGET_INCLUDE
@@ -13,11 +14,10 @@ namespace upsweep::detail::HWY_NAMESPACE {
 
 void scan(const cpu_job& job, opcode op, emit what) {
   void (*engine)(const cpu_job&, emit) = nullptr;
-  builtin_operators::visit(op, [&]<class Op>(std::type_identity<Op>) {
-    visit_kernel_type<Op>(job.accumulator,
-                          [&]<class T>(std::type_identity<T>) { engine = run_engine<Op, T>; });
+  visit_builtin(op, job.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
+    if constexpr (has_simd_engine<Op, T>) engine = run_engine<Op, T>;
   });
-  engine(job, what);
+  engine != nullptr ? engine(job, what) : scan_as_panel(job, op, what);
 }
 
 }  // namespace upsweep::detail::HWY_NAMESPACE

@@ -18,6 +18,14 @@ namespace {
 void gpu_scan(const gpu_job& job, opcode /*op*/, emit /*what*/) { absent(job.function); }
 void gpu_dot_product(const gpu_job& job, any_input /*factors*/) { absent(job.function); }
 void gpu_adjacent_difference(const gpu_job& job) { absent(job.function); }
+void gpu_scan_lines(const line_job& job, const gpu& /*policy*/, const builtin_operands& /*operands*/,
+                    opcode /*op*/) {
+  absent(job.function);
+}
+void gpu_measure(const line_job& job, const gpu& /*policy*/, const builtin_operands& /*operands*/,
+                 measure /*kind*/) {
+  absent(job.function);
+}
 gpu_device current_gpu(const char* function) { absent(function); }
 void use_hopper_features(bool /*enabled*/) {}
 void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) {
@@ -31,10 +39,15 @@ gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t by
 }
 
 gpu_scratch::~gpu_scratch() = default;
-void gpu_scratch::read(void* /*destination*/) const { absent(function_); }
+
+void copy_to_host(const char* function, const gpu& /*policy*/, void* /*to*/, const void* /*from*/,
+                  std::size_t /*bytes*/) {
+  absent(function);
+}
 
 }  // namespace detail
 
+void synchronize(const gpu& /*policy*/) { detail::absent("synchronize"); }
 bool gpu_available() noexcept { return false; }
 
 }  // namespace upsweep

@@ -125,7 +125,8 @@ void require_no_capture(const char* function, const gpu& policy) {
   check_cuda(function, "query the stream", cudaStreamIsCapturing(policy.stream(), &status));
   if (status != cudaStreamCaptureStatusNone) {
     fail(function,
-         "stream %p is being captured, so no value can return to the host; reduce_into can be captured",
+         "stream %p is being captured, so no value can return to the host; use reduce_into or another _into "
+         "twin",
          static_cast<void*>(policy.stream()));
   }
 }
@@ -157,13 +158,30 @@ gpu_scratch::~gpu_scratch() {
   }
 }
 
-void gpu_scratch::read(void* destination) const {
-  check_cuda(function_, "read the result",
-             cudaMemcpyAsync(destination, data_, bytes_, cudaMemcpyDeviceToHost, policy_.stream()));
-  check_cuda(function_, "read the result", cudaStreamSynchronize(policy_.stream()));
+void copy_to_host(const char* function, const gpu& policy, void* to, const void* from, std::size_t bytes) {
+  check_cuda(function, "read the result",
+             cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, policy.stream()));
+  check_cuda(function, "read the result", cudaStreamSynchronize(policy.stream()));
 }
 
 }  // namespace detail
+
+void synchronize(const gpu& policy) {
+  constexpr const char* function = "synchronize";
+  detail::require_no_capture(function, policy);
+  gpu_status seen;
+  if (policy.status() == nullptr) {
+    detail::check_cuda(function, "wait for the stream", cudaStreamSynchronize(policy.stream()));
+    return;
+  }
+  detail::require_gpu_access(function, "the status word", policy.status());
+  detail::copy_to_host(function, policy, &seen, policy.status(), sizeof(seen));
+  if (seen.ok()) return;
+  detail::check_cuda(function, "clear the status word",
+                     cudaMemsetAsync(policy.status(), 0, sizeof(seen), policy.stream()));
+  detail::check_cuda(function, "clear the status word", cudaStreamSynchronize(policy.stream()));
+  seen.check();
+}
 
 bool gpu_available() noexcept {
   try {

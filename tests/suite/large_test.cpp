@@ -1,4 +1,4 @@
-// Counts past 32 bits. These need about 5 GiB. For the GPU, nvcc compiles this file.
+// Counts past 32 bits. These need about 5 GiB. g++ compiles this file for the GPU too.
 
 #include <cstddef>
 #include <cstdint>
@@ -23,6 +23,38 @@ TYPED_TEST(Large, CountsPass32Bits) {
     EXPECT_EQ(up::reduce(this->policy, x.first(n - 1), 255, up::minimum{}), 3);
     EXPECT_EQ(up::reduce(this->policy, x.first(n), std::uint64_t{0}), 3 * n + 4);
   }
+}
+
+constexpr std::size_t past_32_bits = (std::size_t{1} << 32) + 40;
+
+TYPED_TEST(Large, StridesPass32Bits) {
+  constexpr std::size_t stride = (std::size_t{1} << 31) + 8;
+  const buffer<std::uint8_t> x(past_32_bits);
+  for (std::uint8_t row = 0; row < 3; ++row) x.assign({row, 1, 2}, row * stride);
+  const up::view rows(x.begin(), {3, 3}, {stride, 1});
+  up::inclusive_scan_along(this->policy, rows, rows, 1);
+  up::inclusive_scan_along(this->policy, rows, rows, 0);
+  EXPECT_THAT(x.get(stride, 3), testing::ElementsAre(1, 3, 7));
+  EXPECT_THAT(x.get(2 * stride, 3), testing::ElementsAre(3, 6, 12));
+}
+
+TYPED_TEST(Large, LinesAndSegmentsPass32Bits) {
+  constexpr std::size_t n = past_32_bits;
+  const buffer<std::uint8_t> x(n);
+  x.fill(1);
+  const buffer<std::uint64_t> totals(8);
+  up::reduce_along(this->policy, up::view(x.begin(), {n / 8, 8}), totals, 0);
+  EXPECT_THAT(totals.get(), testing::Each(n / 8));
+
+  const buffer<std::uint64_t> offsets{0, 3, n - 5, n};
+  up::segmented_reduce(this->policy, x, totals, up::by_offsets(offsets));
+  EXPECT_THAT(totals.get(0, 3), testing::ElementsAre(3, n - 8, 5));
+
+  x.fill(0);
+  x.assign({3}, 1);
+  x.assign({4}, n - 2);
+  up::segmented_inclusive_scan(this->policy, x, x, up::by_flags(x));
+  EXPECT_THAT(x.get(n - 3, 3), testing::ElementsAre(3, 4, 4));
 }
 
 }  // namespace

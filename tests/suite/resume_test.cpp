@@ -48,7 +48,7 @@ class piecewise_scan {
                         detail::dtype_of<T>,
                         piece.size(),
                         {.array = {piece.data(), detail::dtype_of<T>}},
-                        {.array = piece.data()},
+                        {.array = {piece.data(), detail::dtype_of<T>}},
                         &state_},
                        detail::opcode_of<Op>, what);
     } else {

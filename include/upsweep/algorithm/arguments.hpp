@@ -7,12 +7,11 @@
 #include <functional>
 #include <iterator>
 #include <memory>
-#include <optional>
 #include <ranges>
 #include <type_traits>
 #include <utility>
 
-#include "upsweep/compiled/cpu.hpp"
+#include "upsweep/algorithm/accumulator.hpp"
 #include "upsweep/core/error.hpp"
 #include "upsweep/core/source.hpp"
 
@@ -81,19 +80,27 @@ auto begin_of_partner(const char* function, const char* argument, In& input, Oth
   return std::ranges::begin(other);
 }
 
+/// An output that shares no byte with another argument.
+template <class In, class Out>
+void check_apart(const char* function, const char* argument, const In* in, std::size_t in_count,
+                 const Out* out, std::size_t out_count) {
+  const auto from = reinterpret_cast<std::uintptr_t>(in);
+  const auto to = reinterpret_cast<std::uintptr_t>(out);
+  const std::size_t in_bytes = in_count * sizeof(In);
+  const std::size_t out_bytes = out_count * sizeof(Out);
+  if (from >= to + out_bytes || to >= from + in_bytes || in_bytes == 0 || out_bytes == 0) return;
+  fail(function,
+       "the output (%zu bytes at %#zx) partly overlaps %s (%zu bytes at %#zx); only a scan may be in place, "
+       "and then exactly",
+       out_bytes, to, argument, in_bytes, from);
+}
+
 /// An output may be the input itself, and otherwise shares no byte with it.
 template <class In, class Out>
 void check_overlap(const char* function, const In* in, const Out* out, std::size_t count) {
-  const auto from = reinterpret_cast<std::uintptr_t>(in);
-  const auto to = reinterpret_cast<std::uintptr_t>(out);
-  if (from >= to + count * sizeof(Out) || to >= from + count * sizeof(In) ||
-      (from == to && sizeof(In) == sizeof(Out)))
-    return;
-  fail(function,
-       "the output (%zu bytes at %#zx) partly overlaps the input (%zu bytes at %#zx); they must be the same "
-       "or "
-       "apart",
-       count * sizeof(Out), to, count * sizeof(In), from);
+  if (sizeof(In) != sizeof(Out) ||
+      reinterpret_cast<std::uintptr_t>(in) != reinterpret_cast<std::uintptr_t>(out))
+    check_apart(function, "the input", in, count, out, count);
 }
 
 /// Calls write(output) for an output with an item for each of the input's, and returns where it ended.
@@ -111,37 +118,17 @@ O with_output(const char* function, const Source& input, O out, Write write) {
   }
 }
 
-/// The accumulator of a range form: the common type of the items and the init, or the output's type if
-/// that is a wider one of the same kind. Types that are not numbers follow <numeric>.
-template <class Item, class Init, class Output>
-constexpr auto range_accumulator() {
-  if constexpr (!arithmetic<Item> || !arithmetic<Init>) {
-    return std::type_identity<Init>{};
-  } else {
-    using common = std::common_type_t<Item, Init>;
-    if constexpr (arithmetic<Output>) {
-      constexpr bool wider = sizeof(Output) > sizeof(common) || std::same_as<common, bool>;
-      return std::type_identity<std::conditional_t<
-          wider && std::is_integral_v<Output> == std::is_integral_v<common>, Output, common>>{};
-    } else {
-      return std::type_identity<common>{};
-    }
-  }
-}
-
-template <class Item, class Init = Item, class Output = void>
-using range_accumulator_t = typename decltype(range_accumulator<Item, Init, Output>())::type;
-
 /// A plain product of numbers is computed in their common type with the accumulator T. Any other
 /// transform of two sequences is returned as it is.
 template <class T, class I, class J, class F>
 auto native_product(F transform) {
   using A = std::iter_value_t<I>;
   using B = std::iter_value_t<J>;
-  if constexpr (arithmetic<T> && arithmetic<A> && arithmetic<B> &&
+  if constexpr (real_number<T> && real_number<A> && real_number<B> &&
                 one_of<F, multiplies, std::multiplies<>, std::multiplies<T>>) {
     return product_in<
-        std::conditional_t<std::same_as<F, std::multiplies<T>>, T, std::common_type_t<T, A, B>>>{};
+        std::conditional_t<std::same_as<F, std::multiplies<T>>, half_as_float_t<T>,
+                           std::common_type_t<half_as_float_t<T>, half_as_float_t<A>, half_as_float_t<B>>>>{};
   } else {
     return transform;
   }
@@ -149,19 +136,5 @@ auto native_product(F transform) {
 
 template <class T, class I, class J, class F>
 using product_source = iterator_source<I, decltype(native_product<T, I, J>(std::declval<F>())), J>;
-
-/// An init, converted to the accumulator if one is named.
-template <class T = void, class Init>
-auto holding(Init init) {
-  using held = std::conditional_t<std::is_void_v<T>, Init, T>;
-  if constexpr (std::is_floating_point_v<held> && arithmetic<Init> && !std::same_as<held, Init>) {
-    const ieee_mode mode;  // and volatile keeps the conversion inside it
-    const volatile Init from = init;
-    const volatile auto to = static_cast<held>(from);
-    return std::optional<held>(held{to});
-  } else {
-    return std::optional<held>(std::in_place, static_cast<held>(std::move(init)));
-  }
-}
 
 }  // namespace upsweep::detail

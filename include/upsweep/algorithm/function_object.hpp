@@ -32,10 +32,7 @@ inline cpu_backend backend_for(const char* function, parallel_policy policy) {
 UPSWEEP_INLINE gpu_backend backend_for(const char* function, const gpu& policy) {
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
   // To this caller the null stream is cudaStreamPerThread, and to the library it is not.
-  if (policy.stream() == nullptr) {
-    const gpu own{reinterpret_cast<gpu_stream>(0x2)};
-    return {function, policy.allocator() != nullptr ? own.allocator(*policy.allocator()) : own};
-  }
+  if (policy.stream() == nullptr) return {function, policy.stream(reinterpret_cast<gpu_stream>(0x2))};
 #endif
   return {function, policy};
 }
@@ -60,8 +57,10 @@ concept policy = requires(const P& candidate) { backend_for("", candidate); };
 /// Whether accumulating in T loses something of an Element.
 template <class Element, class T>
 constexpr bool narrows() {
-  if constexpr (!arithmetic<Element> || !arithmetic<T>) {
+  if constexpr (!real_number<Element> || !real_number<T>) {
     return false;
+  } else if constexpr (half_number<Element> || half_number<T>) {
+    return std::is_integral_v<T> || (std::is_floating_point_v<Element>);
   } else if constexpr (std::is_integral_v<Element> == std::is_integral_v<T>) {
     return std::numeric_limits<T>::digits < std::numeric_limits<Element>::digits;
   } else {

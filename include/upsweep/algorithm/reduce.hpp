@@ -23,7 +23,9 @@ std::optional<T> init_if_empty(const Source& input) {
 
 template <class T, class Source, class Op>
 T reduce_source(const auto& backend, Source input, Op op, std::optional<T> init) {
-  return *backend.template reduce<T>(std::move(input), std::move(op), std::move(init));
+  using how = computing<T, Op>;
+  return detail::as<T>(*backend.template reduce<typename how::type>(
+      std::move(input), how::with(std::move(op)), how::from(std::move(init))));
 }
 
 /// The accumulator of a range form's reduction.
@@ -72,7 +74,9 @@ struct reduce_into_overloads {
     if constexpr (std::is_pointer_v<O>) {
       if (out == nullptr) fail(name, "the output is a null pointer");
     }
-    backend.template reduce_into<T>(std::move(input), detail::unwrap(out), std::move(op), std::move(init));
+    using how = computing<T, Op>;
+    backend.template reduce_into<typename how::type>(std::move(input), detail::unwrap(out),
+                                                     how::with(std::move(op)), how::from(std::move(init)));
     return ++out;
   }
 

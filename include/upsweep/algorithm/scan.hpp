@@ -21,8 +21,9 @@ namespace detail {
 template <bool Exclusive, class T, class Backend, class Source, class O, class Op>
 O scan_source(const Backend& backend, Source input, O out, Op op, std::optional<T> init) {
   return with_output(backend.function, input, std::move(out), [&](auto to) {
-    return backend.template scan<Exclusive, T>(std::move(input), std::move(to), std::move(op),
-                                               std::move(init));
+    using how = computing<T, Op>;
+    return backend.template scan<Exclusive, typename how::type>(
+        std::move(input), std::move(to), how::with(std::move(op)), how::from(std::move(init)));
   });
 }
 

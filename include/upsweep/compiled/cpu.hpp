@@ -1,12 +1,16 @@
 // The shared library's CPU entry points.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "upsweep/compiled/builtins.hpp"
+#include "upsweep/compiled/lines.hpp"
 #include "upsweep/core/config.hpp"
 
 namespace upsweep::detail {
@@ -19,9 +23,9 @@ struct cpu_load {
   const void* context = nullptr;
 };
 
-/// A tile-level store. The library writes accumulators to `array` itself, unless there is a `drain`.
+/// A tile-level store. The library writes `array` itself, unless there is a `drain`.
 struct cpu_store {
-  void* array = nullptr;
+  any_output array;
   /// Takes the results for the items [first, first + count). Called from many threads.
   void (*drain)(const void* context, std::size_t first, std::size_t count, const void* tile) = nullptr;
   const void* context = nullptr;
@@ -36,9 +40,47 @@ struct cpu_job {
   cpu_store store;
   void* frontier;  // a frontier<kernel_t<Op, accumulator>>, which the job advances by `count`; a reduction
                    // also computes its prefix
+  std::size_t batch_count = count;  // the items of the whole call, if this is one line of many
 };
 
 UPSWEEP_API void cpu_scan(const cpu_job& job, opcode op, emit what);
+UPSWEEP_API void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& operands,
+                                opcode op);
+UPSWEEP_API void cpu_measure(const line_job& job, int threads, const builtin_operands& operands,
+                             measure kind);
+
+/// Some whole lines of a layout.
+struct line_box {
+  places origin;
+  std::int64_t steps;
+  std::int64_t lines;
+  std::int64_t columns;
+};
+
+/// One thread's part in a job over lines. It may call in up to `threads` for a long line.
+class UPSWEEP_API line_worker {
+ public:
+  virtual void scan(const line_box& box, int threads) = 0;
+
+  /// Segment first_segment + i is the items from bounds[i] up to bounds[i + 1].
+  virtual void scan_segments(std::span<const std::int64_t> bounds, std::int64_t first_segment,
+                             int threads) = 0;
+
+  virtual ~line_worker() = default;
+};
+
+struct line_workers {
+  std::size_t value_bytes;
+  bool allows_empty;  // a reduction has a value for an empty segment
+  std::unique_ptr<line_worker> (*make)(const void* context);
+  const void* context;
+};
+
+/// Checks a job's segments, if it has any, and shares it among workers.
+UPSWEEP_API void schedule_lines(const line_job& job, int threads, const line_workers& workers);
+
+/// The twelve bits of each index, in reverse order.
+UPSWEEP_API extern const std::array<std::uint16_t, 4096> bit_reversals;
 
 /// sum + terms[0] + terms[1] + ..., strictly in that order, whatever the caller's compiler flags.
 UPSWEEP_API float sum_in_order(float sum, const float* terms, std::size_t count);

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "upsweep/compiled/builtins.hpp"
+#include "upsweep/compiled/lines.hpp"
 #include "upsweep/core/config.hpp"
 #include "upsweep/core/policy.hpp"
 
@@ -19,6 +20,13 @@ struct gpu_resume {
   void* later = nullptr;          // if not null, receives the frontier after the last item
 };
 
+/// Repeats a scan on rows that start so many items apart. Such a scan does not resume.
+struct gpu_rows {
+  std::int64_t count = 1;
+  std::int64_t input_stride = 0;
+  std::int64_t output_stride = 0;
+};
+
 struct gpu_job {
   const char* function;
   gpu policy;
@@ -26,13 +34,19 @@ struct gpu_job {
   std::size_t count;
   any_input input;
   any_output output;
-  const void* init = nullptr;  // an accumulator on the host, or null
+  const void* init = nullptr;  // a kernel_t on the host, or null
   gpu_resume resume{};
+  gpu_rows rows{};
 };
 
 UPSWEEP_API void gpu_scan(const gpu_job& job, opcode op, emit what);
 UPSWEEP_API void gpu_dot_product(const gpu_job& job, any_input factors);
 UPSWEEP_API void gpu_adjacent_difference(const gpu_job& job);
+
+UPSWEEP_API void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands,
+                                opcode op);
+UPSWEEP_API void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands& operands,
+                             measure kind);
 
 struct gpu_device {
   int index;
@@ -50,6 +64,10 @@ UPSWEEP_API void use_hopper_features(bool enabled);
 /// Throws std::invalid_argument unless the current GPU can reach `address`.
 UPSWEEP_API void require_gpu_access(const char* function, const char* argument, const void* address);
 
+/// Copies device memory in stream order, and waits for the stream.
+UPSWEEP_API void copy_to_host(const char* function, const gpu& policy, void* to, const void* from,
+                              std::size_t bytes);
+
 /// Device memory that is allocated and freed in stream order. Throws out_of_memory.
 class UPSWEEP_API gpu_scratch {
  public:
@@ -61,7 +79,7 @@ class UPSWEEP_API gpu_scratch {
   [[nodiscard]] void* data() const { return data_; }
 
   /// Copies the whole block to the host, and waits for the stream.
-  void read(void* destination) const;
+  void read(void* destination) const { copy_to_host(function_, policy_, destination, data_, bytes_); }
 
  private:
   const char* function_;

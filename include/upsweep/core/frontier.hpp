@@ -82,10 +82,15 @@ class frontier {
 
   frontier(const frontier& other)
     requires std::copy_constructible<T>
-      : frontier(other.init_) {
-    for (std::uint64_t rest = other.count_; rest != 0; rest &= rest - 1) {
+      : frontier(other, [](const T& value) { return value; }) {}
+
+  /// The same state, with map(value) for each value.
+  template <class Other, class Map>
+  frontier(const frontier<Other>& other, Map map)
+      : frontier(other.init() ? std::optional<T>(map(*other.init())) : std::nullopt) {
+    for (std::uint64_t rest = other.count(); rest != 0; rest &= rest - 1) {
       const int level = std::countr_zero(rest);
-      totals_.emplace(level, other.totals_[level]);
+      totals_.emplace(level, map(other.total(level)));
       count_ |= bit(level);
     }
   }
@@ -98,6 +103,7 @@ class frontier {
   }
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
+  [[nodiscard]] const std::optional<T>& init() const { return init_; }
 
   /// The total of the block of 2^level items. That bit of count() must be set.
   [[nodiscard]] const T& total(int level) const { return totals_[level]; }
@@ -132,6 +138,13 @@ class frontier {
       before = std::addressof(prefixes_[level]);
     }
     return before;
+  }
+
+  /// What the last call of prefix() returned, if there has been no push since.
+  [[nodiscard]] const T* known_prefix() const {
+    return known_ != 0 ? std::addressof(prefixes_[std::countr_zero(known_)])
+           : init_     ? std::addressof(*init_)
+                       : nullptr;
   }
 
   /// Appends a last item that cannot become a T. Only fold() may follow.

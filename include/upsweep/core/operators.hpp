@@ -9,12 +9,11 @@
 #include <type_traits>
 
 #include "upsweep/core/config.hpp"
+#include "upsweep/core/log_add_exp.hpp"
+#include "upsweep/core/numbers.hpp"
 
 namespace upsweep {
 namespace detail {
-
-template <class T>
-concept arithmetic = std::is_arithmetic_v<T>;
 
 // Signed integers compute as unsigned ones, which wrap.
 template <class T>
@@ -39,7 +38,7 @@ using wrapping_t =
 
 // IEEE 754's minimum and maximum: a NaN wins, and -0 is below +0.
 template <bool Greatest, std::floating_point T>
-UPSWEEP_HOST_DEVICE T extremum(T a, T b) {
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T extremum(T a, T b) {
 #ifdef __CUDA_ARCH__
   if constexpr (std::same_as<T, float> && __CUDA_ARCH__ >= 800) {
     float result;
@@ -165,10 +164,15 @@ struct bit_xor {
   }
 };
 
-namespace detail {
+/// log(exp(a) + exp(b)), without overflow. Its scan is PyTorch's logcumsumexp.
+struct log_add_exp {
+  template <detail::one_of<float, double> T>
+  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T operator()(T a, T b) const {
+    return detail::add_logarithms(a, b, maximum{}(a, b));
+  }
+};
 
-template <class T, class... Candidates>
-concept one_of = (std::same_as<T, Candidates> || ...);
+namespace detail {
 
 /// Our twin of a standard functor that computes in T; any other operator is returned as it is.
 template <class T, class Op>
@@ -190,22 +194,25 @@ auto native_operator(Op op) {
   }
 }
 
+/// The base of our own operators that are transparent, and have a member identity().
+struct transparent_operator {};
+
 /// The operators that we know all about. They have no side effects, they commute, and they have an
 /// identity that changes no bit. So nobody can tell if a kernel swaps their operands or pads them,
 /// which it may never do with any other operator.
 template <class Op, class T>
 concept transparent =
-    arithmetic<T> && one_of<Op, plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor>;
+    std::is_base_of_v<transparent_operator, Op> ||
+    (arithmetic<T> && one_of<Op, plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor, log_add_exp>);
 
-template <class Op, class T>
-  requires transparent<Op, T>
+template <class Op, arithmetic T>
 inline constexpr T identity_of = [] {
   using limits = std::numeric_limits<T>;
   if constexpr (std::same_as<Op, multiplies>) {
     return T{1};
   } else if constexpr (std::same_as<Op, minimum>) {
     return limits::has_infinity ? limits::infinity() : limits::max();
-  } else if constexpr (std::same_as<Op, maximum>) {
+  } else if constexpr (one_of<Op, maximum, log_add_exp>) {
     return limits::has_infinity ? static_cast<T>(-limits::infinity()) : limits::lowest();
   } else if constexpr (std::same_as<Op, bit_and>) {
     return static_cast<T>(-1);
@@ -213,6 +220,34 @@ inline constexpr T identity_of = [] {
     return static_cast<T>(-0.0);  // +0 would turn a sum of -0 into +0
   }
 }();
+
+template <class T, class Op>
+  requires transparent<Op, T>
+UPSWEEP_HOST_DEVICE T identity(const Op& op) {
+  if constexpr (std::is_base_of_v<transparent_operator, Op>) {
+    return op.identity();
+  } else {
+    return identity_of<Op, T>;
+  }
+}
+
+template <class Op, class T>
+struct pairwise : transparent_operator {
+  UPSWEEP_HOST_DEVICE static twin<T> identity() { return {identity_of<Op, T>, identity_of<Op, T>}; }
+  UPSWEEP_HOST_DEVICE twin<T> operator()(const twin<T>& a, const twin<T>& b) const {
+    return {Op{}(a.first, b.first), Op{}(a.second, b.second)};
+  }
+};
+
+/// It has no identity: a product with 1 + 0i changes a -0, and turns an infinity into a NaN.
+struct complex_product {
+  template <class T>
+  UPSWEEP_HOST_DEVICE twin<T> operator()(const twin<T>& a, const twin<T>& b) const {
+    constexpr multiplies times;
+    return {minus{}(times(a.first, b.first), times(a.second, b.second)),
+            plus{}(times(a.first, b.second), times(a.second, b.first))};
+  }
+};
 
 }  // namespace detail
 }  // namespace upsweep

@@ -5,6 +5,7 @@
 
 #include "upsweep/core/config.hpp"
 #include "upsweep/core/error.hpp"
+#include "upsweep/core/status.hpp"
 
 struct CUstream_st;
 
@@ -60,13 +61,33 @@ class gpu {
     return supplied;
   }
 
+  /// The same policy, recording errors in the data at `word`, which the GPU must be able to write.
+  [[nodiscard]] constexpr gpu status(gpu_status* word) const {
+    gpu recording = *this;
+    recording.status_ = word;
+    return recording;
+  }
+
+  /// The same policy on another stream.
+  [[nodiscard]] constexpr gpu stream(gpu_stream other) const {
+    gpu moved = *this;
+    moved.stream_ = other;
+    return moved;
+  }
+
   [[nodiscard]] constexpr gpu_stream stream() const { return stream_; }
   [[nodiscard]] constexpr gpu_allocator* allocator() const { return allocator_; }
+  [[nodiscard]] constexpr gpu_status* status() const { return status_; }
 
  private:
   gpu_stream stream_ = nullptr;
   gpu_allocator* allocator_ = nullptr;
+  gpu_status* status_ = nullptr;
 };
+
+/// Waits for the policy's stream. If its status word then shows an error, clears the word and throws
+/// std::invalid_argument.
+UPSWEEP_API void synchronize(const gpu& policy);
 
 /// Whether this build has the CUDA back end and this machine a GPU that it can use.
 [[nodiscard]] UPSWEEP_API bool gpu_available() noexcept;

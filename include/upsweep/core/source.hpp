@@ -33,12 +33,12 @@ I advanced(I i, std::size_t count) {
   return i + static_cast<std::iter_difference_t<I>>(count);
 }
 
-/// *out = value, with an arithmetic conversion spelled out.
+/// *out = value, with a conversion between numbers spelled out.
 template <class O, class T>
 UPSWEEP_INLINE void assign(O& out, T&& value) {
   using target = std::remove_reference_t<decltype(*out)>;
-  if constexpr (arithmetic<target> && arithmetic<std::remove_cvref_t<T>>) {
-    *out = static_cast<target>(value);
+  if constexpr (number_conversion<std::remove_cvref_t<T>, target>) {
+    *out = convert<std::remove_cv_t<target>>(value);
   } else {
     *out = std::forward<T>(value);
   }

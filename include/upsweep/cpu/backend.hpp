@@ -9,16 +9,18 @@
 #include <utility>
 
 #include "upsweep/cpu/builtin.hpp"
+#include "upsweep/cpu/custom.hpp"
 #include "upsweep/cpu/difference.hpp"
-#include "upsweep/cpu/engine.hpp"
 #include "upsweep/cpu/iterators.hpp"
+#include "upsweep/cpu/lines.hpp"
+#include "upsweep/cpu/marks.hpp"
 
 namespace upsweep::detail {
 
 /// On the CPU a standard functor is replaced only where that makes a difference: for numbers.
 template <class T, class Source, class Op>
 auto cpu_operator(Op op) {
-  if constexpr (arithmetic<T> && arithmetic<typename Source::value_type>) {
+  if constexpr (number_conversion<typename Source::value_type, T>) {
     return native_operator<T>(std::move(op));
   } else {
     return op;
@@ -33,45 +35,17 @@ class cpu_backend {
   template <bool Exclusive, class T, class Source, class O, class UserOp>
   O scan(Source input, O out, UserOp user_op, std::optional<T> init) const {
     auto op = cpu_operator<T, Source>(std::move(user_op));
-    using Op = decltype(op);
-    if constexpr (is_builtin<T, Source, Op>) {
-      return builtin_scanner<Op, T>(function, threads_, init)
-          .scan(input, std::move(out), Exclusive ? emit::exclusive : emit::inclusive);
-    } else {
-      const ieee_mode mode;
-      frontier<T> state(std::move(init));
-      using leaf = leaf_t<T, Op, Source>;
-      if constexpr (Source::is_indexed && shareable_output<O> && std::copy_constructible<T> &&
-                    rereadable<decltype(input.first)>) {
-        threaded_scan<Exclusive>(function, threads_, input.size(), source_load<leaf, Source>{&input},
-                                 iterator_store<O>{out}, op, state);
-        return detail::advanced(out, input.size());
-      } else {
-        return sweeper(state, op)
-            .template scan<Exclusive>(read_all<leaf>(input), iterator_writer<O>{std::move(out)})
-            .out;
-      }
-    }
+    return scanner_for<T, Source, decltype(op)>(function, threads_, std::move(op), std::move(init))
+        .template scan<Exclusive>(input, std::move(out));
   }
 
   /// Empty if there is neither an item nor an init.
   template <class T, class Source, class UserOp>
   std::optional<T> reduce(Source input, UserOp user_op, std::optional<T> init) const {
     auto op = cpu_operator<T, Source>(std::move(user_op));
-    using Op = decltype(op);
-    if constexpr (is_builtin<T, Source, Op>) {
-      return builtin_scanner<Op, T>(function, threads_, init).reduce(input);
-    } else {
-      const ieee_mode mode;
-      frontier<T> state(std::move(init));
-      using leaf = leaf_t<T, Op, Source>;
-      if constexpr (Source::is_indexed) {
-        threaded_reduce(function, threads_, input.size(), source_load<leaf, Source>{&input}, op, state);
-      } else {
-        sweeper(state, op).reduce(read_all<leaf>(input));
-      }
-      return std::move(state).fold(op);
-    }
+    scanner_for<T, Source, decltype(op)> scanner(function, threads_, std::move(op), std::move(init));
+    scanner.reduce(input);
+    return std::move(scanner).result();
   }
 
   /// There must be an item or an init.
@@ -94,16 +68,75 @@ class cpu_backend {
     }
   }
 
+  template <class T, class I, class O, class UserOp>
+  void scan_lines(const line_job& job, I in, O out, UserOp user_op, line_start<T> start) const {
+    using item = std::iter_value_t<I>;
+    auto op = cpu_operator<T, source<I, I>>(std::move(user_op));
+    using Op = decltype(op);
+    const int threads = shareable_output<O> ? threads_ : 1;
+    if constexpr (builtin<Op, T> && number_conversion<item, T>) {
+      const kernel_start<Op, T> values(start);
+      builtin_operands operands{.accumulator = dtype_of<T>, .input = {}, .output = {}, .start = values.get()};
+      if constexpr (std::is_pointer_v<I> && builtin_input<item, T> && library_writes<O, T>) {
+        operands.input = {in, dtype_of<item>};
+        operands.output = {out, dtype_of<std::iter_value_t<O>>};
+        cpu_scan_lines(job, threads, operands, opcode_of<Op, T>);
+      } else {
+        const iterator_io<kernel_t<Op, T>, I, O, T> io(in, out);
+        operands.io = static_cast<const line_io<kernel_t<Op, T>>*>(&io);
+        cpu_scan_lines(job, threads, operands, opcode_of<Op, T>);
+      }
+    } else {
+      std::optional<T> sample;
+      if (start.of_empty != nullptr) {
+        sample.emplace(*start.of_empty);
+      } else if (job.layout.steps.extent != 0 && job.layout.line_count() != 0) {
+        sample.emplace(detail::as<T>(in[job.layout.origin.in.first]));
+      }
+      run_lines<T>({job, iterator_io<T, I, O>(in, out), basic_line_operator<T, Op>(std::move(op)), start,
+                    address_of(sample)},
+                   threads);
+    }
+  }
+
+  void run_measure(const line_job& job, measure kind, const builtin_operands& operands) const {
+    cpu_measure(job, threads_, operands, kind);
+  }
+
+  /// The `mark` of a segmentation.
+  template <class IsHead>
+  static void mark(const void* marking, IsHead is_head) {
+    mark_heads(*static_cast<const cpu_marking*>(marking), std::move(is_head));
+  }
+
+  /// Calls write(place), and returns what it put there.
+  template <class Result, class Write>
+  static Result result_of(Write write) {
+    Result result{};
+    write(&result);
+    return result;
+  }
+
+  template <class I>
+  static void require_access(const char* /*argument*/, const I& /*first*/) {}
+
+  /// The state of a scan in chunks.
+  template <class T, class UserOp,
+            class Op = decltype(cpu_operator<T, source<T*, T*>>(std::declval<UserOp>()))>
+  struct stream : std::conditional_t<builtin<Op, T>, builtin_scanner<Op, T>, custom_scanner<Op, T, true>> {
+    using base = std::conditional_t<builtin<Op, T>, builtin_scanner<Op, T>, custom_scanner<Op, T, true>>;
+
+    stream(const cpu_backend& backend, UserOp op, std::optional<T> init)
+        : base(backend.function, backend.threads_, cpu_operator<T, source<T*, T*>>(std::move(op)),
+               std::move(init)) {}
+  };
+
   const char* function;
 
  private:
   template <class T, class Source, class Op>
-  static constexpr bool is_builtin = builtin<Op, T> && arithmetic<typename Source::value_type>;
-
-  /// A threaded scan reads each item twice, and a move_iterator has nothing left the second time.
-  template <class I>
-  static constexpr bool rereadable = !std::is_rvalue_reference_v<std::iter_reference_t<I>> ||
-                                     std::is_trivially_copyable_v<std::iter_value_t<I>>;
+  using scanner_for = std::conditional_t<builtin<Op, T> && number_conversion<typename Source::value_type, T>,
+                                         builtin_scanner<Op, T>, custom_scanner<Op, T>>;
 
   int threads_;
 };

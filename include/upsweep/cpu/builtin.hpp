@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -34,56 +35,73 @@ void for_each_batch(Reader in, Take take) {
   std::array<T, 1024> buffer;
   while (in.ahead() != 0) {
     std::size_t count = 0;
-    for (; count < buffer.size() && in.ahead() != 0; ++count) buffer[count] = static_cast<T>(in.next());
+    for (; count < buffer.size() && in.ahead() != 0; ++count) buffer[count] = convert<T>(in.next());
     take(buffer.data(), count);
   }
 }
+
+/// Whether the library can write through an O for an accumulator T. It cannot cut a small integer down
+/// and then widen it.
+template <class O, class T, class Element = std::remove_pointer_t<O>>
+concept library_writes =
+    std::is_pointer_v<O> && builtin_output<Element, T> &&
+    (!small_integer<T> || std::same_as<T, bool> ||
+     (std::is_integral_v<Element> && !std::same_as<Element, bool> && sizeof(Element) <= sizeof(T)));
 
 template <class Op, class T>
 class builtin_scanner {
   using K = kernel_t<Op, T>;
 
  public:
-  builtin_scanner(const char* function, int threads, const std::optional<T>& init)
-      : function_(function),
-        threads_(threads),
-        state_(init ? std::optional<K>(static_cast<K>(*init)) : std::nullopt) {}
+  builtin_scanner(const char* function, int threads, Op /*op*/, const std::optional<T>& init)
+      : function_(function), threads_(threads), state_(for_kernel<Op>(address_of(init))) {}
 
-  template <class Source, class O>
-  O scan(Source& input, O out, emit what) {
+  [[nodiscard]] std::uint64_t count() const { return state_.count(); }
+
+  template <bool Exclusive, class Source, class O>
+  O scan(Source& input, O out) {
+    constexpr emit what = Exclusive ? emit::exclusive : emit::inclusive;
     if constexpr (Source::is_indexed && shareable_output<O>) {
       run(input.size(), load_of(input), store_of(out), what);
       return detail::advanced(out, input.size());
     } else {
       iterator_writer<O> writer{std::move(out)};
-      run_batches(input, what, [&](K prefix) { writer.put(static_cast<T>(prefix)); });
+      run_batches(input, what, [&](K prefix) { writer.put(convert<T>(prefix)); });
       return std::move(writer.out);
     }
   }
 
-  /// Empty if there is neither an item nor an init.
   template <class Source>
-  std::optional<T> reduce(Source& input) {
+  void reduce(Source& input) {
     if constexpr (Source::is_indexed) {
       run(input.size(), load_of(input), {}, emit::total);
     } else {
       run_batches(input, emit::total, [](K /*unchanged*/) {});
     }
-    Op op;
-    const K* total = state_.prefix(op);  // the library has computed it
-    return total != nullptr ? std::optional<T>(static_cast<T>(*total)) : std::nullopt;
+  }
+
+  /// There must be an item or an init.
+  T total() {
+    run(0, {.array = {nullptr, dtype_of<K>}}, {}, emit::total);
+    return convert<T>(*state_.known_prefix());
+  }
+
+  /// The total, after reduce(). Empty if there is neither an item nor an init.
+  [[nodiscard]] std::optional<T> result() const {
+    const K* total = state_.known_prefix();
+    return total != nullptr ? std::optional<T>(convert<T>(*total)) : std::nullopt;
   }
 
  private:
   void run(std::size_t count, const cpu_load& load, const cpu_store& store, emit what) {
-    cpu_scan({function_, threads_, dtype_of<K>, count, load, store, &state_}, opcode_of<Op>, what);
+    cpu_scan({function_, threads_, dtype_of<T>, count, load, store, &state_}, opcode_of<Op, T>, what);
   }
 
   template <class Source, class Put>
   void run_batches(Source& input, emit what, Put put) {
     const ieee_mode mode;
     for_each_batch<K>(read_all<T>(input), [&](K* batch, std::size_t count) {
-      run(count, {.array = {batch, dtype_of<K>}}, {.array = batch}, what);
+      run(count, {.array = {batch, dtype_of<K>}}, {.array = {batch, dtype_of<K>}}, what);
       for (std::size_t i = 0; i < count; ++i) put(batch[i]);
     });
   }
@@ -91,13 +109,13 @@ class builtin_scanner {
   template <class Source>
   static void fill(const void* context, std::size_t first, std::size_t count, void* __restrict tile) {
     auto in = source_load<T, Source>{static_cast<Source*>(const_cast<void*>(context))}.read(first, count);
-    for_each_index(count, [&](std::size_t i) { static_cast<K*>(tile)[i] = static_cast<K>(in.next()); });
+    for_each_index(count, [&](std::size_t i) { static_cast<K*>(tile)[i] = convert<K>(in.next()); });
   }
 
   template <class O>
   static void drain(const void* context, std::size_t first, std::size_t count, const void* __restrict tile) {
     iterator_writer<O> writer{detail::advanced(*static_cast<const O*>(context), first)};
-    for_each_index(count, [&](std::size_t i) { writer.put(static_cast<T>(static_cast<const K*>(tile)[i])); });
+    for_each_index(count, [&](std::size_t i) { writer.put(convert<T>(static_cast<const K*>(tile)[i])); });
   }
 
   template <class Source>
@@ -112,10 +130,11 @@ class builtin_scanner {
 
   template <class O>
   static cpu_store store_of(const O& out) {
-    if constexpr (std::is_pointer_v<O> && builtin_element<std::remove_pointer_t<O>>) {
-      if constexpr (holds<K>(dtype_of<std::remove_pointer_t<O>>)) return {.array = out};
+    if constexpr (library_writes<O, T>) {
+      return {.array = {out, dtype_of<std::remove_pointer_t<O>>}};
+    } else {
+      return {.array = {}, .drain = drain<O>, .context = &out};
     }
-    return {.drain = drain<O>, .context = &out};
   }
 
   const char* function_;

@@ -21,7 +21,7 @@ constexpr auto leaf_type() {
   constexpr bool outlives_increment =
       std::is_reference_v<std::iter_reference_t<first_iterator>> && multi_pass<first_iterator>;
 
-  if constexpr (arithmetic<value> && std::is_convertible_v<value, T>) {
+  if constexpr ((arithmetic<value> && std::is_convertible_v<value, T>) || number_conversion<value, T>) {
     return std::type_identity<T>{};
   } else if constexpr (std::is_reference_v<reference> && ((Source::is_plain && outlives_increment) ||
                                                           !std::constructible_from<value, reference>)) {
@@ -68,7 +68,9 @@ class source_reader {
 
  private:
   UPSWEEP_INLINE Leaf read() {
-    if constexpr (std::same_as<F, std::identity>) {
+    if constexpr (std::same_as<F, std::identity> && number<Leaf>) {
+      return detail::as<Leaf>(*first_);
+    } else if constexpr (std::same_as<F, std::identity>) {
       return static_cast<Leaf>(*first_);
     } else if constexpr (std::same_as<J, no_second>) {
       return static_cast<Leaf>(std::invoke(*transform_, *first_));

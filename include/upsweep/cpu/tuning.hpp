@@ -31,6 +31,28 @@ inline constexpr std::size_t scalar_tiles_per_thread = 2;
 
 // Larger outputs bypass the cache, which saves reading every line before it is overwritten.
 inline constexpr std::size_t streaming_bytes = 16 << 20;
+inline constexpr std::size_t least_streaming_line_bytes = 16 << 10;
+
+// What a thread claims at a time of rows, columns or segments.
+inline constexpr std::size_t task_bytes = 128 << 10;
+
+// Short lines are swept in batches that stay in L1, up to a length that depends on the operator.
+inline constexpr std::size_t sweep_bytes = 8 << 10;
+inline constexpr int longest_plain_sweep = 2048;
+inline constexpr int longest_builtin_sweep = 511;
+inline constexpr int longest_slow_sweep = 3;
+
+// A panel of one line fills its vectors from this length on. Shorter ones go side by side.
+inline constexpr int least_lone_line = 256;
+
+// The rows of a panel, and a block of them, which is held twice in L1.
+inline constexpr std::size_t narrow_panel_bytes = 512;
+inline constexpr std::size_t wide_panel_bytes = 4 << 10;
+inline constexpr std::size_t panel_block_bytes = 16 << 10;
+inline constexpr int most_panel_bits = 12;
+
+// Threads that share a panel post a row for each 2^8, which keeps their scratch under 1%.
+inline constexpr int least_shared_panel_bits = 8;
 
 inline constexpr unsigned spins_before_yield = 256;
 

@@ -143,16 +143,16 @@ struct unwrapping_output {
 
 template <emit What, class T, class Source, class O, class Op>
 void launch_custom(const char* function, const gpu& policy, const Source& input, O out, Op op,
-                   const std::optional<T>& init) {
+                   const std::optional<T>& init, const gpu_resume& resume) {
   static_assert(std::is_trivially_copyable_v<T>, "upsweep: a value on the GPU must be trivially copyable");
   const auto run = [&]<class Node, class Output>(std::type_identity<Node>, auto node_op, Output output) {
     const std::optional<Node> start = init ? std::optional<Node>(std::in_place, *init) : std::nullopt;
     launch_scan(function, policy, input.size(), load_as<Node>(input), node_op,
-                scan_store<Output, std::integral_constant<emit, What>>{output, {}},
-                start ? &*start : nullptr);
+                scan_store<Output, std::integral_constant<emit, What>>{output, {}}, address_of(start),
+                resume);
   };
   using item = typename Source::value_type;
-  constexpr bool converts = std::same_as<item, T> || (arithmetic<item> && std::is_convertible_v<item, T>);
+  constexpr bool converts = std::same_as<item, T> || (real_number<item> && std::is_convertible_v<item, T>);
   auto callable = device_operator<T, std::conditional_t<converts, T, item>>(op);
   using Callable = decltype(callable);
   if constexpr (std::conjunction_v<std::bool_constant<!converts>,

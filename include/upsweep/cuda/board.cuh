@@ -34,6 +34,12 @@ class mailbox {
     }
   }
 
+  UPSWEEP_DEVICE void post_alone(const T& value) {
+    const words<T> split(value);
+#pragma unroll unrolled < T>
+    for (unsigned i = 0; i < count; ++i) ptx::or_relaxed(&flagged_[i], ready | split.word[i]);
+  }
+
   [[nodiscard]] UPSWEEP_DEVICE T wait() const {
     while (true) {
       words<T> split;
@@ -60,19 +66,19 @@ class mailbox {
   items<std::uint64_t, count> flagged_;
 };
 
-/// The board of one launch, over zeroed scratch memory. Tiles are numbered from the start of the
+/// The board of one row, over zeroed scratch memory. Tiles are numbered from the start of the
 /// whole scan; those before `first_tile` are known only through the frontier that it resumes from.
 template <class T>
 struct gpu_board {
-  static constexpr std::size_t ticket_bytes = 128;  // a line of its own, apart from the polling
-
-  static std::size_t bytes(unsigned tiles, unsigned tiers) {
-    return ticket_bytes + tier_offset(tiles, tiers) * sizeof(mailbox<T>);
+  UPSWEEP_HOST_DEVICE static std::size_t size(unsigned tiles, unsigned tiers) {
+    return tier_offset(tiles, tiers);
   }
 
-  /// Tickets, unlike block indices, are handed out in the order in which blocks start.
-  [[nodiscard]] UPSWEEP_DEVICE unsigned take_ticket() const {
-    return atomicAdd(static_cast<unsigned*>(scratch), 1U);
+  /// That of another row. Theirs lie end to end.
+  [[nodiscard]] UPSWEEP_DEVICE gpu_board of_row(unsigned row) const {
+    gpu_board other = *this;
+    other.slots += row * size(tiles, tiers);
+    return other;
   }
 
   /// By the whole block. Publishes `total`, unless the tile is the last. On request, also fills `totals`
@@ -82,7 +88,7 @@ struct gpu_board {
     // A tile that closes a group needs each tier to publish the next, so its first warp climbs them in
     // turn. In a small launch the others give each tier to a warp, so that the round trips overlap.
     const unsigned warp = warp_index();
-    const bool climbs = tiles > gpu_tuning::small_launch_tiles || tile % warp_size == warp_size - 1;
+    const bool climbs = gridDim.x > gpu_tuning::small_launch_tiles || tile % warp_size == warp_size - 1;
     if (climbs && warp != 0) return;
     bool publishes = warp == 0 && tile - first_tile + 1 != tiles;
 #pragma unroll 1
@@ -102,7 +108,7 @@ struct gpu_board {
     }
   }
 
-  void* scratch;
+  mailbox<T>* slots;
   std::uint64_t first_tile;
   unsigned tiles;
   unsigned tiers;    // base-32 digits in the number of the last tile
@@ -114,7 +120,6 @@ struct gpu_board {
   }
 
   [[nodiscard]] UPSWEEP_DEVICE mailbox<T>& slot(unsigned tier, std::uint64_t node) const {
-    auto* slots = reinterpret_cast<mailbox<T>*>(static_cast<std::byte*>(scratch) + ticket_bytes);
     return slots[tier_offset(tiles, tier) + (node - (first_tile >> (warp_bits * tier)))];
   }
 
@@ -129,7 +134,7 @@ struct gpu_board {
                           .has_prefix = true};
     const unsigned lane = lane_index();
     warp_tree<T> tree(lane, 0);
-    T value = padding<Op, T>();
+    T value = padding<T>(op);
     if (siblings.contains(lane)) value = slot(tier, group + lane).wait();
     tree.seed(value, siblings.begin, earlier + base);
     __syncwarp();

@@ -1,11 +1,7 @@
 // The host side of the GPU engine: picks a tile size, finds scratch memory, and launches.
 #pragma once
 
-#include <cuda_runtime.h>
-
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -14,34 +10,19 @@
 
 #include "upsweep/compiled/gpu.hpp"
 #include "upsweep/core/error.hpp"
-#include "upsweep/cuda/check.cuh"
 #include "upsweep/cuda/kernel.cuh"
+#include "upsweep/cuda/launch.cuh"
 #include "upsweep/cuda/store.cuh"
 
 namespace upsweep::detail {
 
-/// What any block may have without asking, less our static variables. It must also hold a frontier.
-inline constexpr unsigned block_shared_bytes = 47U << 10;
 inline constexpr std::size_t largest_gpu_value = 1024;
+inline constexpr std::size_t ticket_bytes = 128;  // a line of its own, apart from the polling
 
-/// A Hopper GPU also runs kernels that were built for an older one, and those lack its instructions.
-template <auto Kernel>
-bool built_for_hopper(const char* function, const gpu_device& device) {
-  static std::atomic<int> known = -1;  // twice the device last asked about, plus the answer
-  int state = known.load(std::memory_order_relaxed);
-  if (state >> 1 != device.index) {
-    cudaFuncAttributes attributes{};
-    check_cuda(function, "load the kernel", cudaFuncGetAttributes(&attributes, Kernel));
-    state = 2 * device.index + (attributes.ptxVersion >= 90 ? 1 : 0);
-    known.store(state, std::memory_order_relaxed);
-  }
-  return (state & 1) != 0;
-}
-
-/// The size of tile, as a power of two, for `positions` items that each take `item_bytes` of it.
+/// The size of tile, as a power of two, for rows of `positions` items that each take `item_bytes` of it.
 template <class Sweeps>
-unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, unsigned item_bytes,
-                          unsigned other_bytes) {
+unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, std::uint64_t rows,
+                          unsigned item_bytes, unsigned other_bytes) {
   const auto bits_of = [](std::uint64_t items) {
     return std::clamp(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
                       Sweeps::most_bits);
@@ -50,45 +31,15 @@ unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, uns
                                   block_shared_bytes - std::min(other_bytes, block_shared_bytes)});
   const unsigned largest = bits_of(room / item_bytes);
   if (positions <= std::uint64_t{1} << largest) return bits_of(2 * positions - 1);  // one tile needs no board
-  return std::min(largest, bits_of(positions / (2 * device.multiprocessors)));
+  return std::min(largest, bits_of(rows * positions / (2 * device.multiprocessors)));
 }
-
-/// With `early`, the kernel may start before the one ahead of it has ended, and must wait for it
-/// itself. That hides the two microseconds between kernels.
-template <class... Parameters>
-void launch(const char* function, const gpu& policy, void (*kernel)(Parameters...), unsigned blocks,
-            std::size_t shared_bytes, bool early, const std::type_identity_t<Parameters>&... arguments) {
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{.gridDim = blocks,
-                                  .blockDim = gpu_tuning::block_threads,
-                                  .dynamicSmemBytes = shared_bytes,
-                                  .stream = policy.stream(),
-                                  .attrs = &overlap,
-                                  .numAttrs = early ? 1U : 0U};
-  check_cuda(function, "launch a kernel", cudaLaunchKernelEx(&config, kernel, arguments...));
-}
-
-/// Zeroed scratch memory, for the next kernel on the stream.
-class cleared_scratch : public gpu_scratch {
- public:
-  cleared_scratch(const char* function, const gpu& policy, const gpu_device& device, std::size_t bytes)
-      : gpu_scratch(function, policy, bytes) {
-    if (bytes == 0) return;
-    constexpr auto kernel = clear_kernel<std::uint64_t>;
-    const std::size_t words = bytes / sizeof(std::uint64_t);
-    launch(function, policy, kernel, static_cast<unsigned>((words - 1) / gpu_tuning::block_threads + 1), 0,
-           device.hopper && built_for_hopper<kernel>(function, device), static_cast<std::uint64_t*>(data()),
-           words);
-  }
-};
 
 /// Queues the scan of `count` items on the policy's stream, as the continuation of `resume`.
 /// A reduction needs an item or an init.
 template <class Load, class Op, class Store, class T = typename Load::value_type>
 void launch_scan(const char* function, const gpu& policy, std::size_t count, Load load, Op op, Store store,
-                 const std::type_identity_t<T>* init, const gpu_resume& resume = {}) {
+                 const std::type_identity_t<T>* init, const gpu_resume& resume = {},
+                 const gpu_rows& rows = {}) {
   static_assert(sizeof(T) <= largest_gpu_value, "upsweep: a value on the GPU may have at most 1024 bytes");
 
   constexpr unsigned widest =
@@ -102,7 +53,7 @@ void launch_scan(const char* function, const gpu& policy, std::size_t count, Loa
   plan.end = resume.start + count;
   plan.earlier = static_cast<const T*>(resume.earlier);
   plan.later = static_cast<T*>(resume.later);
-  plan.init = {init != nullptr ? *init : padding<Op, T>(), init != nullptr};
+  plan.init = {init != nullptr ? *init : padding<T>(op), init != nullptr};
   plan.hopper = device.hopper && built_for_hopper<kernel>(function, device);
   plan.needs_end_frontier = !store.wants_prefixes() || plan.later != nullptr;
 
@@ -110,26 +61,34 @@ void launch_scan(const char* function, const gpu& policy, std::size_t count, Loa
   if (positions == 0) return;
   const auto tree_bytes =
       static_cast<unsigned>((gpu_tuning::block_warps + std::bit_width(plan.end)) * sizeof(T));
-  plan.tile_bits = choose_tile_bits<tile_sweeps<T, lane_items>>(device, positions, item_bytes, tree_bytes);
+  plan.tile_bits = choose_tile_bits<tile_sweeps<T, lane_items>>(
+      device, positions, static_cast<std::uint64_t>(rows.count), item_bytes, tree_bytes);
   plan.prefetch_tiles = static_cast<unsigned>((gpu_tuning::prefetch_bytes / item_bytes) >> plan.tile_bits);
   plan.staged_bytes =
       (Load::staged_bytes << plan.tile_bits) + std::max<unsigned>(4 * stager::slack_bytes, alignof(T));
 
   const std::uint64_t first_tile = resume.start >> plan.tile_bits;
   const std::uint64_t last_tile = (resume.start + positions - 1) >> plan.tile_bits;
-  if (last_tile - first_tile >= std::numeric_limits<int>::max()) {
-    fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u", count,
-         31 + plan.tile_bits);
+  if (last_tile - first_tile >= static_cast<std::uint64_t>(std::numeric_limits<int>::max() / rows.count)) {
+    fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u",
+         count * static_cast<std::size_t>(rows.count), 31 + plan.tile_bits);
   }
   plan.first_begin = static_cast<unsigned>(resume.start - (first_tile << plan.tile_bits));
   plan.last_end = static_cast<unsigned>(plan.end - (last_tile << plan.tile_bits));
   const auto tiles = static_cast<unsigned>(last_tile - first_tile + 1);
   const auto tiers = static_cast<unsigned>(std::bit_width(last_tile) + warp_bits - 1) / warp_bits;
-  const cleared_scratch scratch(function, policy, device, tiles > 1 ? gpu_board<T>::bytes(tiles, tiers) : 0);
-  plan.board = {scratch.data(), first_tile, tiles, tiers,
-                plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
+  const auto blocks = static_cast<unsigned>(tiles * rows.count);
+  const std::size_t board_bytes = blocks / tiles * gpu_board<T>::size(tiles, tiers) * sizeof(mailbox<T>);
+  const cleared_scratch scratch(function, policy, device, tiles > 1 ? ticket_bytes + board_bytes : 0);
+  plan.tickets = static_cast<unsigned*>(scratch.data());
+  plan.board = {
+      tiles > 1 ? reinterpret_cast<mailbox<T>*>(plan.tickets + ticket_bytes / sizeof(unsigned)) : nullptr,
+      first_tile, tiles, tiers, plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
+  plan.rows = rows;
+  plan.row_tiles = divisor(tiles);
 
-  launch(function, policy, kernel, tiles, plan.staged_bytes + tree_bytes, plan.hopper, plan, load, op, store);
+  launch(function, policy, kernel, blocks, plan.staged_bytes + tree_bytes, plan.hopper, plan, load, op,
+         store);
 }
 
 }  // namespace upsweep::detail

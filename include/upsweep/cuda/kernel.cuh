@@ -4,20 +4,25 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "upsweep/compiled/gpu.hpp"
 #include "upsweep/cuda/board.cuh"
+#include "upsweep/cuda/divisor.hpp"
 #include "upsweep/cuda/load.cuh"
 #include "upsweep/cuda/tile.cuh"
 
 namespace upsweep::detail {
 
-/// One launch: the part of a longer scan that ends at index `end`.
+/// One launch: the part of a longer scan that ends at index `end`, or several whole scans of that length.
 template <class T>
 struct scan_plan {
   std::uint64_t end;
   const T* earlier;  // the frontier where it starts
   T* later;          // receives the frontier at `end`, unless null
   maybe<T> init;
-  gpu_board<T> board;  // has no scratch if there is one tile
+  gpu_board<T> board;  // of the first row
+  unsigned* tickets;   // null, as are the board's slots, if a row is one tile
+  gpu_rows rows;
+  divisor row_tiles;
   unsigned tile_bits;
   unsigned first_begin;     // where the items begin in the first tile
   unsigned last_end;        // where they end in the last
@@ -27,22 +32,24 @@ struct scan_plan {
   bool needs_end_frontier;  // then the last tile is the one that holds position `end`, even if empty
 
   /// The items of a tile, as positions in it.
-  [[nodiscard]] UPSWEEP_DEVICE window real_items(unsigned ticket) const {
-    return {.begin = ticket == 0 ? first_begin : 0,
-            .end = ticket + 1 == board.tiles ? last_end : 1U << tile_bits,
-            .has_prefix = init.present || board.first_tile + ticket != 0};
+  [[nodiscard]] UPSWEEP_DEVICE window real_items(unsigned tile) const {
+    return {.begin = tile == 0 ? first_begin : 0,
+            .end = tile + 1 == board.tiles ? last_end : 1U << tile_bits,
+            .has_prefix = init.present || board.first_tile + tile != 0};
   }
 
-  /// The item at a tile's position 0, counted from this launch's first.
-  [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin(unsigned ticket) const {
-    return (std::int64_t{ticket} << tile_bits) - first_begin;
+  /// The item at a tile's position 0, counted from its row's first.
+  [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin(unsigned tile) const {
+    return (std::int64_t{tile} << tile_bits) - first_begin;
   }
 
   template <class Load>
   UPSWEEP_DEVICE void prefetch(const Load& load, unsigned ticket) const {
-    if (ticket >= board.tiles) return;
-    const window real = real_items(ticket);
-    load.prefetch(static_cast<std::size_t>(origin(ticket) + real.begin), real.end - real.begin);
+    if (ticket >= gridDim.x) return;
+    const window real = real_items(ticket % row_tiles);
+    const std::int64_t first =
+        ticket / row_tiles * rows.input_stride + origin(ticket % row_tiles) + real.begin;
+    load.prefetch(static_cast<std::size_t>(first), real.end - real.begin);
   }
 };
 
@@ -55,7 +62,8 @@ UPSWEEP_DEVICE unsigned claim_tile(const scan_plan<T>& plan, const Load& load) {
     if (blockIdx.x < plan.prefetch_tiles) plan.prefetch(load, blockIdx.x);
     ptx::wait_for_previous_kernel();
   }
-  return plan.board.tiles == 1 ? 0 : plan.board.take_ticket();
+  // Tickets, unlike block indices, are handed out in the order in which blocks start.
+  return plan.tickets != nullptr ? atomicAdd(plan.tickets, 1U) : blockIdx.x;
 }
 
 template <unsigned N, class T, class Load, class Op, class Store>
@@ -73,10 +81,12 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   }
   __syncthreads();
   const unsigned ticket = uniform(drawn);
-  const window real = plan.real_items(ticket);
+  const unsigned row = ticket / plan.row_tiles;
+  const unsigned place = ticket % plan.row_tiles;
+  const window real = plan.real_items(place);
 
-  stager staging(upsweep_shared, plan.hopper ? &arrival : nullptr, plan.origin(ticket), 1U << plan.tile_bits,
-                 real);
+  stager staging(upsweep_shared, plan.hopper ? &arrival : nullptr,
+                 row * plan.rows.input_stride + plan.origin(place), 1U << plan.tile_bits, real);
   auto tile = load.stage(staging);
   if (plan.hopper && threadIdx.x == 0) plan.prefetch(load, ticket + plan.prefetch_tiles);
   staging.finish();
@@ -84,11 +94,11 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   tile_sweeps<T, N> sweeps(plan.tile_bits, real, plan.earlier);
   const T total = sweeps.up_sweep(tile, op, warp_totals);
 
-  const std::uint64_t index = plan.board.first_tile + ticket;
-  const bool holds_end = plan.needs_end_frontier && ticket + 1 == plan.board.tiles;
+  const std::uint64_t index = plan.board.first_tile + place;
+  const bool holds_end = plan.needs_end_frontier && place + 1 == plan.board.tiles;
   const bool needs_frontier = store.wants_prefixes() || holds_end;
   if (holds_end) sweeps.record(tile, op, totals);
-  plan.board.look_back(index, total, totals + plan.tile_bits, needs_frontier, op);
+  plan.board.of_row(row).look_back(index, total, totals + plan.tile_bits, needs_frontier, op);
   if (!needs_frontier) return;
   __syncthreads();
 
@@ -98,21 +108,13 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   if (store.wants_prefixes()) {
     const edges<T> outer = fold_frontier(plan.init, totals + plan.tile_bits, warp_bits * plan.board.tiers,
                                          index, {total, real.end == 1U << plan.tile_bits}, op);
-    sweeps.down_sweep(tile, outer, op, store, plan.origin(ticket));
+    sweeps.down_sweep(tile, outer, op, store, row * plan.rows.output_stride + plan.origin(place));
   } else if (threadIdx.x == 0) {
     store.finish(
+        row * plan.rows.output_stride,
         fold_frontier(plan.init, totals, plan.tile_bits + warp_bits * plan.board.tiers, plan.end, {}, op)
             .before);
   }
-}
-
-/// A template only so that it may stand in a header.
-template <class Word>
-__global__ void clear_kernel(Word* words, std::size_t count) {
-  ptx::launch_dependents();
-  ptx::wait_for_previous_kernel();
-  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (i < count) words[i] = 0;
 }
 
 }  // namespace upsweep::detail

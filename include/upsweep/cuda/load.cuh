@@ -18,6 +18,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "upsweep/core/layout.hpp"
 #include "upsweep/cuda/ptx.cuh"
 #include "upsweep/cuda/tuning.cuh"
 #include "upsweep/device/strips.cuh"
@@ -81,6 +82,24 @@ class stager {
   UPSWEEP_DEVICE const T* generate(T* tile, F item) const {
     spread(tile, begin_, end_, [&](unsigned position) { return static_cast<T>(item(origin_ + position)); });
     return tile;
+  }
+
+  /// The same with gather(items<offset_pair, N>), whose last batch repeats the last index.
+  template <class T, class F>
+  UPSWEEP_DEVICE void generate_batches(T* tile, F gather) const {
+    constexpr unsigned batch = 8;
+    constexpr unsigned stride = gpu_tuning::block_threads;
+#pragma unroll 1
+    for (unsigned first = begin_ + threadIdx.x; first < end_; first += batch * stride) {
+      items<offset_pair, batch> indices;
+#pragma unroll
+      for (unsigned k = 0; k < batch; ++k) indices[k] = {origin_ + min(first + k * stride, end_ - 1)};
+      const items<T, batch> held = gather(indices);
+#pragma unroll
+      for (unsigned k = 0; k < batch; ++k) {
+        if (first + k * stride < end_) tile[first + k * stride] = held[k];
+      }
+    }
   }
 
   UPSWEEP_DEVICE void finish() {

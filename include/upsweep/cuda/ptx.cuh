@@ -20,6 +20,17 @@ UPSWEEP_DEVICE unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+template <class T>
+UPSWEEP_DEVICE T* shared_pointer(unsigned address) {
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
+/// The same value, of which the optimiser knows nothing.
+UPSWEEP_DEVICE unsigned opaque(unsigned value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 /// A barrier in shared memory that opens when one thread's bulk copies have landed. Used once.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): they are empty only in the host pass
 class arrival {
@@ -56,6 +67,29 @@ class arrival {
   [[maybe_unused]] std::uint64_t state_;
 };
 // NOLINTEND(readability-convert-member-functions-to-static)
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+template <class T>
+inline constexpr bool copies_async = sizeof(T) == 4 || sizeof(T) == 8 || sizeof(T) == 16;
+#else
+template <class T>
+inline constexpr bool copies_async = false;
+#endif
+
+/// Starts to copy an item that is aligned to its size.
+template <class T>
+UPSWEEP_DEVICE void copy_async(T* shared, const T* global) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(shared)),
+               "l"(__cvta_generic_to_global(global)), "n"(sizeof(T))
+               : "memory");
+}
+
+/// Waits for this thread's copy_async calls.
+UPSWEEP_DEVICE void wait_for_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
 
 /// Starts to bring the aligned part of a range into L2.
 UPSWEEP_DEVICE void prefetch(const void* global, std::size_t bytes) {

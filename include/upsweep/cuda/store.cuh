@@ -4,7 +4,7 @@
 //   widest_bytes                            per item, of what it writes
 //   wants_prefixes()                        false for a reduction, which skips the down-sweep
 //   write(origin, share, prefixes, extent)  by a whole warp; position p of the tile is item origin + p
-//   finish(total)                           by one thread, in a reduction
+//   finish(index, total)                    by one thread, in a reduction
 // Stores write through an *output*, which has put(index, value) and write(origin, share, values, extent).
 #pragma once
 
@@ -33,8 +33,8 @@ struct iterator_output {
   static constexpr unsigned widest_bytes = sizeof(element);
 
   UPSWEEP_DEVICE void put(std::int64_t index, const T& value) const {
-    if constexpr (arithmetic<T> && arithmetic<element>) {
-      first[index] = static_cast<element>(value);
+    if constexpr (number_conversion<T, element>) {
+      first[index] = convert<element>(value);
     } else {
       first[index] = value;
     }
@@ -43,14 +43,14 @@ struct iterator_output {
   template <unsigned N, unsigned Strips, class Extent>
   UPSWEEP_DEVICE void write(std::int64_t origin, lane_share<N, Strips> share,
                             const items<T, N * Strips>& values, const Extent& extent) const {
-    constexpr bool converts = std::is_same_v<T, element> || (arithmetic<T> && arithmetic<element>);
+    constexpr bool converts = std::is_same_v<T, element> || number_conversion<T, element>;
     if constexpr (std::is_pointer_v<Iterator> && converts && std::is_same_v<Extent, whole> &&
                   one_vector<element, N>) {
       if (alignof(element) == sizeof(element) ||
           reinterpret_cast<std::uintptr_t>(first) % sizeof(element) == 0) {
         items<element, N * Strips> converted;
 #pragma unroll
-        for (unsigned i = 0; i < share.size; ++i) converted[i] = static_cast<element>(values[i]);
+        for (unsigned i = 0; i < share.size; ++i) converted[i] = as<element>(values[i]);
         write_vectors<N, Strips>(first + (origin + share.position), converted);
         return;
       }
@@ -112,12 +112,13 @@ struct scan_store {
   template <class Share, class T, class Extent>
   UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const lane_prefixes<T, Share::size>& prefixes,
                             const Extent& extent) const {
-    output.write(origin, share, select(mode() == emit::exclusive, prefixes.before, prefixes.after), extent);
+    if constexpr (widest_bytes != 0)
+      output.write(origin, share, select(mode() == emit::exclusive, prefixes.before, prefixes.after), extent);
   }
 
   template <class T>
-  UPSWEEP_DEVICE void finish(const T& total) const {
-    output.put(0, total);
+  UPSWEEP_DEVICE void finish(std::int64_t index, const T& total) const {
+    output.put(index, total);
   }
 
   Output output;
@@ -159,7 +160,7 @@ struct difference_store {
   }
 
   template <class T>
-  UPSWEEP_DEVICE static void finish(const T& /*total*/) {}
+  UPSWEEP_DEVICE static void finish(std::int64_t /*index*/, const T& /*total*/) {}
 
   Output output;
   Subtract subtract;

@@ -38,10 +38,10 @@ class tile_sweeps {
   /// Returns the tile's total in every thread. `warp_totals` is shared memory, one T per warp.
   template <class Tile, class Op>
   UPSWEEP_DEVICE T up_sweep(Tile& tile, Op& op, T* warp_totals) {
-    T total = padding<Op, T>();  // of this lane's strip, then of the warp, then of the tile
+    T total = padding<T>(op);  // of this lane's strip, then of the warp, then of the tile
     strip_tree_.seed(total, real_.begin, earlier_);
     for_each_batch([&](unsigned strip, unsigned first) {
-      auto strips = read<batch_strips, Op>(tile, first);
+      auto strips = read<batch_strips>(tile, first, op);
       with_extent<Op, T>(real_.covers(first, batch_size), real_, [&](const auto& extent) {
         total = select(own_strip() - strip < batch_strips, strips.up_sweep(op, extent), total);
       });
@@ -71,7 +71,7 @@ class tile_sweeps {
       const edges<T> of_batch{shuffle(own.before, strip + lane_index() % batch_strips),
                               select(next == strips_, own.after, shuffle(own.before, next))};
       const bool full = real_.covers(first, batch_size);
-      auto strips = read<batch_strips, Op>(tile, first);
+      auto strips = read<batch_strips>(tile, first, op);
       lane_prefixes<T, N * batch_strips> prefixes;
       with_extent<Op, T>(full && (real_.has_prefix || first != 0), real_, [&](const auto& extent) {
         strips.up_sweep(op, extent);
@@ -88,7 +88,7 @@ class tile_sweeps {
     if (real_.end - first_ >= strips_ << strip_bits) return;
     warp_tree_.record(real_.end, totals);
     strip_tree_.record(real_.end, totals);
-    auto strip = read<1, Op>(tile, real_.end >> strip_bits << strip_bits);
+    auto strip = read<1>(tile, real_.end >> strip_bits << strip_bits, op);
     with_extent<Op, T>(false, real_, [&](const auto& extent) { strip.up_sweep(op, extent); });
     strip.record(real_.end, totals);
   }
@@ -98,13 +98,13 @@ class tile_sweeps {
 
   /// The strips from position `first` on, with padding and seeds where the window has no item.
   template <unsigned Strips, class Op, class Tile>
-  UPSWEEP_DEVICE strip_trees<T, N, Strips> read(Tile& tile, unsigned first) const {
+  UPSWEEP_DEVICE strip_trees<T, N, Strips> read(Tile& tile, unsigned first, const Op& op) const {
     const lane_share<N, Strips> share{first + lane_index() * N};
     if (real_.covers(first, Strips << strip_bits)) return {share, tile.read(share, whole{})};
     items<T, N * Strips> leaves = tile.read(share, real_);
 #pragma unroll
     for (unsigned i = 0; i < share.size; ++i)
-      leaves[i] = select(real_.contains(share[i]), leaves[i], padding<Op, T>());
+      leaves[i] = select(real_.contains(share[i]), leaves[i], padding<T>(op));
     strip_trees<T, N, Strips> strips(share, leaves);
     if (first < real_.begin) strips.seed(real_.begin, earlier_);
     return strips;

@@ -23,6 +23,22 @@ constexpr unsigned batch_strips(unsigned lane_items, std::size_t value_bytes) {
 inline constexpr unsigned tile_bytes = 32U << 10;
 inline constexpr unsigned resident_tiles = 6;
 
+// A tile of lines has as many bytes, in cells of 16 items. A smaller one must be worth a block.
+constexpr unsigned most_cells(std::size_t value_bytes) {
+  return value_bytes <= 4 ? 512 : value_bytes <= 8 ? 256 : 128;
+}
+inline constexpr unsigned least_cells = 64;
+
+// How much of a row a tile of columns takes: one line of the cache.
+inline constexpr unsigned row_bytes = 128;
+
+// Rows from these lengths on go to the flat kernel. Its reduction spends a tile on the end of each.
+inline constexpr int least_scanned_row = 4096;
+inline constexpr int least_reduced_row = 1 << 16;
+
+// Shorter columns give a thread too few loads to overlap, and are walked one after another.
+inline constexpr unsigned least_column_steps = 8;
+
 // Tiles that come from L2 arrive in nearly the order of their tickets, so few wait for a straggler.
 // Much further ahead, and the output evicts them before they are used.
 inline constexpr std::size_t prefetch_bytes = std::size_t{4} << 20;

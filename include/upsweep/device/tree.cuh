@@ -66,10 +66,10 @@ struct window {
 };
 
 /// What stands in for an item that is not real.
-template <class Op, class T>
-UPSWEEP_HOST_DEVICE T padding() {
+template <class T, class Op>
+UPSWEEP_HOST_DEVICE T padding([[maybe_unused]] const Op& op) {
   if constexpr (transparent<Op, T>) {
-    return identity_of<Op, T>;
+    return identity<T>(op);
   } else {
     return junk<T>();
   }

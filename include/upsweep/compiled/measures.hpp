@@ -1,0 +1,126 @@
+// A *measure* has two results. It lifts each item to a node, scans or reduces the nodes, and takes each
+// result from a node. Both back ends compile these same definitions.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "upsweep/compiled/lines.hpp"
+#include "upsweep/core/operators.hpp"
+
+namespace upsweep::detail {
+
+/// Ranks numbers by unsigned keys, so that one kernel finds the least and the greatest, signed or not.
+/// A NaN outranks all others. T is a float or an unsigned integer.
+template <class T>
+class ranking {
+ public:
+  using key = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+  ranking(bool greatest, bool is_signed) : flip_((is_signed ? sign : 0) ^ (greatest ? 0 : top)) {}
+
+  [[nodiscard]] UPSWEEP_HOST_DEVICE key rank(T value) const {
+    return value != value ? top : unfold(bits_as<key>(value)) ^ flip_;  // NOLINT(misc-redundant-expression)
+  }
+
+  [[nodiscard]] UPSWEEP_HOST_DEVICE T value(key rank) const { return bits_as<T>(unfold(rank ^ flip_)); }
+
+ private:
+  static constexpr key top = ~key{0};
+  static constexpr key sign = top ^ top >> 1;
+
+  /// Makes the bits of floats ascend as signed integers do. Its own inverse.
+  UPSWEEP_HOST_DEVICE static key unfold(key bits) {
+    return std::is_floating_point_v<T> && bits >= sign ? bits ^ ~sign : bits;
+  }
+
+  key flip_;
+};
+
+/// The least or the greatest item, and its index.
+template <class T>
+struct indexed_extremum {
+  using item = T;
+  static constexpr bool is_indexed = true;
+
+  /// The index is in two words, so that a float's node takes 12 bytes.
+  struct node {
+    typename ranking<T>::key rank;
+    twin<std::uint32_t> precedence;
+  };
+
+  struct join : transparent_operator {
+    UPSWEEP_HOST_DEVICE static node identity() { return {}; }
+    UPSWEEP_HOST_DEVICE node operator()(node a, const node& b) const {
+      const bool ties_win = bits_as<std::uint64_t>(a.precedence) < bits_as<std::uint64_t>(b.precedence);
+      if (a.rank < b.rank || (a.rank == b.rank && ties_win)) a = b;
+      return a;
+    }
+  };
+
+  [[nodiscard]] UPSWEEP_HOST_DEVICE node lift(T value, std::int64_t index) const {
+    return {order.rank(value), bits_as<twin<std::uint32_t>>(static_cast<std::uint64_t>(index) ^ tie_flip)};
+  }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE T first(const node& found) const { return order.value(found.rank); }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE std::uint64_t second(const node& found) const {
+    return bits_as<std::uint64_t>(found.precedence) ^ tie_flip;
+  }
+
+  ranking<T> order;
+  std::uint64_t tie_flip;  // all ones if the first of equal items wins
+};
+
+/// The least and the greatest item.
+template <class T>
+struct range_measure {
+  using item = T;
+  static constexpr bool is_indexed = false;
+  using node = twin<typename ranking<T>::key>;
+  using join = pairwise<maximum, typename ranking<T>::key>;
+
+  [[nodiscard]] UPSWEEP_HOST_DEVICE node lift(T value, std::int64_t /*index*/) const {
+    return {least.rank(value), greatest.rank(value)};
+  }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE T first(const node& found) const { return least.value(found.first); }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE T second(const node& found) const { return greatest.value(found.second); }
+
+  ranking<T> least;
+  ranking<T> greatest;
+};
+
+/// The sum of the items and that of their squares.
+template <class T>
+struct moments_measure {
+  using item = T;
+  static constexpr bool is_indexed = false;
+  using node = twin<T>;
+  using join = pairwise<plus, T>;
+
+  UPSWEEP_HOST_DEVICE static node lift(T value, std::int64_t /*index*/) {
+    return {value, multiplies{}(value, value)};
+  }
+  UPSWEEP_HOST_DEVICE static T first(const node& found) { return found.first; }
+  UPSWEEP_HOST_DEVICE static T second(const node& found) { return found.second; }
+};
+
+/// Calls f(measure). A running extremum takes the last of equal items, and a total the first.
+template <class F>
+void visit_measure(measure kind, dtype accumulator, emit what, F f) {
+  element_types::visit(accumulator, [&]<class Accumulator>(std::type_identity<Accumulator>) {
+    if constexpr (arithmetic<Accumulator>) {
+      using T = kernel_t<plus, Accumulator>;
+      const auto order = [](bool greatest) { return ranking<T>(greatest, std::is_signed_v<Accumulator>); };
+      if (kind == measure::range) {
+        f(range_measure<T>{order(false), order(true)});
+      } else if (kind != measure::moments) {
+        f(indexed_extremum<T>{order(kind == measure::indexed_maximum),
+                              what == emit::total ? ~std::uint64_t{0} : 0});
+      } else if constexpr (!std::is_same_v<T, std::uint32_t>) {  // integers are squared in 64 bits
+        f(moments_measure<T>{});
+      }
+    }
+  });
+}
+
+}  // namespace upsweep::detail

@@ -1,0 +1,34 @@
+// Checks the views of a call along an axis, and makes a job of them.
+#pragma once
+
+#include <cstddef>
+
+#include "upsweep/compiled/lines.hpp"
+#include "upsweep/core/view.hpp"
+
+namespace upsweep::detail {
+
+struct view_argument {
+  template <class T>
+  view_argument(const char* argument, const view<T>& array)
+      : name(argument), data(array.data()), item_bytes(sizeof(T)), shape(array) {}
+
+  const char* name;
+  const void* data;
+  std::int64_t item_bytes;
+  const strided_shape& shape;
+};
+
+struct axis_call {
+  const char* function;
+  axis along;
+  emit what;
+  bool leads_with_init = false;
+};
+
+/// Throws std::invalid_argument for an axis out of range, an output of the wrong shape, a null pointer, and
+/// for items of the outputs that share memory with each other or, unless in place, with the input.
+UPSWEEP_API line_job plan_along(const axis_call& call, const view_argument& input,
+                                const view_argument& output, const view_argument* second_output = nullptr);
+
+}  // namespace upsweep::detail

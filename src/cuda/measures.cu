@@ -1,0 +1,98 @@
+// The measures: both kernels, with a load that lifts the items and a store that splits the nodes.
+
+#include "upsweep/compiled/measures.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "cuda/any_array.cuh"
+#include "upsweep/cuda/lines.cuh"
+
+namespace upsweep::detail {
+namespace {
+
+template <class Measure>
+struct lifting_load {
+  using item = typename Measure::item;
+  using value_type = typename Measure::node;
+  static constexpr unsigned widest_bytes = sizeof(item);
+  static constexpr unsigned staged_bytes = sizeof(item);
+
+  struct lifted_tile {
+    template <class Share, class Extent>
+    UPSWEEP_DEVICE auto read(Share share, const Extent& extent) const {
+      const auto raw = inner.read(share, extent);
+      return where_real<value_type>(share, extent,
+                                    [&](unsigned i) { return measure.lift(raw[i], origin + share[i]); });
+    }
+
+    staged_tile<item> inner;
+    Measure measure;
+    std::int64_t origin;
+  };
+
+  UPSWEEP_DEVICE static bool with_array(auto /*f*/) { return false; }
+  UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const { inner.prefetch(index, count); }
+  UPSWEEP_DEVICE lifted_tile stage(stager& to) const { return {inner.stage(to), measure, to.origin()}; }
+
+  template <unsigned N>
+  UPSWEEP_DEVICE items<value_type, N> gather(const items<offset_pair, N>& offsets) const {
+    const items<item, N> raw = inner.gather(offsets);
+    items<value_type, N> nodes;
+#pragma unroll
+    for (unsigned k = 0; k < N; ++k) nodes[k] = measure.lift(raw[k], offsets[k].second);
+    return nodes;
+  }
+
+  any_load<item> inner;
+  Measure measure;
+};
+
+template <class Measure>
+class splitting_output {
+  using node = typename Measure::node;
+  using item = typename Measure::item;
+
+ public:
+  splitting_output(const builtin_operands& operands, const Measure& measure)
+      : first_(operands.output, operands.accumulator),
+        second_(operands.second_output, Measure::is_indexed ? dtype_of<std::int64_t> : operands.accumulator),
+        measure_(measure) {}
+
+  UPSWEEP_DEVICE static bool with_array(auto /*f*/) { return false; }
+
+  UPSWEEP_DEVICE void put(offset_pair offset, const node& found) const {
+    first_.put(offset_pair{offset.first}, measure_.first(found));
+    second_.put(offset_pair{offset.second}, measure_.second(found));
+  }
+
+  UPSWEEP_DEVICE void put(std::int64_t index, const node& found) const {
+    put(offset_pair{index, index}, found);
+  }
+
+ private:
+  converting_output<item> first_;
+  converting_output<std::conditional_t<Measure::is_indexed, std::uint64_t, item>> second_;
+  Measure measure_;
+};
+
+}  // namespace
+
+void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands& operands, measure kind) {
+  visit_measure(kind, operands.accumulator, job.what, [&]<class Measure>(const Measure& chosen) {
+    using node = typename Measure::node;
+    const lifting_load<Measure> load{any_load<typename Measure::item>(operands.input), chosen};
+    const splitting_output<Measure> output(operands, chosen);
+    const typename Measure::join op;
+    const node zero{};
+    if (is_long_rows(job) && job.layout.line_count() == 1 && job.what == emit::total) {
+      launch_scan(job.function, policy, static_cast<std::size_t>(job.layout.steps.extent), load, op,
+                  total_store<splitting_output<Measure>>{output, {}}, nullptr);
+    } else {
+      launch_lines<node>(job, policy, load, op, output, {.of_empty = &zero});
+    }
+  });
+}
+
+}  // namespace upsweep::detail
