@@ -1,7 +1,7 @@
-add_library(upsweep SHARED 
+add_library(upsweep SHARED
   error.cpp layout.cpp views.cpp
-  cpu/convert.cpp cpu/float_mode.cpp cpu/join.cpp cpu/lines.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
-  cpu/targets.cpp cpu/threads.cpp)
+  cpu/convert.cpp cpu/float_mode.cpp cpu/lines.cpp cpu/marks.cpp cpu/measures.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
+  cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
 add_library(upsweep::upsweep ALIAS upsweep)
 upsweep_own_target(upsweep)
 
@@ -21,7 +21,7 @@ target_compile_options(upsweep PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false>")
 
 # Plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
-set_source_files_properties(cpu/convert.cpp cpu/join.cpp cpu/segments.cpp PROPERTIES
+set_source_files_properties(cpu/convert.cpp cpu/marks.cpp cpu/measures.cpp cpu/segments.cpp cpu/tiers.cpp PROPERTIES
   COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
@@ -33,7 +33,7 @@ set_target_properties(upsweep PROPERTIES
 
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
-  target_sources(upsweep PRIVATE 
+  target_sources(upsweep PRIVATE
     cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/narrow.cu cuda/numeric.cu cuda/runtime.cpp
     cuda/scan.cu)
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)

@@ -133,6 +133,12 @@ line_layout arrange(const places& origin, const dimension& steps, std::span<cons
     }
   }
   place_lines(layout, rest);
+
+  // Reversed rows are one run of memory if they are taken from the last.
+  if (layout.columns.extent == 1 && steps.stride.in.first < 0 && layout.lines.stride.in.first > 0) {
+    layout.origin = layout.origin + layout.lines.stride * (layout.lines.extent - 1);
+    layout.lines.stride = layout.lines.stride * -1;
+  }
   return layout;
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "cpu/prefetch.hpp"
 #include "cpu/targets.hpp"  // before any of Highway's headers
 
 #undef HWY_TARGET_INCLUDE
@@ -16,24 +17,49 @@
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
+constexpr std::ptrdiff_t group = 32;  // a fixed length needs no second, narrower vector loop
+
+template <class From, class To>
+HWY_INLINE void convert_group(const From* HWY_RESTRICT from, To* HWY_RESTRICT to) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // These targets have instructions for halves. Highway's stand-ins on the others do not round to nearest.
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::FixedTag<float, 8> floats;
+  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+  if constexpr (std::is_same_v<From, float16> && std::is_same_v<To, float>) {
+    for (std::ptrdiff_t i = 0; i < group; i += 8)
+      hn::StoreU(hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from + i))),
+                 floats, to + i);
+    return;
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, float16>) {
+    for (std::ptrdiff_t i = 0; i < group; i += 8)
+      hn::StoreU(hn::DemoteTo(halves, hn::LoadU(floats, from + i)), halves,
+                 reinterpret_cast<hwy::float16_t*>(to + i));
+    return;
+  }
+#endif
+  for (std::ptrdiff_t i = 0; i < group; ++i) to[i] = convert<To>(from[i]);
+}
+
 template <class From, class To>
 void convert_run(const void* HWY_RESTRICT source, std::ptrdiff_t from_stride, void* HWY_RESTRICT target,
                  std::ptrdiff_t to_stride, std::size_t count) {
   const auto* from = static_cast<const From*>(source);
   auto* to = static_cast<To*>(target);
-  // Groups of a fixed length need no second, narrower vector loop.
-  constexpr std::ptrdiff_t group = 32;
   auto rest = static_cast<std::ptrdiff_t>(count);
   if (from_stride == 1 && to_stride == 1) {
     for (; rest >= group; rest -= group, from += group, to += group) {
-      for (std::ptrdiff_t i = 0; i < group; ++i) to[i] = convert<To>(from[i]);
+      prefetch_ahead(from, group * sizeof(From));
+      prefetch_ahead(to, group * sizeof(To));
+      convert_group(from, to);
     }
-  } else if (std::is_same_v<From, To> && from_stride * to_stride == -1 && rest >= group) {
-    const std::ptrdiff_t last = rest - 1;
-    from -= from_stride < 0 ? last : 0;
-    to += to_stride < 0 ? 0 : last;
-    for (from_stride = 1, to_stride = -1; rest >= group; rest -= group, from += group, to -= group) {
-      for (std::ptrdiff_t i = 0; i < group; ++i) to[-i] = convert<To>(from[i]);
+  } else if (std::is_same_v<From, To> && from_stride * to_stride == -1) {
+    for (; rest >= group; rest -= group, from += group * from_stride, to += group * to_stride) {
+      const From* low_from = from - (from_stride < 0 ? group - 1 : 0);
+      To* low_to = to - (to_stride < 0 ? group - 1 : 0);
+      prefetch_ahead(low_from, group * sizeof(From), from_stride);
+      prefetch_ahead(low_to, group * sizeof(To), to_stride);
+      for (std::ptrdiff_t i = 0; i < group; ++i) low_to[i] = convert<To>(low_from[group - 1 - i]);
     }
   }
   for (std::ptrdiff_t i = 0; i < rest; ++i) to[i * to_stride] = convert<To>(from[i * from_stride]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "upsweep/compiled/builtins.hpp"
 
@@ -19,5 +20,34 @@ inline dtype promoted(dtype type) {
   element_types::visit(type, [&]<class T>(std::type_identity<T>) { type = dtype_of<promoted_t<T>>; });
   return type;
 }
+
+/// An array of any built-in type, read or written as accumulators.
+class converting_array {
+ public:
+  converting_array(const any_input& array, dtype accumulator)
+      : converting_array(array.data, array.type, find_converter(array.type, promoted(accumulator))) {}
+  converting_array(const any_output& array, dtype accumulator)
+      : converting_array(array.data, array.type, find_converter(promoted(accumulator), array.type)) {}
+
+  void read(std::int64_t origin, std::int64_t stride, std::size_t count, void* to,
+            std::ptrdiff_t spacing = 1) const {
+    convert_(data_ + origin * item_bytes_, stride, to, spacing, count);
+  }
+
+  void write(std::int64_t origin, std::int64_t stride, std::size_t count, const void* from,
+             std::ptrdiff_t spacing = 1) const {
+    convert_(from, spacing, data_ + origin * item_bytes_, stride, count);
+  }
+
+ private:
+  converting_array(const void* data, dtype type, converter convert)
+      : data_(static_cast<std::byte*>(const_cast<void*>(data))),
+        item_bytes_(static_cast<std::int64_t>(size_of(type))),
+        convert_(convert) {}
+
+  std::byte* data_;
+  std::int64_t item_bytes_;
+  converter convert_;
+};
 
 }  // namespace upsweep::detail

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "cpu/convert.hpp"
+#include "cpu/prefetch.hpp"
 #include "cpu/step-inl.hpp"
 #include "hwy/cache_control.h"
 #include "upsweep/compiled/cpu.hpp"
@@ -20,13 +21,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
-
-/// Fetches into L2 the run that lies a fixed distance past this one, even beyond the array's end.
-HWY_INLINE void prefetch_ahead(const void* run, std::size_t bytes) {
-  const auto* from = static_cast<const std::byte*>(run) + cpu_tuning::prefetch_bytes;
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < bytes; i += 64) __builtin_prefetch(from + i, 0, 2);
-}
 
 template <class T>
 class leaf_source {

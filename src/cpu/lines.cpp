@@ -2,50 +2,19 @@
 
 #include "cpu/lines.hpp"
 
-#include <algorithm>
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <type_traits>
 
 #include "cpu/convert.hpp"
-#include "cpu/join.hpp"
+#include "cpu/measures.hpp"
+#include "cpu/tiers.hpp"
 #include "upsweep/compiled/measures.hpp"
 #include "upsweep/cpu/lines.hpp"
 
 namespace upsweep::detail {
 namespace {
-
-/// An array of any built-in type, read or written as accumulators.
-class converting_array {
- public:
-  converting_array(const any_input& array, dtype accumulator)
-      : converting_array(array.data, array.type, find_converter(array.type, promoted(accumulator))) {}
-  converting_array(const any_output& array, dtype accumulator)
-      : converting_array(array.data, array.type, find_converter(promoted(accumulator), array.type)) {}
-
-  void read(std::int64_t origin, std::int64_t stride, std::size_t count, void* to,
-            std::ptrdiff_t spacing = 1) const {
-    convert_(data_ + origin * item_bytes_, stride, to, spacing, count);
-  }
-
-  void write(std::int64_t origin, std::int64_t stride, std::size_t count, const void* from,
-             std::ptrdiff_t spacing = 1) const {
-    convert_(from, spacing, data_ + origin * item_bytes_, stride, count);
-  }
-
- private:
-  converting_array(const void* data, dtype type, converter convert)
-      : data_(static_cast<std::byte*>(const_cast<void*>(data))),
-        item_bytes_(static_cast<std::int64_t>(size_of(type))),
-        convert_(convert) {}
-
-  std::byte* data_;
-  std::int64_t item_bytes_;
-  converter convert_;
-};
 
 template <class T>
 class builtin_io : public line_io<T> {
@@ -90,55 +59,6 @@ class flat_io final : public builtin_io<T> {
   const cpu_job& job_;
 };
 
-template <class Measure, class Node = typename Measure::node>
-class measure_io final : public line_io<Node> {
-  using item = typename Measure::item;
-  static constexpr std::size_t batch = 256;
-
- public:
-  measure_io(const builtin_operands& operands, const Measure& measure)
-      : in_(operands.input, operands.accumulator),
-        first_(operands.output, operands.accumulator),
-        second_(operands.second_output, Measure::is_indexed ? dtype_of<std::int64_t> : operands.accumulator),
-        measure_(measure) {}
-
-  void read(const strided_run& run, Node* to) const override {
-    const Measure measure = measure_;
-    std::array<item, batch> items;
-    for_each_batch(run, [&](offset_pair at, std::int64_t done, std::size_t count) {
-      in_.read(at.first, run.stride.first, count, items.data());
-      for (std::int64_t i = 0; i < static_cast<std::int64_t>(count); ++i)
-        to[(done + i) * run.spacing] = measure.lift(items.data()[i], at.second + i * run.stride.second);
-    });
-  }
-
-  void write(const strided_run& run, const Node* from) const override {
-    std::array<item, batch> firsts;
-    std::array<decltype(measure_.second(*from)), batch> seconds;
-    for_each_batch(run, [&](offset_pair at, std::int64_t done, std::size_t count) {
-      for (std::int64_t i = 0; i < static_cast<std::int64_t>(count); ++i) {
-        firsts.data()[i] = measure_.first(from[(done + i) * run.spacing]);
-        seconds.data()[i] = measure_.second(from[(done + i) * run.spacing]);
-      }
-      first_.write(at.first, run.stride.first, count, firsts.data());
-      second_.write(at.second, run.stride.second, count, seconds.data());
-    });
-  }
-
- private:
-  static void for_each_batch(const strided_run& run, auto visit) {
-    for (std::size_t done = 0; done < run.count; done += batch) {
-      const auto first = static_cast<std::int64_t>(done);
-      visit(run.origin + run.stride * first, first, std::min(batch, run.count - done));
-    }
-  }
-
-  converting_array in_;
-  converting_array first_;
-  converting_array second_;
-  Measure measure_;
-};
-
 /// An operator that is too long to unroll.
 template <class Op>
 struct out_of_line : transparent_operator {
@@ -150,13 +70,14 @@ struct out_of_line : transparent_operator {
   }
 };
 
-template <class T, class Op, bool IsSlow = std::is_same_v<Op, log_add_exp>>
-class compiled_operator final
-    : public basic_line_operator<T, std::conditional_t<IsSlow, out_of_line<Op>, Op>> {
+template <class T, class Op>
+class compiled_operator final : public line_operator<T> {
+  static constexpr bool is_slow = std::is_same_v<Op, log_add_exp>;
+
  public:
-  explicit compiled_operator(joiner simd_join)
-      : compiled_operator::basic_line_operator({}), join_(simd_join) {
-    if constexpr (IsSlow) {
+  explicit compiled_operator(const void* kernels) : kernels_(*static_cast<const tier_kernels<T>*>(kernels)) {
+    if constexpr (transparent<Op, T>) this->neutral = identity<T>(Op{});
+    if constexpr (is_slow) {
       this->longest_sweep = cpu_tuning::longest_slow_sweep;
     } else if constexpr (has_simd_engine<Op, T>) {
       this->simd = opcode_of<Op>;
@@ -164,12 +85,17 @@ class compiled_operator final
     }
   }
 
-  void join(T* to, const T* earlier, const T* later, std::size_t count) const override {
-    join_(to, earlier, later, count);
+  void join(const T* earlier, T* to, std::size_t width) const override { kernels_.join(earlier, to, width); }
+  void sweep_up(const tier<T>& rows) const override { kernels_.sweep_up(rows); }
+  void sweep_down(const tier<T>& rows) const override { kernels_.sweep_down(rows); }
+
+  void sweep(emit what, const T* in, T* out, const line_batch& lines, line_start<T> start) const override {
+    std::conditional_t<is_slow, out_of_line<Op>, Op> op;
+    sweep_short_lines(what, in, out, lines, start, op);
   }
 
  private:
-  joiner join_;
+  const tier_kernels<T>& kernels_;
 };
 
 template <class T>
@@ -185,7 +111,7 @@ void resume_panel(const cpu_job& job, const line_operator<T>& op, emit what) {
   panel_block<T> block(context);
   panel_scan<T>(context, {{}, count, 1, 1}, rows).run(block, job.threads);
 
-  const auto join = [&](const T& earlier, T later) { return op.join(&later, &earlier, &later, 1), later; };
+  const auto join = [&](const T& earlier, T later) { return op.join(&earlier, &later, 1), later; };
   std::destroy_at(&state);
   std::construct_at(&state, rows, [](const row& value) { return *value.data(); })->prefix(join);
 }
@@ -195,7 +121,7 @@ void resume_panel(const cpu_job& job, const line_operator<T>& op, emit what) {
 void scan_as_panel(const cpu_job& job, opcode code, emit what) {
   visit_builtin(code, job.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
     if constexpr (!has_simd_engine<Op, T>)
-      resume_panel<T>(job, compiled_operator<T, Op>(find_joiner(code, job.accumulator)), what);
+      resume_panel<T>(job, compiled_operator<T, Op>(find_tier_kernels(code, job.accumulator)), what);
   });
 }
 
@@ -205,7 +131,7 @@ void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& op
                               static_cast<const T*>(operands.start.of_empty)};
     const builtin_io<T> arrays(operands.input, operands.output, operands.accumulator);
     run_lines<T>({job, operands.io != nullptr ? *static_cast<const line_io<T>*>(operands.io) : arrays,
-                  compiled_operator<T, Op>(find_joiner(code, operands.accumulator)), start},
+                  compiled_operator<T, Op>(find_tier_kernels(code, operands.accumulator)), start},
                  threads);
   });
 }
@@ -214,11 +140,9 @@ void cpu_measure(const line_job& job, int threads, const builtin_operands& opera
   visit_measure(kind, operands.accumulator, job.what, [&]<class Measure>(const Measure& chosen) {
     using node = typename Measure::node;
     const node zero{};
-    run_lines<node>({job,
-                     measure_io<Measure>(operands, chosen),
-                     compiled_operator<node, typename Measure::join>(find_joiner(kind, operands.accumulator)),
-                     {.of_empty = &zero}},
-                    threads);
+    compiled_operator<node, typename Measure::join> op(find_tier_kernels(kind, operands.accumulator));
+    if (job.what == emit::total) op.simd.reset();  // the load has a faster way
+    run_lines<node>({job, measure_io<Measure>(operands, chosen, kind), op, {.of_empty = &zero}}, threads);
   });
 }
 

@@ -1,24 +1,13 @@
 // Cuts rows and columns into boxes, for the engine for lines.
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <new>
 
 #include "cpu/tasks.hpp"
-#include "upsweep/core/error.hpp"
 
 namespace upsweep::detail {
-
-constinit const std::array<std::uint16_t, 4096> bit_reversals = [] {
-  std::array<std::uint16_t, 4096> table{};
-  static_assert(table.size() == 1 << cpu_tuning::most_panel_bits);
-  for (std::size_t i = 1; i < table.size(); ++i)
-    table[i] = static_cast<std::uint16_t>(table[i / 2] / 2 | i % 2 * 2048);
-  return table;
-}();
 
 namespace {
 
@@ -74,7 +63,9 @@ class uniform_schedule {
     const std::int64_t narrowest = items_in(cpu_tuning::narrow_panel_bytes);
     const std::int64_t widest = is_transposing() ? narrowest : items_in(cpu_tuning::wide_panel_bytes);
     const std::int64_t columns = layout_.columns.extent;
-    const std::int64_t lines = std::min(widest, items_in(cpu_tuning::panel_block_bytes) / length_) / columns;
+    const bool is_small = length_ * columns < items_in(cpu_tuning::least_panel_bytes);
+    const std::int64_t lines =
+        is_small ? std::min(widest, items_in(cpu_tuning::sweep_bytes) / length_) / columns : 1;
     const std::int64_t others = box_grid(layout_, lines, columns).size();
     std::int64_t across = divide_up(columns, widest);
     while (across * others < 8 * plan_.threads && across * others % plan_.threads != 0 &&

@@ -15,11 +15,11 @@
 #include <string>
 #include <vector>
 
+#include "cpu/marks.hpp"
 #include "cpu/tasks.hpp"
 #include "upsweep/core/error.hpp"
 #include "upsweep/core/status.hpp"
 #include "upsweep/cpu/board.hpp"
-#include "upsweep/cpu/marks.hpp"
 
 namespace upsweep::detail {
 namespace {
@@ -206,18 +206,11 @@ class by_heads {
     const std::int64_t first = task * plan_.task_items;
     const std::span<word> words = words_of(task);
     const cpu_marking marking{first, std::min(plan_.task_items, items_ - first), &words[0].bits};
-    if (job_.segments.mark != nullptr) {
-      job_.segments.mark(job_.segments.context, &marking);
-    } else {
-      visit_marks(job_.segments, [&](auto is_head) { mark_heads(marking, is_head); });
-    }
-    note found{};
-    for (std::size_t i = words.size(); i-- != 0;) {
-      if (words[i].bits == 0) continue;
-      found = {first + static_cast<std::int64_t>(64 * i) + std::countr_zero(words[i].bits),
-               found.segments + std::popcount(words[i].bits)};
-    }
-    notes_.data()[task] = found;
+    note& own = notes_.data()[task];
+    own.segments = mark_and_count(job_.segments, marking);
+    if (own.segments == 0) return;
+    const auto marked = std::ranges::find_if(words, [](const word& one) { return one.bits != 0; });
+    own.first_head = first + 64 * (marked - words.begin()) + std::countr_zero(marked->bits);
   }
 
   const line_job& job_;

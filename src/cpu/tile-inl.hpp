@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <type_traits>
 
 #include "cpu/io-inl.hpp"
 #include "cpu/tree-inl.hpp"
@@ -102,6 +103,8 @@ class simd_tile {
   HWY_INLINE Sink write_to(Sink sink, std::size_t written, item_run next) {
     for (std::size_t at = 0; at < std::max(held_.count, next.count); at += slice_) {
       const std::size_t end = std::min(at + slice_, held_.count);
+      if (std::is_same_v<Sink, plain_sink<T>> && source_.is_far())
+        prefetch_ahead(target_.place(held_.first + written), (end - written) * sizeof(T));
       tree_.down(written, end - written, sink);
       written = end;
       if (at < next.count) read_slice(next, at);

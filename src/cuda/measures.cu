@@ -53,8 +53,11 @@ template <class Measure>
 class splitting_output {
   using node = typename Measure::node;
   using item = typename Measure::item;
+  using other = std::conditional_t<Measure::is_indexed, std::uint64_t, item>;
 
  public:
+  [[maybe_unused]] static constexpr unsigned widest_bytes = sizeof(other);
+
   splitting_output(const builtin_operands& operands, const Measure& measure)
       : first_(operands.output, operands.accumulator),
         second_(operands.second_output, Measure::is_indexed ? dtype_of<std::int64_t> : operands.accumulator),
@@ -71,9 +74,20 @@ class splitting_output {
     put(offset_pair{index, index}, found);
   }
 
+  template <class Share, class Extent>
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const items<node, Share::size>& found,
+                            const Extent& extent) const {
+    first_.write(origin, share,
+                 where_real<item>(share, extent, [&](unsigned i) { return measure_.first(found[i]); }),
+                 extent);
+    second_.write(origin, share,
+                  where_real<other>(share, extent, [&](unsigned i) { return measure_.second(found[i]); }),
+                  extent);
+  }
+
  private:
   converting_output<item> first_;
-  converting_output<std::conditional_t<Measure::is_indexed, std::uint64_t, item>> second_;
+  converting_output<other> second_;
   Measure measure_;
 };
 
@@ -86,9 +100,15 @@ void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands&
     const splitting_output<Measure> output(operands, chosen);
     const typename Measure::join op;
     const node zero{};
-    if (is_long_rows(job) && job.layout.line_count() == 1 && job.what == emit::total) {
-      launch_scan(job.function, policy, static_cast<std::size_t>(job.layout.steps.extent), load, op,
-                  total_store<splitting_output<Measure>>{output, {}}, nullptr);
+    const bool is_dense = job.what == emit::total || job.layout.steps.stride.out.second == 1;
+    if (is_long_rows(job) && job.layout.line_count() == 1 && is_dense) {
+      // Only an extremum has a running form.
+      scan_store<splitting_output<Measure>,
+                 std::conditional_t<Measure::is_indexed, emit, std::integral_constant<emit, emit::total>>>
+          store{output, {}};
+      if constexpr (Measure::is_indexed) store.what = job.what;
+      launch_scan(job.function, policy, static_cast<std::size_t>(job.layout.steps.extent), load, op, store,
+                  nullptr);
     } else {
       launch_lines<node>(job, policy, load, op, output, {.of_empty = &zero});
     }

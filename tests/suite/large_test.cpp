@@ -38,6 +38,13 @@ TYPED_TEST(Large, StridesPass32Bits) {
   EXPECT_THAT(x.get(2 * stride, 3), testing::ElementsAre(3, 6, 12));
 }
 
+TYPED_TEST(Large, IndicesPass32Bits) {
+  const buffer<std::int8_t> x(past_32_bits);
+  x.fill(0);
+  x.assign({-5, -5}, past_32_bits - 2);
+  EXPECT_THAT(up::indexed_minimum(this->policy, x), testing::FieldsAre(-5, past_32_bits - 2));
+}
+
 TYPED_TEST(Large, LinesAndSegmentsPass32Bits) {
   constexpr std::size_t n = past_32_bits;
   const buffer<std::uint8_t> x(n);

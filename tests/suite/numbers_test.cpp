@@ -188,7 +188,7 @@ void check_log_sum_exp(Policy policy) {
               ElementsAre(-infinity, -infinity, 0, testing::DoubleNear(std::numbers::ln2, 2 * ulp)));
   EXPECT_THAT(scan({infinity, infinity, 3}), testing::Each(infinity));
   EXPECT_TRUE(same_bits(scan({T(-0.0), 5000, nan, 1}), {T(-0.0), 5000, nan, nan}));
-  EXPECT_NEAR(scan({0, -30})[1] / std::exp(-30.0), 1, 32 * ulp);
+  EXPECT_NEAR(scan({0, -30})[1] / std::log1p(std::exp(-30.0)), 1, 32 * ulp);
 
   // The bound of docs/reproducibility.md, at several scales.
   for (const T scale : {T(1e-3), T(0.1), T(10)}) {

@@ -71,8 +71,11 @@ struct measure_overloads {
         plan_along({name, along, What}, {"the input", input}, {"the output", firsts}, &second_output);
     if (Kind != measure::moments && input.size() == 0 && firsts.size() != 0)
       fail(name, "axis %d has no items, so there is no least or greatest", along);
+    // An index shares a word with the item's rank, so a very long line needs a wider kernel.
+    const bool widens = is_indexed && job.layout.steps.extent >> 32 != 0;
+    using wide = std::conditional_t<std::is_integral_v<item>, sum_t<item>, double>;
     backend.run_measure(job, Kind,
-                        {.accumulator = dtype_of<T>,
+                        {.accumulator = widens ? dtype_of<wide> : dtype_of<T>,
                          .input = {input.data(), dtype_of<item>},
                          .output = {firsts.data(), dtype_of<element_t<First>>},
                          .second_output = {seconds.data(), dtype_of<element_t<Second>>}});

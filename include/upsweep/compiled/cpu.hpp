@@ -1,7 +1,6 @@
 // The shared library's CPU entry points.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -78,9 +77,6 @@ struct line_workers {
 
 /// Checks a job's segments, if it has any, and shares it among workers.
 UPSWEEP_API void schedule_lines(const line_job& job, int threads, const line_workers& workers);
-
-/// The twelve bits of each index, in reverse order.
-UPSWEEP_API extern const std::array<std::uint16_t, 4096> bit_reversals;
 
 /// sum + terms[0] + terms[1] + ..., strictly in that order, whatever the caller's compiler flags.
 UPSWEEP_API float sum_in_order(float sum, const float* terms, std::size_t count);

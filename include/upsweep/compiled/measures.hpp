@@ -21,7 +21,8 @@ class ranking {
   ranking(bool greatest, bool is_signed) : flip_((is_signed ? sign : 0) ^ (greatest ? 0 : top)) {}
 
   [[nodiscard]] UPSWEEP_HOST_DEVICE key rank(T value) const {
-    return value != value ? top : unfold(bits_as<key>(value)) ^ flip_;  // NOLINT(misc-redundant-expression)
+    return (unfold(bits_as<key>(value)) ^ flip_) |
+           (value != value ? top : 0);  // NOLINT(misc-redundant-expression)
   }
 
   [[nodiscard]] UPSWEEP_HOST_DEVICE T value(key rank) const { return bits_as<T>(unfold(rank ^ flip_)); }
@@ -32,43 +33,56 @@ class ranking {
 
   /// Makes the bits of floats ascend as signed integers do. Its own inverse.
   UPSWEEP_HOST_DEVICE static key unfold(key bits) {
-    return std::is_floating_point_v<T> && bits >= sign ? bits ^ ~sign : bits;
+    return std::is_floating_point_v<T> ? bits ^ (bits >= sign ? ~sign : 0) : bits;
   }
 
   key flip_;
 };
 
-/// The least or the greatest item, and its index.
+/// Compares pairs by their second members, and then by their first.
+struct greater_pair : transparent_operator {
+  UPSWEEP_HOST_DEVICE static twin<std::uint64_t> identity() { return {}; }
+  UPSWEEP_HOST_DEVICE twin<std::uint64_t> operator()(twin<std::uint64_t> a, twin<std::uint64_t> b) const {
+    const std::uint64_t wins = (a.second < b.second ? ~0ULL : 0) |
+                               ((a.second == b.second ? ~0ULL : 0) & (a.first < b.first ? ~0ULL : 0));
+    return {a.first ^ ((a.first ^ b.first) & wins), a.second ^ ((a.second ^ b.second) & wins)};
+  }
+};
+
+/// The least or the greatest item, and its index, which must fit the item's size. A node is one number with
+/// the rank above the index, and the greater node wins.
 template <class T>
 struct indexed_extremum {
   using item = T;
+  using key = typename ranking<T>::key;
   static constexpr bool is_indexed = true;
-
-  /// The index is in two words, so that a float's node takes 12 bytes.
-  struct node {
-    typename ranking<T>::key rank;
-    twin<std::uint32_t> precedence;
-  };
-
-  struct join : transparent_operator {
-    UPSWEEP_HOST_DEVICE static node identity() { return {}; }
-    UPSWEEP_HOST_DEVICE node operator()(node a, const node& b) const {
-      const bool ties_win = bits_as<std::uint64_t>(a.precedence) < bits_as<std::uint64_t>(b.precedence);
-      if (a.rank < b.rank || (a.rank == b.rank && ties_win)) a = b;
-      return a;
-    }
-  };
+  using node = std::conditional_t<sizeof(T) == 4, std::uint64_t, twin<std::uint64_t>>;
+  using join = std::conditional_t<sizeof(T) == 4, maximum, greater_pair>;
 
   [[nodiscard]] UPSWEEP_HOST_DEVICE node lift(T value, std::int64_t index) const {
-    return {order.rank(value), bits_as<twin<std::uint32_t>>(static_cast<std::uint64_t>(index) ^ tie_flip)};
+    const key precedence = static_cast<key>(index) ^ tie_flip;
+    if constexpr (sizeof(T) == 4) {
+      return node{order.rank(value)} << 32 | precedence;
+    } else {
+      return {precedence, order.rank(value)};
+    }
   }
-  [[nodiscard]] UPSWEEP_HOST_DEVICE T first(const node& found) const { return order.value(found.rank); }
-  [[nodiscard]] UPSWEEP_HOST_DEVICE std::uint64_t second(const node& found) const {
-    return bits_as<std::uint64_t>(found.precedence) ^ tie_flip;
+  [[nodiscard]] UPSWEEP_HOST_DEVICE T first(node found) const { return order.value(halves(found).second); }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE std::uint64_t second(node found) const {
+    return halves(found).first ^ tie_flip;
   }
 
   ranking<T> order;
-  std::uint64_t tie_flip;  // all ones if the first of equal items wins
+  key tie_flip;  // all ones if the first of equal items wins
+
+ private:
+  UPSWEEP_HOST_DEVICE static twin<key> halves(node found) {
+    if constexpr (sizeof(T) == 4) {
+      return {static_cast<key>(found), static_cast<key>(found >> 32)};
+    } else {
+      return found;
+    }
+  }
 };
 
 /// The least and the greatest item.
@@ -115,7 +129,7 @@ void visit_measure(measure kind, dtype accumulator, emit what, F f) {
         f(range_measure<T>{order(false), order(true)});
       } else if (kind != measure::moments) {
         f(indexed_extremum<T>{order(kind == measure::indexed_maximum),
-                              what == emit::total ? ~std::uint64_t{0} : 0});
+                              what == emit::total ? ~typename ranking<T>::key{0} : 0});
       } else if constexpr (!std::is_same_v<T, std::uint32_t>) {  // integers are squared in 64 bits
         f(moments_measure<T>{});
       }

@@ -2,6 +2,7 @@
 // differ between machines.
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <limits>
@@ -66,23 +67,25 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay(T gap) {
 #endif
 }
 
+/// log(1 + ratio) is 2 atanh(s), where s = ratio / (2 + ratio) is at most 1/3. This takes twice s.
+template <class T>
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T twice_atanh(T twice) {
+  return twice * atanh_series<1, sizeof(T) == 4 ? 13 : 31>(twice * twice * T(0.25));
+}
+
 /// `greater` is the greater of a and b, or a NaN. If the other is -inf, that is the result to the bit.
 template <class T>
 UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T add_logarithms(T a, T b, T greater) {
-#ifdef __CUDA_ARCH__
-  const T gap = ::fabs(a - b);
+  const T gap = std::abs(a - b);
   const bool matters = gap < widest_gap<T>;
+#ifdef __CUDA_ARCH__
   const T ratio = decay(gap);
   const T twice = sizeof(T) == 4 ? __fdividef(ratio, fmaf(ratio, 0.5F, 1)) : ratio / (1 + ratio / 2);
+  return matters ? greater + twice_atanh(twice) : greater;
 #else
-  const T gap = a - b < 0 ? b - a : a - b;
-  const bool matters = gap < widest_gap<T>;
-  const T ratio = decay(matters ? gap : T{0});
-  const T twice = ratio / (1 + ratio / 2);
+  const T ratio = decay(choose(matters, gap, T{0}));
+  return choose(matters, greater + twice_atanh(ratio / (1 + ratio / 2)), greater);
 #endif
-  // log(1 + ratio) is 2 atanh(s), where s = ratio / (2 + ratio) is at most 1/3.
-  const T sum = greater + twice * atanh_series<1, sizeof(T) == 4 ? 13 : 31>(twice * twice * T(0.25));
-  return matters ? sum : greater;
 }
 
 }  // namespace upsweep::detail

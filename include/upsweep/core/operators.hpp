@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -61,11 +62,10 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T extremum(T a, T b) {
                                                << (std::numeric_limits<T>::digits - 1);
     const auto rank = [](T value) {
       const auto pattern = std::bit_cast<bits>(value);
-      if ((pattern & magnitude) > infinity) return magnitude;
-      const bits ascending = pattern < 0 ? pattern ^ magnitude : pattern;
-      return Greatest ? ascending : ~ascending;
+      const bits ascending = pattern ^ (pattern >> (8 * sizeof(T) - 1) & magnitude);
+      return choose((pattern & magnitude) > infinity, magnitude, Greatest ? ascending : ~ascending);
     };
-    return rank(a) < rank(b) ? b : a;
+    return choose(rank(a) < rank(b), b, a);
   } else {
     if (a == b) return (__builtin_signbit(a) != 0) == Greatest ? b : a;
     return __builtin_isnan(a) || (Greatest ? b < a : a < b) ? a : b;
@@ -168,7 +168,11 @@ struct bit_xor {
 struct log_add_exp {
   template <detail::one_of<float, double> T>
   UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T operator()(T a, T b) const {
+#ifdef __CUDA_ARCH__
     return detail::add_logarithms(a, b, maximum{}(a, b));
+#else
+    return detail::add_logarithms(a, b, detail::choose(a < b, b, detail::choose(std::isnan(b), b, a)));
+#endif
   }
 };
 
@@ -239,13 +243,25 @@ struct pairwise : transparent_operator {
   }
 };
 
+template <class T>
+UPSWEEP_INLINE T flip_sign(T value) {
+  using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  return bits_as<T>(bits_as<bits>(value) ^ bits_as<bits>(-T{0}));
+}
+
 /// It has no identity: a product with 1 + 0i changes a -0, and turns an infinity into a NaN.
 struct complex_product {
   template <class T>
   UPSWEEP_HOST_DEVICE twin<T> operator()(const twin<T>& a, const twin<T>& b) const {
     constexpr multiplies times;
-    return {minus{}(times(a.first, b.first), times(a.second, b.second)),
-            plus{}(times(a.first, b.second), times(a.second, b.first))};
+#ifdef __CUDA_ARCH__
+    const T real = minus{}(times(a.first, b.first), times(a.second, b.second));
+#else
+    // g++ 12 fuses a subtraction beside an addition whatever its flags, so the sign is flipped out of its
+    // sight.
+    const T real = times(a.first, b.first) + flip_sign(times(a.second, b.second));
+#endif
+    return {real, plus{}(times(a.first, b.second), times(a.second, b.first))};
   }
 };
 

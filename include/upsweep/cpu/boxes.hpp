@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "upsweep/compiled/cpu.hpp"
@@ -72,6 +73,10 @@ class line_io {
  public:
   virtual void read(const strided_run& run, T* to) const = 0;
   virtual void write(const strided_run& run, const T* from) const = 0;
+
+  /// The total of an aligned block of one line, if the load has a faster way to it than reading its items.
+  [[nodiscard]] virtual std::optional<T> total(const strided_run& /*block*/) const { return std::nullopt; }
+
   virtual ~line_io() = default;
 
   // The arrays themselves, where they hold Ts.

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "upsweep/compiled/cpu.hpp"
@@ -42,10 +43,20 @@ class typed_line_worker final : public line_worker {
 
   void scan_segments(std::span<const std::int64_t> bounds, std::int64_t first_segment, int threads) override {
     const std::int64_t longest = longest_sweep();
+    const std::size_t keeps_empty = job_.what == emit::total ? 1 : 0;
+    bounds_.resize(std::min(capacity + 1, std::max(bounds.size(), bounds_.size())));
+    std::int64_t* const kept = bounds_.data();
     for (std::size_t first = 0, last = 0; first + 1 < bounds.size(); first = last) {
       const std::size_t most = std::min(bounds.size() - 1, first + capacity);
       const std::int64_t full = bounds[first] + static_cast<std::int64_t>(capacity);
-      while (last < most && bounds[last + 1] <= full && bounds[last + 1] - bounds[last] <= longest) ++last;
+      std::size_t count = 0;
+      kept[0] = bounds[first];
+      for (std::int64_t begin = kept[0]; last < most; ++last) {
+        const std::int64_t end = bounds[last + 1];
+        if (end > full || end - begin > longest) break;
+        kept[count + 1] = end;
+        count += keeps_empty | (end != std::exchange(begin, end) ? 1 : 0);
+      }
 
       places origin = layout_.origin + layout_.steps.stride * bounds[first];
       origin = origin + layout_.lines.stride * (first_segment + static_cast<std::int64_t>(first));
@@ -55,7 +66,7 @@ class typed_line_worker final : public line_worker {
       }
       const line_box items{origin, bounds[last] - bounds[first], 1, 1};
       const line_box totals{origin, 1, static_cast<std::int64_t>(last - first), 1};
-      sweep(items, job_.what == emit::total ? totals : items, bounds.subspan(first, last - first + 1));
+      if (count != 0) sweep(items, job_.what == emit::total ? totals : items, {{kept, count + 1}});
     }
   }
 
@@ -80,29 +91,30 @@ class typed_line_worker final : public line_worker {
                            std::min(batch, box.lines - first), 1};
       const line_box totals{items.origin, 1, items.lines, 1};
       sweep(items, job_.what == emit::total ? totals : items,
-            {bounds_.data(), static_cast<std::size_t>(items.lines) + 1});
+            {{bounds_.data(), static_cast<std::size_t>(items.lines) + 1}, box.steps});
     }
   }
 
-  void sweep(const line_box& items, const line_box& results, std::span<const std::int64_t> bounds) {
+  void sweep(const line_box& items, const line_box& results, const line_batch& lines) {
     const box_walk from = by_lines(layout_, items, &places::in);
     const box_walk to = by_lines(layout_, results, &places::out);
     const bool reads_directly = io_.source != nullptr && from.is_dense();
-    const bool writes_directly = io_.target != nullptr && to.is_dense();
+    const bool writes_directly = io_.target != nullptr && io_.target != io_.source && to.is_dense();
     if (staging_.size() == 0 && !(reads_directly && writes_directly))
       staging_ = row(2 * capacity, context_.sample);
     if (!reads_directly) from.read(io_, staging_.data());
     T* const out = writes_directly ? io_.target + to.origin() : staging_.data() + capacity;
-    context_.op.sweep(job_.what, reads_directly ? io_.source + from.origin() : staging_.data(), out, bounds,
+    context_.op.sweep(job_.what, reads_directly ? io_.source + from.origin() : staging_.data(), out, lines,
                       context_.start);
     if (!writes_directly) to.write(io_, out);
   }
 
   void scan_panel(const line_box& box, int threads) {
     std::optional<row> init;
-    if (context_.start.init != nullptr) {
+    if (const T* start =
+            context_.start.init != nullptr ? context_.start.init : address_of(context_.op.neutral)) {
       init.emplace(static_cast<std::size_t>(box.lines * box.columns), context_.sample);
-      std::fill_n(init->data(), init->size(), *context_.start.init);
+      std::fill_n(init->data(), init->size(), *start);
     }
     frontier<row> state(std::move(init));
     panel_scan<T>(context_, box, state).run(block_, threads);
@@ -164,12 +176,16 @@ class typed_line_worker final : public line_worker {
   const line_io<T>& io_;
   panel_block<T> block_;
   row staging_;
-  std::vector<std::int64_t> bounds_;  // of lines that all have the layout's length
+  std::vector<std::int64_t> bounds_;  // of a batch
 };
 
 /// A reduction by segments has the stride of its output in layout.lines.
 template <class T>
-void run_lines(const line_context<T>& context, int threads) {
+void run_lines(const line_context<T>& given, int threads) {
+  // Lines of one item do not interleave.
+  line_job job = given.job;
+  if (job.layout.steps.extent == 1 && !job.is_segmented()) job.layout = without_columns(job.layout);
+  const line_context<T> context{job, given.io, given.op, given.start, given.sample};
   const line_workers workers{
       .value_bytes = sizeof(T),
       .allows_empty = context.start.of_empty != nullptr,

@@ -1,16 +1,14 @@
 // Scans a *panel*: some lines side by side, whose items at one step make a *row*.
 //
-// A block of rows is held in bit-reversed order. All the left children of a level then come first and the
-// right ones after, so each level of the tree is one long element-wise call of the operator. That is how
-// any operator, on any number of lines down to one, runs in SIMD.
+// A block of rows is swept up in tiers and then down, straight between the arrays where their rows are
+// contiguous. As in the flat SIMD engine, it writes the prefix before each row: an exclusive scan at the
+// row's place, and an inclusive one a step earlier.
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
+#include <utility>
 
 #include "upsweep/core/frontier.hpp"
 #include "upsweep/cpu/board.hpp"
@@ -33,7 +31,7 @@ struct line_context {
 template <class T>
 struct join_rows {
   item_buffer<T> operator()(const item_buffer<T>& earlier, item_buffer<T> later) const {
-    op.join(later.data(), earlier.data(), later.data(), later.size());
+    op.join(earlier.data(), later.data(), later.size());
     return later;
   }
 
@@ -46,88 +44,114 @@ class panel_block {
   using row = item_buffer<T>;
 
  public:
-  explicit panel_block(const line_context<T>& context) : context_(context), layout_(context.job.layout) {}
+  explicit panel_block(const line_context<T>& context)
+      : context_(context), layout_(context.job.layout), lag_(context.job.what == emit::inclusive ? 1 : 0) {}
 
-  /// Reads 2^level rows from a step of the panel on, and returns their total.
+  /// Reads 2^level rows from a step of the panel on, and returns their total. The level is even.
   row up_sweep(const line_box& panel, std::size_t step, int level) {
-    box_ = {panel.origin + layout_.steps.stride * static_cast<std::int64_t>(step), std::int64_t{1} << level,
-            panel.lines, panel.columns};
-    level_ = level;
-    width_ = static_cast<std::size_t>(panel.lines * panel.columns);
-    if (const std::size_t needed = (width_ << level) + width_; nodes_.size() < needed) {
-      nodes_ = row(needed, context_.sample);
-      prefixes_ = row(needed, context_.sample);
+    panel_ = panel;
+    step_ = static_cast<std::int64_t>(step);
+    rows_ = std::int64_t{1} << level;
+    width_ = panel.lines * panel.columns;
+    if (width_ == 1 && context_.job.what == emit::total) {
+      const offset_pair stride = layout_.steps.stride.in;
+      if (const auto known =
+              context_.io.total({panel.origin.in + stride * step_, stride, std::size_t{1} << level}))
+        return {&*known, 1};
     }
     read();
-    T* lefts = nodes_.data();
-    for (std::size_t half = (width_ << level) / 2; half >= width_; lefts += half, half /= 2)
-      context_.op.join(lefts + half, lefts, lefts + half, half);
-    return {lefts, width_};
-  }
-
-  /// `before` is null if nothing, not even an init, comes before the block.
-  void down_sweep(const row* before) {
-    T* const prefixes = prefixes_.data();
-    const std::size_t size = width_ << level_;
-    const std::size_t bare = before == nullptr ? width_ : 0;
-    if (before != nullptr) std::copy_n(before->data(), width_, prefixes);
-    for (std::size_t half = width_; half < size; half *= 2) {
-      const T* lefts = nodes_.data() + (size - 2 * half);
-      std::copy_n(lefts, bare, prefixes + half);
-      context_.op.join(prefixes + half + bare, prefixes + bare, lefts + bare, half - bare);
+    const T* total = leaves_;
+    T* parents = reserve(nodes_, rows_ / (family_size - 1));
+    for (std::int64_t families = rows_ / family_size, pitch = pitch_; families != 0;
+         families /= family_size) {
+      context_.op.sweep_up({families, width_, total, std::exchange(pitch, width_), parents});
+      total = std::exchange(parents, parents + families * width_);
     }
+    return {total, static_cast<std::size_t>(width_)};
   }
 
-  /// The prefixes are those before each row, so an inclusive scan moves them up, and ends with `after`.
-  void write(const row& after) {
-    const std::size_t lag = context_.job.what == emit::inclusive ? 1 : 0;
-    const box_walk walk = by_steps(layout_, box_, &places::out);
-    const std::size_t rows = std::size_t{1} << level_;
-    const bool is_direct = context_.io.target != nullptr && has_plain_rows(&places::out);
-    T* const to = is_direct ? context_.io.target + walk.origin() : nodes_.data();
-    const std::ptrdiff_t pitch =
-        is_direct ? layout_.steps.stride.out.first : static_cast<std::ptrdiff_t>(width_);
-    const auto place = [=](std::size_t r) { return to + static_cast<std::ptrdiff_t>(r) * pitch; };
-    copy_rows(
-        rows - lag, [&](std::size_t r) { return prefixes_.data() + reversed(r + lag) * width_; }, place);
-    if (lag != 0) std::copy_n(after.data(), width_, place(rows - 1));
-    if (!is_direct) walk.write(context_.io, to);
+  /// `before` may be null for a first row that is its own inclusive prefix.
+  void down_sweep(const row* before) {
+    if (rows_ == 1) {
+      if (step_ >= lag_) write(panel_, step_ - lag_, 1, before->data());
+      return;
+    }
+    T* parents = nodes_.data() + (rows_ / (family_size - 1) - 1) * width_;
+    std::copy_n(before->data(), width_, parents);
+    for (std::int64_t families = 1; families * family_size < rows_; families *= family_size) {
+      T* const children = parents - families * family_size * width_;
+      context_.op.sweep_down(
+          {families, width_, children, width_, std::exchange(parents, children), children, width_});
+    }
+    write_leaves();
+  }
+
+  /// Writes dense rows to the output, from a step on.
+  void write(const line_box& panel, std::int64_t step, std::int64_t rows, const T* from) const {
+    walk(panel, step, rows, &places::out).write(context_.io, from);
   }
 
  private:
-  void read() {
-    const box_walk walk = by_steps(layout_, box_, &places::in);
-    const bool is_direct = context_.io.source != nullptr && has_plain_rows(&places::in);
-    if (!is_direct) walk.read(context_.io, prefixes_.data());
-    const T* const from = is_direct ? context_.io.source + walk.origin() : prefixes_.data();
-    const std::ptrdiff_t pitch =
-        is_direct ? layout_.steps.stride.in.first : static_cast<std::ptrdiff_t>(width_);
-    copy_rows(
-        std::size_t{1} << level_,
-        [=](std::size_t r) { return from + static_cast<std::ptrdiff_t>(r) * pitch; },
-        [&](std::size_t r) { return nodes_.data() + reversed(r) * width_; });
+  [[nodiscard]] box_walk walk(const line_box& panel, std::int64_t step, std::int64_t rows,
+                              offset_pair places::* side) const {
+    return by_steps(layout_, {panel.origin + layout_.steps.stride * step, rows, panel.lines, panel.columns},
+                    side);
   }
 
+  /// The vectors of a lone line run along it, so it must be contiguous too.
   [[nodiscard]] bool has_plain_rows(offset_pair places::* side) const {
-    return by_steps(layout_, {box_.origin, 1, box_.lines, box_.columns}, side).is_dense();
+    return walk(panel_, 0, width_ == 1 ? 2 : 1, side).is_dense();
   }
 
-  [[nodiscard]] std::size_t reversed(std::size_t r) const {
-    return bit_reversals[r] >> (cpu_tuning::most_panel_bits - level_);
+  T* reserve(row& buffer, std::int64_t rows) const {
+    const auto size = static_cast<std::size_t>(rows * width_);
+    if (buffer.size() < size) buffer = row(size, context_.sample);
+    return buffer.data();
   }
 
-  template <class From, class To>
-  void copy_rows(std::size_t count, From from, To to) const {
-    for (std::size_t r = 0; r < count; ++r) std::copy_n(from(r), width_, to(r));
+  void read() {
+    const box_walk from = walk(panel_, step_, rows_, &places::in);
+    if (context_.io.source != nullptr && has_plain_rows(&places::in)) {
+      leaves_ = context_.io.source + from.origin();
+      pitch_ = layout_.steps.stride.in.first;
+    } else {
+      from.read(context_.io, reserve(staging_, rows_));
+      leaves_ = staging_.data();
+      pitch_ = width_;
+    }
+  }
+
+  void write_leaves() {
+    const bool is_direct = context_.io.target != nullptr && has_plain_rows(&places::out);
+    const std::int64_t dropped = step_ < lag_ ? 1 : 0;
+    const std::int64_t staged = is_direct ? dropped * family_size : rows_;
+    if (staged != 0) {
+      T* const prefixes = reserve(staging_, staged);
+      context_.op.sweep_down(
+          {staged / family_size, width_, leaves_, pitch_, nodes_.data(), prefixes, width_});
+      write(panel_, step_ + dropped - lag_, staged - dropped, prefixes + dropped * width_);
+    }
+    if (staged == rows_) return;
+    context_.op.sweep_down(
+        {(rows_ - staged) / family_size, width_, leaves_ + staged * pitch_, pitch_,
+         nodes_.data() + staged / family_size * width_,
+         context_.io.target + walk(panel_, step_ + staged - lag_, 1, &places::out).origin(),
+         layout_.steps.stride.out.first});
   }
 
   const line_context<T>& context_;
   const line_layout& layout_;
-  row nodes_;
-  row prefixes_;
-  line_box box_{};
-  int level_ = 0;
-  std::size_t width_ = 0;
+  std::int64_t lag_;
+  row nodes_;  // the tiers above the leaves, one after another
+  row staging_;
+
+  // The block in hand.
+  line_box panel_{};
+  std::int64_t step_ = 0;
+  std::int64_t rows_ = 0;
+  std::int64_t width_ = 0;
+  const T* leaves_ = nullptr;
+  std::int64_t pitch_ = 0;
 };
 
 /// Takes a frontier of rows over a panel.
@@ -141,46 +165,51 @@ class panel_scan {
 
   void run(panel_block<T>& block, int limit) {
     const auto count = static_cast<std::size_t>(panel_.steps);
-    const tiling layout(start_, count, std::max(block_bits(), cpu_tuning::least_shared_panel_bits));
+    if (count == 0) return;
+    // A block needs a prefix to start from, and no operator is assumed to have an identity.
+    const std::size_t lead = scans() && state_.prefix(join_) == nullptr ? 1 : 0;
+    run_alone(block, lead);
+    const tiling layout(state_.count(), count - lead,
+                        std::max(block_bits(), cpu_tuning::least_shared_panel_bits));
     if (const int threads = layout.threads(limit, cpu_tuning::simd_tiles_per_thread); threads > 1) {
-      cpu_board<row, join_rows<T>> board(context_.job.function, start_, layout, join_);
-      run_alone(block, layout.head);
-      board.run(threads, state_, [&](frontier<row>& own) { run_tiles(layout, board, own); });
+      cpu_board<row, join_rows<T>> board(context_.job.function, state_.count(), layout, join_);
+      run_alone(block, lead + layout.head);
+      board.run(threads, state_, [&](frontier<row>& own) { run_tiles(lead, layout, board, own); });
       board.catch_up(state_, layout.tiles);
     }
     run_alone(block, count);
+    if (context_.job.what == emit::inclusive)
+      block.write(panel_, panel_.steps - 1, 1, state_.prefix(join_)->data());
   }
 
  private:
+  [[nodiscard]] bool scans() const { return context_.job.what != emit::total; }
+
   [[nodiscard]] int block_bits() const {
     const auto row_bytes = static_cast<std::size_t>(panel_.lines * panel_.columns) * sizeof(T);
-    return std::min(block_level(0, cpu_tuning::panel_block_bytes / row_bytes | 2),
-                    cpu_tuning::most_panel_bits);
+    return block_level(0, cpu_tuning::panel_block_bytes / row_bytes | family_size) & -family_bits;
   }
 
   void run_alone(panel_block<T>& block, std::size_t end) {
     for (std::size_t step = 0; (step = state_.count() - start_) != end;) {
-      const int level = std::min(block_level(state_.count(), end - step), block_bits());
-      finish(block, state_, block.up_sweep(panel_, step, level), level);
+      const int level = std::min(block_level(state_.count(), end - step) & -family_bits, block_bits());
+      row total = block.up_sweep(panel_, step, level);
+      if (scans()) block.down_sweep(state_.prefix(join_));
+      state_.push(std::move(total), level, join_);
     }
   }
 
-  void run_tiles(const tiling& layout, cpu_board<row, join_rows<T>>& board, frontier<row>& own) {
+  /// An inclusive tile writes over the last row of the tile before it, which has published its total and
+  /// does not read that row again.
+  void run_tiles(std::size_t lead, const tiling& layout, cpu_board<row, join_rows<T>>& board,
+                 frontier<row>& own) {
     panel_block<T> block(context_);
     for (std::size_t tile = board.claim(); tile < layout.tiles; tile = board.claim()) {
-      row total = block.up_sweep(panel_, layout.first_of(tile), layout.bits);
-      board.publish(tile, total);
-      if (context_.job.what == emit::total) continue;
+      board.publish(tile, block.up_sweep(panel_, lead + layout.first_of(tile), layout.bits));
+      if (!scans()) continue;
       board.catch_up(own, tile);
-      finish(block, own, std::move(total), layout.bits);
+      block.down_sweep(own.prefix(join_));
     }
-  }
-
-  void finish(panel_block<T>& block, frontier<row>& state, row total, int level) {
-    const bool scans = context_.job.what != emit::total;
-    if (scans) block.down_sweep(state.prefix(join_));
-    state.push(std::move(total), level, join_);
-    if (scans) block.write(*state.prefix(join_));
   }
 
   const line_context<T>& context_;

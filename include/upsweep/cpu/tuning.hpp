@@ -38,6 +38,7 @@ inline constexpr std::size_t task_bytes = 128 << 10;
 
 // Short lines are swept in batches that stay in L1, up to a length that depends on the operator.
 inline constexpr std::size_t sweep_bytes = 8 << 10;
+inline constexpr std::size_t sweep_prefetch_bytes = 2 << 10;
 inline constexpr int longest_plain_sweep = 2048;
 inline constexpr int longest_builtin_sweep = 511;
 inline constexpr int longest_slow_sweep = 3;
@@ -45,11 +46,14 @@ inline constexpr int longest_slow_sweep = 3;
 // A panel of one line fills its vectors from this length on. Shorter ones go side by side.
 inline constexpr int least_lone_line = 256;
 
-// The rows of a panel, and a block of them, which is held twice in L1.
+// The rows of a panel, and a block of them, which stays in the cache between the sweeps.
 inline constexpr std::size_t narrow_panel_bytes = 512;
 inline constexpr std::size_t wide_panel_bytes = 4 << 10;
-inline constexpr std::size_t panel_block_bytes = 16 << 10;
-inline constexpr int most_panel_bits = 12;
+inline constexpr std::size_t panel_block_bytes = 64 << 10;
+inline constexpr std::size_t panel_prefetch_bytes = 2 << 10;
+
+// Smaller boxes of interleaved lines are gathered into a wider panel.
+inline constexpr std::size_t least_panel_bytes = 8 << 10;
 
 // Threads that share a panel post a row for each 2^8, which keeps their scratch under 1%.
 inline constexpr int least_shared_panel_bits = 8;

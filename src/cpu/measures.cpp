@@ -1,0 +1,121 @@
+// Compiles the kernels of each measure for each instruction set.
+
+#include "cpu/measures.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/targets.hpp"  // before any of Highway's headers
+#include "upsweep/core/frontier.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/measures.cpp"
+#include "hwy/foreach_target.h"  // includes this file again for each target
+// Only then:
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace upsweep::detail::HWY_NAMESPACE {
+
+// A block is read in slices, each of which prefetches a later one.
+constexpr std::size_t slice = 256;
+
+template <class Item, class Visit>
+HWY_INLINE void for_each_slice(const Item* items, std::size_t count, Visit visit) {
+  for (std::size_t first = 0; first < count; first += slice) {
+    prefetch_ahead(items + first, slice * sizeof(Item));
+    visit(first, std::min(first + slice, count));
+  }
+}
+
+/// Only the best slice is searched for the index.
+template <class T>
+auto total_of(const indexed_extremum<T>& measure, const T* items, std::int64_t index, std::size_t count) {
+  typename ranking<T>::key best = 0;
+  std::size_t place = 0;
+  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
+    decltype(best) rank = 0;
+    for (std::size_t i = first; i < last; ++i) rank = std::max(rank, measure.order.rank(items[i]));
+    if (rank > best) best = rank, place = first;
+  });
+  while (measure.order.rank(items[place]) != best) ++place;
+  return measure.lift(items[place], index + static_cast<std::int64_t>(place));
+}
+
+template <class T>
+auto total_of(const range_measure<T>& measure, const T* items, std::int64_t /*index*/, std::size_t count) {
+  typename range_measure<T>::node best{};
+  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
+    auto [least, greatest] = best;
+    for (std::size_t i = first; i < last; ++i) {
+      least = std::max(least, measure.least.rank(items[i]));
+      greatest = std::max(greatest, measure.greatest.rank(items[i]));
+    }
+    best = {least, greatest};
+  });
+  return best;
+}
+
+/// The flat engine sums the block twice, from the cache.
+template <class T>
+twin<T> total_of(const moments_measure<T>& /*measure*/, const T* items, std::int64_t /*index*/,
+                 std::size_t count) {
+  std::array<T, cpu_tuning::panel_block_bytes / sizeof(twin<T>)> squares;
+  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
+    for (std::size_t i = first; i < last; ++i) squares[i] = multiplies{}(items[i], items[i]);
+  });
+  const auto sum = [&](const T* terms) {
+    frontier<T> state;
+    cpu_scan({"", 1, dtype_of<T>, count, {.array = {terms, dtype_of<T>}}, {}, &state}, opcode_of<plus>,
+             emit::total);
+    return *state.known_prefix();
+  };
+  return {sum(items), sum(squares.data())};
+}
+
+template <class Measure, class Item = typename Measure::item, class Node = typename Measure::node>
+struct over_runs {
+  HWY_FLATTEN static void lift(Measure measure, const Item* HWY_RESTRICT items, std::int64_t index,
+                               std::int64_t step, std::size_t count, Node* HWY_RESTRICT to) {
+    for (std::size_t i = 0; i < count; ++i, index += step) to[i] = measure.lift(items[i], index);
+  }
+
+  HWY_FLATTEN static void split(Measure measure, const Node* HWY_RESTRICT from, std::size_t count,
+                                Item* HWY_RESTRICT firsts,
+                                typename measure_kernels<Measure>::other* HWY_RESTRICT seconds) {
+    for (std::size_t i = 0; i < count; ++i) {
+      firsts[i] = measure.first(from[i]);
+      seconds[i] = measure.second(from[i]);
+    }
+  }
+
+  HWY_FLATTEN static Node total(Measure measure, const Item* items, std::int64_t index, std::size_t count) {
+    return total_of(measure, items, index, count);
+  }
+
+  static constexpr measure_kernels<Measure> kernels{lift, split, total};
+};
+
+const void* find(measure kind, dtype accumulator) {
+  const void* found = nullptr;
+  visit_measure(kind, accumulator, emit::total,
+                [&]<class Measure>(const Measure& /*measure*/) { found = &over_runs<Measure>::kernels; });
+  return found;
+}
+
+}  // namespace upsweep::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace upsweep::detail {
+
+HWY_EXPORT(find);
+
+const void* find_measure_kernels(measure kind, dtype accumulator) {
+  return HWY_DYNAMIC_DISPATCH(find)(kind, accumulator);
+}
+
+}  // namespace upsweep::detail
+#endif

@@ -1,0 +1,19 @@
+// The hardware's prefetcher stops at the end of each page, and rests while a core computes.
+#pragma once
+
+#include <cstddef>
+
+#include "upsweep/core/config.hpp"
+#include "upsweep/cpu/tuning.hpp"
+
+namespace upsweep::detail {
+
+/// Fetches into L2 the run that lies a fixed distance past this one, or before it, even beyond the array.
+UPSWEEP_INLINE void prefetch_ahead(const void* run, std::size_t bytes, std::ptrdiff_t direction = 1) {
+  const auto* from =
+      static_cast<const std::byte*>(run) + direction * std::ptrdiff_t{cpu_tuning::prefetch_bytes};
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < bytes; i += 64) __builtin_prefetch(from + i, 0, 2);
+}
+
+}  // namespace upsweep::detail
