@@ -10,7 +10,6 @@
 #include "upsweep/cuda/lines.cuh"
 
 namespace upsweep::detail {
-namespace {
 
 template <class Measure>
 struct lifting_load {
@@ -56,7 +55,7 @@ class splitting_output {
   using other = std::conditional_t<Measure::is_indexed, std::uint64_t, item>;
 
  public:
-  [[maybe_unused]] static constexpr unsigned widest_bytes = sizeof(other);
+  static constexpr unsigned widest_bytes = sizeof(other);
 
   splitting_output(const builtin_operands& operands, const Measure& measure)
       : first_(operands.output, operands.accumulator),
@@ -90,8 +89,6 @@ class splitting_output {
   converting_output<other> second_;
   Measure measure_;
 };
-
-}  // namespace
 
 void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands& operands, measure kind) {
   visit_measure(kind, operands.accumulator, job.what, [&]<class Measure>(const Measure& chosen) {

@@ -7,34 +7,51 @@
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "upsweep/core/config.hpp"
 #include "upsweep/core/half.hpp"
 
 namespace upsweep::detail {
 
-/// The terms of exp(x) from x^First on, divided by that one.
-template <int First, int Last, class T>
-UPSWEEP_INLINE T exp_series(T x) {
-  if constexpr (First == Last) {
-    return 1;
+/// c + x * (rest...), by Horner's rule.
+template <class T, class... Rest>
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T polynomial(T x, T c, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return c;
   } else {
-    return 1 + x * (T{1} / (First + 1)) * exp_series<First + 1, Last>(x);
+#ifdef __CUDA_ARCH__
+    return ::fma(x, polynomial<T>(x, rest...), c);
+#else
+    return c + x * polynomial<T>(x, rest...);
+#endif
   }
 }
 
-/// The terms of atanh(s) from s^First on, divided by that power, given s * s.
-template <int First, int Last, class T>
-UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T atanh_series(T square) {
-  if constexpr (First == Last) {
-    return T{1} / First;
-  } else {
-#ifdef __CUDA_ARCH__
-    return ::fma(square, atanh_series<First + 2, Last>(square), T{1} / First);
-#else
-    return T{1} / First + square * atanh_series<First + 2, Last>(square);
-#endif
-  }
+/// 1 / k!
+template <class T, int K>
+inline constexpr T exp_term = exp_term<T, K - 1> / K;
+
+template <class T>
+inline constexpr T exp_term<T, 0> = 1;
+
+template <class T, int... K>
+UPSWEEP_INLINE T exp_series(T x, std::integer_sequence<int, K...> /*powers*/) {
+  return polynomial<T>(x, exp_term<T, K>...);
+}
+
+/// log(1 + x) for x from 0 to 1. The coefficients minimise the greatest relative error, which is 3.3e-8.
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float log_one_plus(float x) {
+  return x * polynomial<float>(x, 1, -0.499996483F, 0.33321324F, -0.248571634F, 0.191536516F, -0.137537956F,
+                               0.079204455F, -0.0300657395F, 0.00536481058F);
+}
+
+/// That is 2 atanh(s), where s = x / (2 + x) is at most 1/3.
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE double log_one_plus(double x) {
+  const double twice = x / (1 + x / 2);
+  return twice * polynomial<double>(twice * twice / 4, 1, 1.0 / 3, 1.0 / 5, 1.0 / 7, 1.0 / 9, 1.0 / 11,
+                                    1.0 / 13, 1.0 / 15, 1.0 / 17, 1.0 / 19, 1.0 / 21, 1.0 / 23, 1.0 / 25,
+                                    1.0 / 27, 1.0 / 29, 1.0 / 31);
 }
 
 /// Past this gap, exp(-gap) is no longer a normal number.
@@ -61,16 +78,10 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay(T gap) {
   const auto halvings =
       static_cast<std::int32_t>(gap * log2_e + T(0.5));  // NOLINT(bugprone-incorrect-roundings)
   const T rest = static_cast<T>(halvings) * ln2_high - gap + static_cast<T>(halvings) * ln2_low;
-  const T power = exp_series<0, sizeof(T) == 4 ? 7 : 13>(rest);
+  const T power = exp_series(rest, std::make_integer_sequence<int, sizeof(T) == 4 ? 8 : 14>{});
   return bits_as<T>(bits_as<bits>(power) -
                     (static_cast<bits>(halvings) << (std::numeric_limits<T>::digits - 1)));
 #endif
-}
-
-/// log(1 + ratio) is 2 atanh(s), where s = ratio / (2 + ratio) is at most 1/3. This takes twice s.
-template <class T>
-UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T twice_atanh(T twice) {
-  return twice * atanh_series<1, sizeof(T) == 4 ? 13 : 31>(twice * twice * T(0.25));
 }
 
 /// `greater` is the greater of a and b, or a NaN. If the other is -inf, that is the result to the bit.
@@ -79,12 +90,9 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T add_logarithms(T a, T b, T greater) {
   const T gap = std::abs(a - b);
   const bool matters = gap < widest_gap<T>;
 #ifdef __CUDA_ARCH__
-  const T ratio = decay(gap);
-  const T twice = sizeof(T) == 4 ? __fdividef(ratio, fmaf(ratio, 0.5F, 1)) : ratio / (1 + ratio / 2);
-  return matters ? greater + twice_atanh(twice) : greater;
+  return matters ? greater + log_one_plus(decay(gap)) : greater;
 #else
-  const T ratio = decay(choose(matters, gap, T{0}));
-  return choose(matters, greater + twice_atanh(ratio / (1 + ratio / 2)), greater);
+  return choose(matters, greater + log_one_plus(decay(choose(matters, gap, T{0}))), greater);
 #endif
 }
 
