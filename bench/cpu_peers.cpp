@@ -15,6 +15,7 @@
 
 #define HWY_COMPILE_ONLY_STATIC
 #include "hwy/cache_control.h"
+#include "hwy/contrib/sort/vqsort.h"
 #include "hwy/highway.h"
 
 namespace bench {
@@ -84,6 +85,32 @@ template struct cpu_peers<float>;
 template struct cpu_peers<double>;
 template struct cpu_peers<std::int32_t>;
 template struct cpu_peers<std::int64_t>;
+
+void std_parallel_copy_odd(const std::uint32_t* in, std::uint32_t* out, std::size_t n) {
+  std::copy_if(std::execution::par, in, in + n, out, [](std::uint32_t key) { return key % 2 != 0; });
+}
+
+void branch_free_copy_odd(const std::uint32_t* in, std::uint32_t* out, std::size_t n) {
+  for (std::size_t i = 0; i < n; ++i) {
+    const std::uint32_t key = in[i];
+    *out = key;
+    out += key % 2;
+  }
+}
+
+template <class T>
+void vqsort(T* keys, std::size_t n) {
+  hwy::Sorter()(keys, n, hwy::SortAscending());
+}
+
+template void vqsort(std::uint32_t*, std::size_t);
+template void vqsort(float*, std::size_t);
+template void vqsort(double*, std::size_t);
+
+void plain_recurrence(const float* a, const float* b, float* h, std::size_t n) {
+  float state = 0;
+  for (std::size_t i = 0; i < n; ++i) h[i] = state = a[i] * state + b[i];
+}
 
 void parallel_copy(const void* in, void* out, std::size_t bytes) {
   on_all_cores(in, out, bytes, [](const std::uint8_t* from, std::uint8_t* to, std::size_t size) {

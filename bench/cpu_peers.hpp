@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace bench {
 
@@ -15,6 +16,16 @@ struct cpu_peers {
   static void openmp_parallel_scan(const T* in, T* out, std::size_t n);
   static T std_parallel_reduce(const T* in, std::size_t n);
 };
+
+void std_parallel_copy_odd(const std::uint32_t* in, std::uint32_t* out, std::size_t n);
+void branch_free_copy_odd(const std::uint32_t* in, std::uint32_t* out, std::size_t n);
+
+/// Highway's, which has one thread.
+template <class T>
+void vqsort(T* keys, std::size_t n);
+
+/// The compiler is free to fuse its product and sum.
+void plain_recurrence(const float* a, const float* b, float* h, std::size_t n);
 
 /// On all cores: memcpy, and a loop of non-temporal stores.
 void parallel_copy(const void* in, void* out, std::size_t bytes);

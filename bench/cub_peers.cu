@@ -6,10 +6,10 @@
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
 #include <cub/version.cuh>
-#include <stdexcept>
 #include <type_traits>
 
 #include "cub_peers.hpp"
+#include "cub_scratch.cuh"
 
 #if CUB_VERSION >= 300500
 #include <cub/device/device_segmented_scan.cuh>
@@ -22,44 +22,29 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t scratch_bytes = std::size_t{256} << 20;
-
-void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
-
-void* scratch() {
-  static void* const block = [] {
-    void* allocated = nullptr;
-    check(cudaMalloc(&allocated, scratch_bytes));
-    return allocated;
-  }();
-  return block;
-}
-
 template <class T>
 void scan(const T* in, T* out, std::size_t count, cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
-  check(cub::DeviceScan::InclusiveSum(scratch(), bytes, in, out, static_cast<int>(count), stream));
+  check_cub(cub::DeviceScan::InclusiveSum(scratch(), bytes, in, out, static_cast<int>(count), stream));
 }
 
 template <class T>
 void reduce(const T* in, T* out, std::size_t count, cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
-  check(cub::DeviceReduce::Sum(scratch(), bytes, in, out, static_cast<int>(count), stream));
+  check_cub(cub::DeviceReduce::Sum(scratch(), bytes, in, out, static_cast<int>(count), stream));
 }
 
 void reduce_segments(const float* in, float* out, const std::int64_t* offsets, std::size_t segments,
                      cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
-  check(cub::DeviceSegmentedReduce::Sum(scratch(), bytes, in, out, static_cast<int>(segments), offsets,
+  check_cub(cub::DeviceSegmentedReduce::Sum(scratch(), bytes, in, out, static_cast<int>(segments), offsets,
                                         offsets + 1, stream));
 }
 
 void scan_by_key(const float* in, float* out, const std::int32_t* keys, std::size_t count,
                  cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
-  check(cub::DeviceScan::InclusiveSumByKey(scratch(), bytes, keys, in, out, static_cast<int>(count),
+  check_cub(cub::DeviceScan::InclusiveSumByKey(scratch(), bytes, keys, in, out, static_cast<int>(count),
                                            cuda::std::equal_to<>{}, stream));
 }
 
@@ -67,7 +52,7 @@ void scan_by_key(const float* in, float* out, const std::int32_t* keys, std::siz
 void scan_segments(const float* in, float* out, const std::int64_t* offsets, std::size_t segments,
                    cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
-  check(cub::DeviceSegmentedScan::InclusiveSegmentedSum(scratch(), bytes, in, out, offsets, offsets + 1,
+  check_cub(cub::DeviceSegmentedScan::InclusiveSegmentedSum(scratch(), bytes, in, out, offsets, offsets + 1,
                                                         static_cast<std::int64_t>(segments), stream));
 }
 
@@ -89,7 +74,7 @@ void run_to_run_scan(const T* in, T* out, std::size_t count, cudaStream_t stream
   const cuda::std::execution::env environment{
       cuda::execution::require(cuda::execution::determinism::run_to_run), cuda::stream_ref{stream},
       cuda::std::execution::prop{cuda::mr::get_memory_resource, fixed_resource{}}};
-  check(cub::DeviceScan::InclusiveSum(in, out, static_cast<int>(count), environment));
+  check_cub(cub::DeviceScan::InclusiveSum(in, out, static_cast<int>(count), environment));
 }
 #endif
 

@@ -122,10 +122,6 @@ void memory_row(const table& results, const char* type) {
                      100.0 * static_cast<double>(reduce.total) / gibibyte});
 }
 
-std::string name_of(int cub_version) {
-  return "CUB " + std::to_string(cub_version / 100000) + "." + std::to_string(cub_version / 100 % 1000);
-}
-
 }  // namespace
 }  // namespace bench
 

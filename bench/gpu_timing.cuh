@@ -68,8 +68,7 @@ inline cudaStream_t stream() {
 /// The median microseconds of each call(offset) on `count` items. The contenders take turns, and the
 /// offset moves through `capacity` items so that no call finds its input in L2.
 inline std::vector<double> race(std::size_t count, std::size_t capacity,
-                                const std::vector<std::function<void(std::size_t)>>& contenders) {
-  constexpr int rounds = 11;
+                                const std::vector<std::function<void(std::size_t)>>& contenders, int rounds = 11) {
   const int calls = count > std::size_t{1} << 24 ? 4 : 50;
   cudaEvent_t start = nullptr;
   cudaEvent_t stop = nullptr;
@@ -102,9 +101,16 @@ void copy(const T* in, T* out, std::size_t count) {
   check(cudaMemcpyAsync(out, in, count * sizeof(T), cudaMemcpyDeviceToDevice, stream()));
 }
 
-/// Adds up the scratch that calls ask for.
+/// Adds up the scratch that calls ask for. Its pool keeps what it has, as a framework's allocator does.
 class counting_allocator : public upsweep::gpu_allocator {
  public:
+  counting_allocator() {
+    cudaMemPool_t pool = nullptr;
+    std::uint64_t keep = ~std::uint64_t{0};
+    check(cudaDeviceGetDefaultMemPool(&pool, 0));
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
+  }
+
   void* allocate(std::size_t bytes, upsweep::gpu_stream on) override {
     void* block = nullptr;
     check(cudaMallocAsync(&block, bytes, on));

@@ -1,7 +1,8 @@
 add_library(upsweep SHARED
-  error.cpp layout.cpp views.cpp
-  cpu/convert.cpp cpu/float_mode.cpp cpu/lines.cpp cpu/marks.cpp cpu/measures.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
-  cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
+  dense.cpp error.cpp layout.cpp views.cpp
+  cpu/affine_tree.cpp cpu/compress.cpp cpu/convert.cpp cpu/float_mode.cpp cpu/lines.cpp cpu/marks.cpp
+  cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
+  cpu/select.cpp cpu/sort.cpp cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
 add_library(upsweep::upsweep ALIAS upsweep)
 upsweep_own_target(upsweep)
 
@@ -18,11 +19,13 @@ target_link_libraries(upsweep PRIVATE hwy::hwy TBB::tbb Threads::Threads)
 # should a project with no build type get kernels that are fifty times slower.
 target_compile_options(upsweep PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;$<$<NOT:$<CONFIG:Debug>>:-O2>>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--fmad=false;--ftz=false>")
 
 # Plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
-set_source_files_properties(cpu/convert.cpp cpu/marks.cpp cpu/measures.cpp cpu/segments.cpp cpu/tiers.cpp PROPERTIES
-  COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
+set_source_files_properties(
+  cpu/convert.cpp cpu/marks.cpp cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/segments.cpp cpu/sort.cpp
+  cpu/tiers.cpp
+  PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
 # dynamic linker from putting its copies in place of ours.
@@ -34,8 +37,8 @@ set_target_properties(upsweep PROPERTIES
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
   target_sources(upsweep PRIVATE
-    cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/narrow.cu cuda/numeric.cu cuda/runtime.cpp
-    cuda/scan.cu)
+    cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/narrow.cu cuda/numeric.cu cuda/recipes.cu
+    cuda/recurrence.cu cuda/runtime.cpp cuda/scan.cu cuda/select.cu cuda/sort.cu)
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()

@@ -6,21 +6,13 @@
 #include <cstdint>
 #include <cstdlib>
 #include <span>
-#include <string>
 #include <utility>
 
+#include "shapes.hpp"
 #include "upsweep/core/error.hpp"
 
 namespace upsweep::detail {
 namespace {
-
-using extents = std::span<const std::int64_t>;
-
-std::string text(extents values) {
-  std::string joined = "(";
-  for (const std::int64_t value : values) joined += (joined.size() == 1 ? "" : ", ") + std::to_string(value);
-  return joined + ")";
-}
 
 /// The bytes [first, first + size) of a view, or of its dimensions whose stride is no multiple of `period`.
 struct footprint {
@@ -88,65 +80,56 @@ void check_not_null(const char* function, const view_argument& array) {
     fail(function, "%s is a null pointer, for shape %s", array.name, text(array.shape.shape()).c_str());
 }
 
-/// Returns the output's stride for each dimension of the input.
-per_dimension check_output(const axis_call& call, std::size_t along, const view_argument& input,
-                           const view_argument& output) {
-  const bool reduces = call.what == emit::total;
-  const bool drops_axis = reduces && output.shape.rank() != input.shape.rank();
+/// Checks the shape of an array that has the input's, but for `extent` along the axis. Where that is one value
+/// for each line, the axis may be left out. Returns its stride for each dimension of the input.
+per_dimension strides_beside(const axis_call& call, std::size_t along, const view_argument& input, const view_argument& other,
+                             bool is_one_per_line) {
+  const bool drops_axis = is_one_per_line && other.shape.rank() != input.shape.rank();
   std::array<std::int64_t, max_rank> needed{};
   std::size_t rank = 0;
   for (std::size_t i = 0; i < input.shape.shape().size(); ++i) {
     const std::int64_t extent = input.shape.shape()[i];
-    if (i != along || !drops_axis)
-      needed[rank++] = i != along ? extent : reduces ? 1 : extent + (call.leads_with_init ? 1 : 0);
+    if (i != along || !drops_axis) needed[rank++] = i != along ? extent : is_one_per_line ? 1 : extent + (call.leads_with_init ? 1 : 0);
   }
-  if (!std::ranges::equal(output.shape.shape(), extents(needed.data(), rank))) {
-    fail(call.function, "%s has shape %s, but an input of shape %s along axis %d needs %s", output.name,
-         text(output.shape.shape()).c_str(), text(input.shape.shape()).c_str(), call.along.index(),
+  if (!std::ranges::equal(other.shape.shape(), extents(needed.data(), rank))) {
+    fail(call.function, "%s has shape %s, but an input of shape %s along axis %d needs %s", other.name,
+         text(other.shape.shape()).c_str(), text(input.shape.shape()).c_str(), call.along.index(),
          text({needed.data(), rank}).c_str());
   }
-  check_not_null(call.function, output);
+  check_not_null(call.function, other);
+  per_dimension strides = input.shape.strides();
+  for (std::size_t i = 0; i < strides.values().size(); ++i)
+    strides.values()[i] = is_one_per_line && i == along ? 0 : other.shape.strides()[drops_axis && i > along ? i - 1 : i];
+  return strides;
+}
+
+void check_same_or_apart(const char* function, const view_argument& output, const view_argument& input) {
+  if (!are_same(input, output) && !are_apart(input, output)) {
+    fail(function, "%s (at %p) partly overlaps %s (at %p), or may; they must be the same or apart", output.name, output.data, input.name, input.data);
+  }
+}
+
+void check_apart(const char* function, const view_argument& output, const view_argument& other) {
+  if (!are_apart(output, other)) fail(function, "%s (at %p) overlaps %s (at %p)", output.name, output.data, other.name, other.data);
+}
+
+/// Returns the output's stride for each dimension of the input.
+per_dimension check_output(const axis_call& call, std::size_t along, const view_argument& input, const view_argument& output) {
+  const per_dimension strides = strides_beside(call, along, input, output, call.what == emit::total);
   if (output.shape.size() != 0 && !has_distinct_items(output.shape)) {
     fail(call.function, "%s has strides %s for shape %s, so its items may share memory", output.name,
          text(output.shape.strides()).c_str(), text(output.shape.shape()).c_str());
   }
-  if (!are_same(input, output) && !are_apart(input, output)) {
-    fail(call.function, "%s (at %p) partly overlaps the input (at %p); they must be the same or apart",
-         output.name, output.data, input.data);
-  }
-
-  per_dimension strides = input.shape.strides();
-  for (std::size_t i = 0; i < strides.values().size(); ++i)
-    strides.values()[i] =
-        reduces && i == along ? 0 : output.shape.strides()[drops_axis && i > along ? i - 1 : i];
+  check_same_or_apart(call.function, output, input);
   return strides;
 }
 
-}  // namespace
-
-line_job plan_along(const axis_call& call, const view_argument& input, const view_argument& output,
-                    const view_argument* second_output) {
-  const int rank = input.shape.rank();
-  if (call.along.index() < -rank || call.along.index() >= rank)
-    fail(call.function, "axis is %d, but the input has %d dimensions", call.along.index(), rank);
-  const auto along = static_cast<std::size_t>((call.along.index() + rank) % rank);
-  check_not_null(call.function, input);
-  const per_dimension first = check_output(call, along, input, output);
-  const per_dimension second =
-      second_output != nullptr ? check_output(call, along, input, *second_output) : first;
-  if (second_output != nullptr && !are_apart(output, *second_output))
-    fail(call.function, "%s (at %p) overlaps %s (at %p)", second_output->name, second_output->data,
-         output.name, output.data);
-
-  // Only a measure reads the index of an item, and only its jobs have a second output.
-  const std::int64_t counts_steps = second_output != nullptr ? 1 : 0;
+/// strides_of(i) gives those of dimension i.
+template <class StridesOf>
+line_job plan_lines(const axis_call& call, std::size_t along, extents shape, StridesOf strides_of) {
   std::array<dimension, max_rank> dimensions;
-  const std::span all(dimensions.data(), static_cast<std::size_t>(rank));
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    all[i] = {input.shape.shape()[i],
-              {.in = {input.shape.strides()[i], i == along ? counts_steps : 0},
-               .out = {first.values()[i], second.values()[i]}}};
-  }
+  const std::span all(dimensions.data(), shape.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = {shape[i], strides_of(i)};
   dimension steps = std::exchange(all[along], {});
 
   places origin;
@@ -157,6 +140,45 @@ line_job plan_along(const axis_call& call, const view_argument& input, const vie
     origin.out = steps.stride.out;
   }
   return {call.function, arrange(origin, steps, all), call.what, call.leads_with_init};
+}
+
+}  // namespace
+
+line_job plan_along(const axis_call& call, const view_argument& input, const view_argument& output, const view_argument* second_output) {
+  const std::size_t along = axis_index(call.function, input.shape, call.along.index());
+  check_not_null(call.function, input);
+  const per_dimension first = check_output(call, along, input, output);
+  const per_dimension second = second_output != nullptr ? check_output(call, along, input, *second_output) : first;
+  if (second_output != nullptr) check_apart(call.function, *second_output, output);
+  return plan_lines(call, along, input.shape.shape(), [&](std::size_t i) {
+    // Only a measure reads the index of an item, and only its jobs have a second output.
+    const std::int64_t counts_steps = second_output != nullptr && i == along ? 1 : 0;
+    return places{{input.shape.strides()[i], counts_steps}, {first.values()[i], second.values()[i]}};
+  });
+}
+
+line_job plan_recurrence(const axis_call& call, const view_argument& a, const view_argument& b, const view_argument& h,
+                         const view_argument* states, const segmentation& segments) {
+  const std::size_t along = axis_index(call.function, a.shape, call.along.index());
+  check_not_null(call.function, a);
+  strides_beside(call, along, a, b, false);
+  check_output(call, along, a, h);
+  check_same_or_apart(call.function, h, b);
+  per_dimension state_strides;
+  if (states != nullptr) {
+    state_strides = strides_beside(call, along, a, *states, true);
+    check_apart(call.function, h, *states);
+  }
+  if (segments.by != segmentation::kind::none) {
+    const auto bytes = static_cast<std::int64_t>(size_of(segments.marks.type));
+    const view offsets(static_cast<const std::byte*>(segments.marks.data), {(segments.count + 1) * bytes});
+    check_apart(call.function, h, {"the offsets", offsets});
+  }
+  line_job job = plan_lines(call, along, a.shape.shape(), [&](std::size_t i) {
+    return places{{a.shape.strides()[i], b.shape.strides()[i]}, {h.shape.strides()[i], states != nullptr ? state_strides.values()[i] : 0}};
+  });
+  job.segments = segments;
+  return job;
 }
 
 }  // namespace upsweep::detail

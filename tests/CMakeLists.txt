@@ -34,8 +34,10 @@ function(through_nvcc result)
 endfunction()
 
 set(builtin_suite suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/measures_test.cpp
-                  suite/numbers_test.cpp suite/segmented_test.cpp)
-set(custom_suite suite/custom_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
+                  suite/numbers_test.cpp suite/segmented_test.cpp
+                  suite/compact_test.cpp suite/histogram_test.cpp suite/recurrence_test.cpp suite/sort_test.cpp
+                  suite/sparse_test.cpp)
+set(custom_suite suite/custom_test.cpp suite/custom_compact_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
 
 upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite}
              cpu/environment_test.cpp cpu/lines_test.cpp cpu/standard_test.cpp)

@@ -137,7 +137,7 @@ void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& op
 }
 
 void cpu_measure(const line_job& job, int threads, const builtin_operands& operands, measure kind) {
-  visit_measure(kind, operands.accumulator, job.what, [&]<class Measure>(const Measure& chosen) {
+  visit_measure(kind, operands.accumulator, least_index_wins(job), [&]<class Measure>(const Measure& chosen) {
     using node = typename Measure::node;
     const node zero{};
     compiled_operator<node, typename Measure::join> op(find_tier_kernels(kind, operands.accumulator));

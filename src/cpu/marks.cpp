@@ -40,7 +40,7 @@ HWY_FLATTEN void mark_array(any_input marks, const cpu_marking marking, IsHead i
       static_cast<const std::byte*>(marks.data) + static_cast<std::size_t>(marking.first) * bytes;
   for (std::int64_t done = 0; done < marking.count; done += 64, next += 64 * bytes) {
     prefetch_ahead(next, 64 * bytes);
-    marking.words[done / 64] = pack(heads_from(marking.first + done, marking.count - done, is_head));
+    marking.words[done / 64] = pack(heads_from(marking, done, is_head));
   }
 }
 

@@ -100,7 +100,7 @@ struct over_runs {
 
 const void* find(measure kind, dtype accumulator) {
   const void* found = nullptr;
-  visit_measure(kind, accumulator, emit::total,
+  visit_measure(kind, accumulator, true,
                 [&]<class Measure>(const Measure& /*measure*/) { found = &over_runs<Measure>::kernels; });
   return found;
 }

@@ -52,7 +52,7 @@ class measure_io final : public line_io<Node> {
     std::array<item, batch> items;
     std::array<Node, batch> nodes;
     const bool is_direct = items_ != nullptr && run.stride.first == 1;
-    for_each_batch(run, [&](offset_pair at, std::int64_t done, std::size_t count) {
+    for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
       if (!is_direct) in_.read(at.first, run.stride.first, count, items.data());
       if (is_direct) prefetch_ahead(items_ + at.first, count * sizeof(item));
       kernels_.lift(measure_, is_direct ? items_ + at.first : items.data(), at.second, run.stride.second,
@@ -66,7 +66,7 @@ class measure_io final : public line_io<Node> {
     std::array<Node, batch> nodes;
     std::array<item, batch> firsts;
     std::array<typename measure_kernels<Measure>::other, batch> seconds;
-    for_each_batch(run, [&](offset_pair at, std::int64_t done, std::size_t count) {
+    for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
       for (std::int64_t i = 0; run.spacing != 1 && std::cmp_less(i, count); ++i)
         nodes.data()[i] = from[(done + i) * run.spacing];
       kernels_.split(measure_, run.spacing == 1 ? from + done : nodes.data(), count, firsts.data(),
@@ -85,13 +85,6 @@ class measure_io final : public line_io<Node> {
   }
 
  private:
-  static void for_each_batch(const strided_run& run, auto visit) {
-    for (std::size_t done = 0; done < run.count; done += batch) {
-      const auto first = static_cast<std::int64_t>(done);
-      visit(run.origin + run.stride * first, first, std::min(batch, run.count - done));
-    }
-  }
-
   converting_array in_;
   converting_array first_;
   converting_array second_;

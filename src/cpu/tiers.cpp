@@ -67,7 +67,7 @@ const void* of_builtin(opcode op, dtype accumulator) {
 
 const void* of_measure(measure kind, dtype accumulator) {
   const void* found = nullptr;
-  visit_measure(kind, accumulator, emit::total, [&]<class Measure>(const Measure& /*measure*/) {
+  visit_measure(kind, accumulator, true, [&]<class Measure>(const Measure& /*measure*/) {
     found = &tiers<typename Measure::join, typename Measure::node>::kernels;
   });
   return found;

@@ -2,7 +2,11 @@
 
 #include <cstddef>
 
+#include "recipes/list.hpp"
 #include "upsweep/compiled/gpu.hpp"
+#include "upsweep/compiled/recurrence.hpp"
+#include "upsweep/compiled/select.hpp"
+#include "upsweep/compiled/sort.hpp"
 #include "upsweep/core/error.hpp"
 
 namespace upsweep {
@@ -26,12 +30,23 @@ void gpu_measure(const line_job& job, const gpu& /*policy*/, const builtin_opera
                  measure /*kind*/) {
   absent(job.function);
 }
+void execute(const gpu_call& call, const select_job& /*job*/) { absent(call.function); }
+void execute(const gpu_call& call, const sort_job& /*job*/) { absent(call.function); }
+void execute(const gpu_call& call, const recurrence_job& /*job*/) { absent(call.function); }
+
+template <recipe Job>
+void execute(const gpu_call& call, const Job& /*job*/) {
+  absent(call.function);
+}
+
+UPSWEEP_INSTANTIATE_RECIPES(gpu_call);
+
 gpu_device current_gpu(const char* function) { absent(function); }
 void use_hopper_features(bool /*enabled*/) {}
 void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) {
   absent(function);
 }
-void require_no_capture(const char* function, const gpu& /*policy*/) { absent(function); }
+void require_no_capture(const char* function, const gpu& /*policy*/, const char* /*consequence*/) { absent(function); }
 
 gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t bytes)
     : function_(function), policy_(policy), bytes_(bytes) {

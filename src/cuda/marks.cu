@@ -14,10 +14,7 @@ namespace {
 
 UPSWEEP_DEVICE void record(const gpu_marking& job, gpu_status* status, fault kind, std::int64_t index) {
   job.marks.header->failed = 1;
-  if (status != nullptr) {
-    atomicMax(reinterpret_cast<unsigned long long*>(status),
-              ~(static_cast<unsigned long long>(index) << 8 | static_cast<unsigned>(kind)));
-  }
+  record_fault(status, kind, index);
 }
 
 struct offset_checks {
@@ -71,13 +68,6 @@ __global__ void mark_offsets_kernel(const gpu_marking job, const offset_checks c
       job.marks.notes[tile] = note;
   }
 }
-
-struct add_notes : transparent_operator {
-  UPSWEEP_HOST_DEVICE static tile_note identity() { return {}; }
-  UPSWEEP_DEVICE tile_note operator()(const tile_note& a, const tile_note& b) const {
-    return {max(a.last_head, b.last_head), a.segments + b.segments};
-  }
-};
 
 /// `room` is the size of a reduction's output, or negative.
 __global__ void count_segments_kernel(const gpu_marking job, std::int64_t room, gpu_status* status,

@@ -91,7 +91,7 @@ class splitting_output {
 };
 
 void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands& operands, measure kind) {
-  visit_measure(kind, operands.accumulator, job.what, [&]<class Measure>(const Measure& chosen) {
+  visit_measure(kind, operands.accumulator, least_index_wins(job), [&]<class Measure>(const Measure& chosen) {
     using node = typename Measure::node;
     const lifting_load<Measure> load{any_load<typename Measure::item>(operands.input), chosen};
     const splitting_output<Measure> output(operands, chosen);

@@ -119,15 +119,12 @@ void require_gpu_access(const char* function, const char* argument, const void* 
   }
 }
 
-void require_no_capture(const char* function, const gpu& policy) {
+void require_no_capture(const char* function, const gpu& policy, const char* consequence) {
   (void)current_state(function);
   cudaStreamCaptureStatus status{};
   check_cuda(function, "query the stream", cudaStreamIsCapturing(policy.stream(), &status));
   if (status != cudaStreamCaptureStatusNone) {
-    fail(function,
-         "stream %p is being captured, so no value can return to the host; use reduce_into or another _into "
-         "twin",
-         static_cast<void*>(policy.stream()));
+    fail(function, "stream %p is being captured, so %s", static_cast<void*>(policy.stream()), consequence);
   }
 }
 

@@ -1,6 +1,8 @@
 // What only the CPU takes along axes, over segments and in chunks.
 
+#include <complex>
 #include <deque>
+#include <limits>
 #include <list>
 #include <ranges>
 #include <stdexcept>
@@ -24,10 +26,44 @@ TEST(Lines, ValuesMayOwnMemory) {
   EXPECT_EQ(up::segmented_reduce(up::par, words, out, up::by_keys(keys), std::string(">")), 3U);
   EXPECT_THAT(first_of(out, 3), ElementsAre(">ab", ">cde", ">f"));
 
-  up::reducer<std::string> joined;
+  auto joined = up::make_reducer<std::string>(up::par);
   joined.feed(std::list{"a", "b", "c"});
   joined.feed(std::list{"d"});
   EXPECT_EQ(joined.total(), "abcd");
+}
+
+TEST(Lines, AnOperatorMayTakeMutableReferences) {
+  std::vector<int> x{1, 2, 3, 4};
+  const up::view matrix(x.data(), {2, 2});
+  up::inclusive_scan_along(matrix, matrix, 0, [](int& a, int& b) { return a + b; });
+  EXPECT_THAT(x, ElementsAre(1, 2, 4, 6));
+}
+
+TEST(Lines, AFunctorOnFloatsSumsHalvesInFloat) {
+  std::vector x(3000, up::float16(1));
+  up::inclusive_scan(x, x, std::plus<float>{});  // NOLINT(modernize-use-transparent-functors)
+  EXPECT_EQ(x[2050], 2052);
+}
+
+TEST(Lines, EveryComplexProductHasNoSpecialCases) {
+  const float infinity = std::numeric_limits<float>::infinity();
+  std::vector<std::complex<float>> x{{infinity, infinity}, {1, 0}};
+  EXPECT_TRUE(std::isnan(up::transform_reduce(std::span(x).first(1), std::span(x).last(1), x[1]).real()));
+  up::partial_sum(x, x, std::multiplies<>{});
+  EXPECT_TRUE(std::isnan(x[1].real()));
+}
+
+TEST(Lines, CompactionTakesAnyItemsAndRanges) {
+  std::vector<std::string> words(200000, "a");
+  for (std::size_t i = 0; i < words.size(); i += 4) words[i] = std::to_string(i);
+  std::deque<std::string> numbers(50000);
+  EXPECT_EQ(up::copy_if(up::par, words, numbers, [](const std::string& word) { return word != "a"; }), 50000U);
+  EXPECT_EQ(numbers.back(), "199996");
+  EXPECT_EQ(up::unique(up::par, words, words), 100000U);
+  EXPECT_EQ(words[99998], "199996");
+  std::vector<std::int64_t> indices(2);
+  EXPECT_EQ(up::flatnonzero(std::vector{false, true, true}, indices), 2U);
+  EXPECT_THAT(indices, ElementsAre(1, 2));
 }
 
 TEST(Lines, RangesNeedNotBeContiguous) {

@@ -114,6 +114,9 @@ TEST_F(Gpu, AGraphReplays) {
   const buffer<int> in(n);
   const buffer<int> out(n + 1);
   const stream own;
+  const buffer<int> sorted(n);
+  const buffer<std::int64_t> counts(6);
+  auto chunks = up::make_reducer<int>(own.policy());
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t replay = nullptr;
   check(cudaStreamBeginCapture(own.get(), cudaStreamCaptureModeGlobal));
@@ -121,12 +124,16 @@ TEST_F(Gpu, AGraphReplays) {
   up::reduce_into(own.policy(), in, out.begin() + n);
   EXPECT_THAT([&] { up::reduce(own.policy(), in); },
               refuses("upsweep::reduce", "being captured", "reduce_into"));
+  EXPECT_THAT([&] { chunks.feed(in); }, refuses("upsweep::reducer", "being captured"));
+  up::sort(own.policy(), in, sorted);
+  up::bincount(own.policy(), sorted, counts);
   check(cudaStreamEndCapture(own.get(), &graph));
   check(cudaGraphInstantiate(&replay, graph));
   for (const int value : {1, 2, 5}) {
     in.assign(std::vector<int>(n, value));
     check(cudaGraphLaunch(replay, own.get()));
     EXPECT_THAT(out.get(n - 1, 2), testing::Each(value * n));
+    EXPECT_EQ(counts.get().data()[value], n);
   }
   check(cudaGraphExecDestroy(replay));
   check(cudaGraphDestroy(graph));

@@ -132,6 +132,13 @@ TYPED_TEST(Along, EmptyShapesAreOrdinary) {
               refuses("reduce_along", "axis 1 has no items", "init"));
 }
 
+TYPED_TEST(Along, AFlatReductionTakesNoInitToo) {
+  const buffer<float> in{-9, -7, -8};
+  EXPECT_EQ(up::reduce(this->policy, in, up::no_init, up::maximum{}), -7);
+  EXPECT_EQ(up::reduce(this->policy, in.first(0), up::no_init, up::multiplies{}), 1);
+  EXPECT_THAT([&] { up::reduce_into(this->policy, in.first(0), in.begin(), up::no_init, up::maximum{}); }, refuses("reduce_into", "no items", "init"));
+}
+
 TYPED_TEST(Along, InterleavedViewsAreApart) {
   const buffer<int> matrix{1, 2, 0, 0, 3, 4, 0, 0};
   up::inclusive_scan_along(this->policy, up::view(matrix.begin(), {2, 2}, {4, 1}),
@@ -165,6 +172,7 @@ TEST(View, RefusesWhatItCannotHold) {
   const auto make = [](const extents& shape, const extents& strides) {
     return [=] { up::view<int>(nullptr, shape, strides); };
   };
+  static_assert(!std::is_constructible_v<up::view<int>, int*, int, int>);
   constexpr std::int64_t huge = std::int64_t{1} << 62;
   EXPECT_EQ(up::view<int>(nullptr, extents(16, 2)).size(), 1 << 16);
   EXPECT_THAT(make(extents(17, 1), extents(17, 1)), refuses("view", "more than 16 dimensions"));

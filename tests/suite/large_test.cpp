@@ -38,6 +38,21 @@ TYPED_TEST(Large, StridesPass32Bits) {
   EXPECT_THAT(x.get(2 * stride, 3), testing::ElementsAre(3, 6, 12));
 }
 
+TYPED_TEST(Large, SortsAndHistogramsPass32Bits) {
+  constexpr std::size_t n = past_32_bits;
+  const buffer<std::uint8_t> x(n);
+  x.fill(1);
+  x.assign({2}, 5);
+  x.assign({0}, n - 1);
+  const buffer<std::int64_t> counts(3);
+  up::bincount(this->policy, x, counts);
+  EXPECT_THAT(counts.get(), testing::ElementsAre(1, n - 2, 1));
+  up::sort(this->policy, x, x);
+  EXPECT_EQ(up::run_length_encode(this->policy, x, x, counts), 3U);
+  EXPECT_THAT(x.get(0, 3), testing::ElementsAre(0, 1, 2));
+  EXPECT_THAT(counts.get(), testing::ElementsAre(1, n - 2, 1));
+}
+
 TYPED_TEST(Large, IndicesPass32Bits) {
   const buffer<std::int8_t> x(past_32_bits);
   x.fill(0);

@@ -86,6 +86,15 @@ TYPED_TEST(Measures, TiesGoToTheLastWhenRunningAndToTheFirstInTotal) {
   check_extremes<up::bfloat16>(this->policy, {9000}, 0);
 }
 
+TYPED_TEST(Measures, AReverseScanBreaksTiesInItsOwnDirection) {
+  const buffer<int> in{7, 7, 1, 5, 5};
+  const buffer<int> values(5);
+  const buffer<std::int64_t> indices(5);
+  up::running_maximum(this->policy, in, values, indices, up::axis(0).reversed());
+  EXPECT_THAT(values.get(), ElementsAre(7, 7, 5, 5, 5));
+  EXPECT_THAT(indices.get(), ElementsAre(0, 1, 3, 3, 4));
+}
+
 TYPED_TEST(Measures, ANanBeatsEveryNumberAndZerosAreOrdered) {
   const float nan = std::numeric_limits<float>::quiet_NaN();
   const buffer<float> in{0.0F, -0.0F, 0.0F, -nan, -5, nan, 7};

@@ -169,11 +169,11 @@ TYPED_TEST(Segmented, RefusesSizesThatDoNotFit) {
   EXPECT_THAT([&] { up::segmented_reduce(where, in, offsets, up::by_offsets(offsets)); },
               refuses("overlaps the offsets"));
   EXPECT_THAT([&] { up::segmented_reduce(where, in, out.first(2), up::by_keys(in)); },
-              refuses("too few items for 3 segments"));
+              refuses("too few items for 3 results"));
   const auto queued = [&](auto checked) {
     up::segmented_reduce_into(checked, in, out.first(2), count.begin(), up::by_keys(in));
   };
-  EXPECT_THAT([&] { with_data_checks(where, queued); }, refuses("too few items for 3 segments"));
+  EXPECT_THAT([&] { with_data_checks(where, queued); }, refuses("too few items for 3 results"));
   EXPECT_TRUE(out.untouched(0, 3));
 }
 

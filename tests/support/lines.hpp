@@ -139,11 +139,8 @@ void check_along(Policy policy, const subject<T, Op, Reference>& tested, const p
   ASSERT_TRUE(same_bits(out.get(), expected));
 }
 
-/// Random shapes of up to about 2^most_bits items, with random strides, axes, directions and forms.
-template <class Policy, class Subject>
-void check_random_views(Policy policy, const Subject& tested, int rounds, unsigned most_bits) {
-  std::mt19937 random(3);
-  for (int round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
+/// Of up to about 2^most_bits items.
+inline extents random_shape(std::mt19937& random, unsigned most_bits) {
     extents shape(1 + random() % 4);
     for (unsigned left = most_bits; std::int64_t& extent : shape) {
       const auto bits = static_cast<unsigned>(random() % (left + 1));
@@ -151,6 +148,15 @@ void check_random_views(Policy policy, const Subject& tested, int rounds, unsign
       left -= bits;
     }
     std::ranges::shuffle(shape, random);
+  return shape;
+}
+
+/// Random shapes, with random strides, axes, directions and forms.
+template <class Policy, class Subject>
+void check_random_views(Policy policy, const Subject& tested, int rounds, unsigned most_bits) {
+  std::mt19937 random(3);
+  for (int round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
+    const extents shape = random_shape(random, most_bits);
     const up::axis along = static_cast<int>(random() % shape.size());
     const bool is_plain = random() % 3 == 0;
     const placement input = is_plain ? placement(shape) : placement(shape, random, true);

@@ -9,6 +9,7 @@
 
 #include "upsweep/compiled/builtins.hpp"
 #include "upsweep/compiled/cpu.hpp"
+#include "upsweep/core/error.hpp"
 #include "upsweep/core/numbers.hpp"
 #include "upsweep/core/operators.hpp"
 
@@ -87,7 +88,7 @@ auto holding(Init init) {
 /// The accumulator and the operator as the back ends get them: a built-in on halves computes in float.
 template <class T, class Op>
 struct computing {
-  using native = decltype(native_operator<T>(std::declval<Op>()));
+  using native = decltype(native_operator<half_as_float_t<T>>(native_operator<T>(std::declval<Op>())));
   static constexpr bool widens = half_number<T> && builtin<native, float>;
 
   using type = std::conditional_t<widens, float, T>;
@@ -109,21 +110,25 @@ struct computing {
   }
 };
 
-/// The total of no items: the init, or else the value that users expect of a built-in. A minimum or a
-/// maximum has none.
+/// The total of no items that users expect of a built-in. A minimum or a maximum has none.
 template <class T, class UserOp>
-std::optional<T> total_of_nothing(const std::optional<T>& init) {
+std::optional<T> total_of_nothing() {
   using Op = decltype(native_operator<T>(std::declval<UserOp>()));
-  if constexpr (number<T> && builtin_operators::contains<Op> && !one_of<Op, minimum, maximum>) {
-    if (init) return init;
-    if constexpr (one_of<Op, bit_and, log_add_exp>) {
-      return identity_of<Op, T>;
-    } else {
-      return convert<T>(std::same_as<Op, multiplies> ? 1 : 0);
-    }
+  if constexpr (!number<T> || !builtin_operators::contains<Op> || one_of<Op, minimum, maximum>) {
+    return std::nullopt;
+  } else if constexpr (one_of<Op, bit_and, log_add_exp>) {
+    return identity_of<Op, T>;
   } else {
-    return init;
+    return convert<T>(std::same_as<Op, multiplies> ? 1 : 0);
   }
+}
+
+/// The same, for a call that needs one.
+template <class T, class Op>
+T total_of_nothing(const char* function) {
+  std::optional<T> total = total_of_nothing<T, Op>();
+  if (!total) fail(function, "there are no items, and this operator has no value for that; give an init");
+  return std::move(*total);
 }
 
 }  // namespace detail

@@ -8,34 +8,17 @@
 #pragma once
 
 #include <functional>
-#include <ranges>
 #include <type_traits>
 #include <utility>
 
 #include "upsweep/algorithm/accumulator.hpp"
+#include "upsweep/algorithm/arrays.hpp"
 #include "upsweep/algorithm/function_object.hpp"
 #include "upsweep/compiled/views.hpp"
 #include "upsweep/core/view.hpp"
 
 namespace upsweep {
 namespace detail {
-
-template <class T>
-const view<T>& as_view(const view<T>& array) {
-  return array;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass lvalues
-}
-
-template <std::ranges::contiguous_range R>
-  requires std::ranges::sized_range<R>
-auto as_view(R& range) {
-  return view(std::ranges::data(range), {std::ranges::size(range)});
-}
-
-template <class A>
-concept array = requires(A& candidate) { detail::as_view(candidate); };
-
-template <array A>
-using element_t = std::remove_cvref_t<decltype(*detail::as_view(std::declval<A&>()).data())>;
 
 template <class In, class Out, class Op, class Init>
 void run_along(const auto& backend, const axis_call& call, const view<In>& in, const view<Out>& out, Op op,
@@ -45,7 +28,7 @@ void run_along(const auto& backend, const axis_call& call, const view<In>& in, c
   const line_job job = plan_along(call, {"the input", in}, {"the output", out});
   const std::optional<T> start =
       how::from(detail::holding<range_accumulator_t<std::remove_cv_t<In>, Init, Out>>(std::move(init)));
-  const std::optional<T> of_empty = total_of_nothing<T, decltype(how::with(op))>(start);
+  const std::optional<T> of_empty = start ? start : total_of_nothing<T, decltype(how::with(op))>();
   if (call.what == emit::total && in.size() == 0 && out.size() != 0 && !of_empty)
     fail(call.function, "axis %d has no items, and this operator has no value for that; give an init",
          call.along.index());

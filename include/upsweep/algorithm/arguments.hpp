@@ -129,6 +129,8 @@ auto native_product(F transform) {
     return product_in<
         std::conditional_t<std::same_as<F, std::multiplies<T>>, half_as_float_t<T>,
                            std::common_type_t<half_as_float_t<T>, half_as_float_t<A>, half_as_float_t<B>>>>{};
+  } else if constexpr (complex_number<A> && std::same_as<A, B>) {
+    return native_operator<A>(std::move(transform));
   } else {
     return transform;
   }

@@ -33,9 +33,6 @@ struct power_sums {
 
 namespace detail {
 
-template <class A>
-concept real_array = array<A> && builtin_element<element_t<A>> && real_number<element_t<A>>;
-
 /// What sums are computed in: 64 bits for integers, and at least a float otherwise.
 template <class Item>
 using sum_t = std::conditional_t<!std::is_integral_v<Item>, half_as_float_t<Item>,
@@ -51,7 +48,7 @@ struct measure_overloads {
   }();
 
   template <real_array In, real_array First, real_array Second>
-  static void call(const auto& backend, In&& in, First&& first, Second&& second, int along = -1) {
+  static void call(const auto& backend, In&& in, First&& first, Second&& second, axis along = -1) {
     using item = element_t<In>;
     static_assert(is_indexed ? std::same_as<fixed_width_t<element_t<Second>>, std::int64_t>
                              : std::same_as<element_t<First>, element_t<Second>>,
@@ -68,9 +65,9 @@ struct measure_overloads {
     const auto& seconds = as_view(second);
     const view_argument second_output{is_indexed ? "the array of indices" : "the second output", seconds};
     const line_job job =
-        plan_along({name, along, What}, {"the input", input}, {"the output", firsts}, &second_output);
+        plan_along({name, What == emit::total ? along.index() : along, What}, {"the input", input}, {"the output", firsts}, &second_output);
     if (Kind != measure::moments && input.size() == 0 && firsts.size() != 0)
-      fail(name, "axis %d has no items, so there is no least or greatest", along);
+      fail(name, "the input has no items along axis %d, so there is no least or greatest", along.index());
     // An index shares a word with the item's rank, so a very long line needs a wider kernel.
     const bool widens = is_indexed && job.layout.steps.extent >> 32 != 0;
     using wide = std::conditional_t<std::is_integral_v<item>, sum_t<item>, double>;
@@ -97,7 +94,7 @@ struct measure_overloads {
 
 }  // namespace detail
 
-/// The least or the greatest item so far, and its index along the axis: of equal items, the last.
+/// The least or the greatest item so far, and its index along the axis: of equal items, the last that the scan met.
 ///
 ///     running_minimum([policy,] in, values, indices [, axis])
 inline constexpr detail::function_object<

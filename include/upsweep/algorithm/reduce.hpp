@@ -21,11 +21,19 @@ std::optional<T> init_if_empty(const Source& input) {
   return item_cannot_be_the_sum || input.first == input.last ? detail::holding(T{}) : std::nullopt;
 }
 
+/// The init as the back ends take it. They need one if there is no item.
+template <class T, class Op, class Source, class How = computing<T, Op>>
+std::optional<typename How::type> start_of_reduction(const char* function, const Source& input, std::optional<T> init) {
+  if (init || input.first != input.last) return How::from(std::move(init));
+  return total_of_nothing<typename How::type, decltype(How::with(std::declval<Op>()))>(function);
+}
+
 template <class T, class Source, class Op>
 T reduce_source(const auto& backend, Source input, Op op, std::optional<T> init) {
   using how = computing<T, Op>;
+  auto start = start_of_reduction<T, Op>(backend.function, input, std::move(init));
   return detail::as<T>(*backend.template reduce<typename how::type>(
-      std::move(input), how::with(std::move(op)), how::from(std::move(init))));
+      std::move(input), how::with(std::move(op)), std::move(start)));
 }
 
 /// The accumulator of a range form's reduction.
@@ -75,8 +83,9 @@ struct reduce_into_overloads {
       if (out == nullptr) fail(name, "the output is a null pointer");
     }
     using how = computing<T, Op>;
+    auto start = start_of_reduction<T, Op>(backend.function, input, std::move(init));
     backend.template reduce_into<typename how::type>(std::move(input), detail::unwrap(out),
-                                                     how::with(std::move(op)), how::from(std::move(init)));
+                                                     how::with(std::move(op)), std::move(start));
     return ++out;
   }
 
@@ -158,7 +167,7 @@ struct transform_reduce_overloads {
 
 }  // namespace detail
 
-/// init op in[0] op ... op in[n - 1]. An empty input with no init gives T{}. On the GPU it waits for the
+/// init op in[0] op ... op in[n - 1]. An empty sum with no init gives T{}. In the range form, init may be no_init. On the GPU it waits for the
 /// stream.
 ///
 ///     reduce([policy,] first, last [, init [, op]])

@@ -49,7 +49,7 @@ auto marks_of(R& range, Equal equal = {}) {
 template <class Backend, segmentation::kind By, class I, class Equal>
 class segment_reader {
   using mark = std::iter_value_t<I>;
-  using is_head = std::conditional_t<By == segmentation::kind::keys, key_head<I, Equal>, flagged_head<I>>;
+  using is_head = std::conditional_t<By == segmentation::kind::keys, key_head<I, Equal>, passes<I>>;
 
  public:
   segment_reader(const Backend& backend, const segment_marks<By, I, Equal>& marks, std::size_t items)
@@ -69,8 +69,7 @@ class segment_reader {
         .by = By,
         .marks = {},
         .count = static_cast<std::int64_t>(By == segmentation::kind::offsets ? marks_.size - 1 : room)};
-    if constexpr (std::is_pointer_v<I> && std::same_as<Equal, same_key> && builtin_element<mark> &&
-                  (By == segmentation::kind::keys ? real_number<mark> : std::is_integral_v<mark>)) {
+    if constexpr (builtin_rule<is_head>) {
       segments.marks = {marks_.first, dtype_of<mark>};
     } else {
       segments.context = &marks_;
@@ -132,7 +131,7 @@ void run_segments(const auto& backend, emit what, In& in, Out& out, const Marks&
   using how = computing<accumulator, Op>;
   using T = typename how::type;
   const std::optional<T> start = how::from(detail::holding<accumulator>(std::move(init)));
-  const std::optional<T> of_empty = total_of_nothing<T, decltype(how::with(op))>(start);
+  const std::optional<T> of_empty = start ? start : total_of_nothing<T, decltype(how::with(op))>();
   backend.template scan_lines<T>({function, layout, what, false, segments}, from, to,
                                  how::with(std::move(op)), {address_of(start), address_of(of_empty)});
 }
@@ -168,7 +167,7 @@ struct segmented_reduce_overloads {
   static std::size_t call(const auto& backend, In&& in, Out&& out, const segment_marks<By, Rest...>& marks,
                           Init init = {}, Op op = {}) {
     const auto run = [&](std::uint64_t* found) {
-      run_segments(backend, emit::total, in, out, marks, std::move(op), std::move(init), found);
+      run_segments(found != nullptr ? backend.without_status() : backend, emit::total, in, out, marks, std::move(op), std::move(init), found);
     };
     if constexpr (By == segmentation::kind::offsets) {
       run(nullptr);
@@ -214,7 +213,7 @@ auto by_flags(R&& flags) {
 /// A segment is a run of items whose keys are equal, by == or by equal(earlier, later) on neighbours.
 template <detail::indexed_range R, class Equal = detail::same_key>
 auto by_keys(R&& keys, Equal equal = {}) {
-  return detail::marks_of<detail::segmentation::kind::keys>(keys, std::move(equal));
+  return detail::marks_of<detail::segmentation::kind::keys>(keys, detail::native_equality<std::ranges::range_value_t<R>>(std::move(equal)));
 }
 
 /// The inclusive scan of each segment.

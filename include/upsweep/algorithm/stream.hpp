@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <type_traits>
 #include <utility>
 
 #include "upsweep/algorithm/accumulator.hpp"
@@ -32,9 +33,7 @@ class chunked {
   /// such value, it throws std::invalid_argument. On the GPU it waits for the stream.
   [[nodiscard]] T total() const {
     if (count() != 0 || has_init_) return detail::as<T>(state_->total());
-    auto nothing = total_of_nothing<typename how::type, decltype(how::with(std::declval<Op>()))>({});
-    if (!nothing) fail(name_, "there are no items, and this operator has no value for that; give an init");
-    return detail::as<T>(std::move(*nothing));
+    return detail::as<T>(total_of_nothing<typename how::type, decltype(how::with(std::declval<Op>()))>(name_));
   }
 
  protected:
@@ -100,5 +99,16 @@ class reducer : public detail::chunked<T, Op, Policy> {
     this->reduce(in);
   }
 };
+
+/// These deduce the types of the policy and the operator.
+template <class T, detail::policy Policy, class Op = std::plus<>>
+scanner<T, Op, Policy> make_scanner(const Policy& policy, Op op = {}, std::optional<std::type_identity_t<T>> init = {}) {
+  return scanner<T, Op, Policy>(policy, std::move(op), std::move(init));
+}
+
+template <class T, detail::policy Policy, class Op = std::plus<>>
+reducer<T, Op, Policy> make_reducer(const Policy& policy, Op op = {}, std::optional<std::type_identity_t<T>> init = {}) {
+  return reducer<T, Op, Policy>(policy, std::move(op), std::move(init));
+}
 
 }  // namespace upsweep

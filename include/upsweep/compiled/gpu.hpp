@@ -25,6 +25,7 @@ struct gpu_rows {
   std::int64_t count = 1;
   std::int64_t input_stride = 0;
   std::int64_t output_stride = 0;
+  std::int64_t init_stride = 0;  // for a store that has an init for each row
 };
 
 struct gpu_job {
@@ -88,7 +89,8 @@ class UPSWEEP_API gpu_scratch {
   void* data_ = nullptr;
 };
 
-/// Throws std::invalid_argument if the host cannot wait for the stream, because a graph is recording it.
-UPSWEEP_API void require_no_capture(const char* function, const gpu& policy);
+/// Throws std::invalid_argument if a graph is recording the stream, with what would come of that.
+UPSWEEP_API void require_no_capture(const char* function, const gpu& policy,
+ const char* consequence = "no value can return to the host; use reduce_into or another _into twin");
 
 }  // namespace upsweep::detail

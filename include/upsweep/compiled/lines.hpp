@@ -31,6 +31,11 @@ struct segmentation {
   std::uint64_t* found = nullptr;  // if not null, receives the number of segments, in the back end's memory
 };
 
+/// A rule that the library can apply itself.
+template <class Rule, class I = decltype(Rule::items)>
+concept builtin_rule = std::is_pointer_v<I> && one_of<decltype(Rule::test), non_zero, same_key> &&
+                       builtin_element<std::remove_pointer_t<I>> && real_number<std::remove_pointer_t<I>>;
+
 /// Calls f(is_head) for flags or keys of a built-in type that is real.
 template <class F>
 UPSWEEP_INLINE void visit_marks(const segmentation& segments, F f) {
@@ -43,8 +48,8 @@ UPSWEEP_INLINE void visit_marks(const segmentation& segments, F f) {
       const auto* marks = static_cast<const T*>(segments.marks.data);
       if (segments.by == segmentation::kind::keys) {
         f(key_head<const T*>{marks});
-      } else if constexpr (std::is_integral_v<T>) {
-        f(flagged_head<const T*>{marks});
+      } else {
+        f(passes<const T*>{marks});
       }
     }
   });

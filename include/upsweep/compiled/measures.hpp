@@ -118,9 +118,12 @@ struct moments_measure {
   UPSWEEP_HOST_DEVICE static T second(const node& found) { return found.second; }
 };
 
-/// Calls f(measure). A running extremum takes the last of equal items, and a total the first.
+/// Of equal items, a total takes the first, and a running extremum the last that it met.
+inline bool least_index_wins(const line_job& job) { return job.what == emit::total || job.layout.steps.stride.in.second < 0; }
+
+/// Calls f(measure).
 template <class F>
-void visit_measure(measure kind, dtype accumulator, emit what, F f) {
+void visit_measure(measure kind, dtype accumulator, bool least_index_wins, F f) {
   element_types::visit(accumulator, [&]<class Accumulator>(std::type_identity<Accumulator>) {
     if constexpr (arithmetic<Accumulator>) {
       using T = kernel_t<plus, Accumulator>;
@@ -129,7 +132,7 @@ void visit_measure(measure kind, dtype accumulator, emit what, F f) {
         f(range_measure<T>{order(false), order(true)});
       } else if (kind != measure::moments) {
         f(indexed_extremum<T>{order(kind == measure::indexed_maximum),
-                              what == emit::total ? ~typename ranking<T>::key{0} : 0});
+                              least_index_wins ? ~typename ranking<T>::key{0} : 0});
       } else if constexpr (!std::is_same_v<T, std::uint32_t>) {  // integers are squared in 64 bits
         f(moments_measure<T>{});
       }

@@ -20,8 +20,11 @@ template <class T, class Op, class A, class B>
 UPSWEEP_INLINE T combine(Op& op, A&& earlier, B&& later) {
   if constexpr (std::is_invocable_v<Op&, A, B>) {
     return static_cast<T>(op(std::forward<A>(earlier), std::forward<B>(later)));
-  } else {
+  } else if constexpr (std::is_invocable_v<Op&, A&, B&>) {
     return static_cast<T>(op(earlier, later));
+  } else {
+    std::pair copies(earlier, later);  // it takes references that are not const
+    return static_cast<T>(op(copies.first, copies.second));
   }
 }
 

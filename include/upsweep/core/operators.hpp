@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -73,6 +74,13 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T extremum(T a, T b) {
 #endif
 }
 
+/// A complex product in the caller's own code, where only volatile keeps the compiler from fusing.
+template <class T>
+std::complex<T> unfused_product(const std::complex<T>& a, const std::complex<T>& b) {
+  const volatile T terms[] = {a.real() * b.real(), a.imag() * b.imag(), a.real() * b.imag(), a.imag() * b.real()};
+  return {terms[0] - terms[1], terms[2] + terms[3]};
+}
+
 }  // namespace detail
 
 /// a + b. Integers wrap.
@@ -97,6 +105,8 @@ struct multiplies {
     UPSWEEP_RETURN_PTX(R, "mul.rn", a, b)
     if constexpr (detail::arithmetic<A> && detail::arithmetic<B>) {
       return static_cast<R>(static_cast<detail::wrapping_t<R>>(a) * static_cast<detail::wrapping_t<R>>(b));
+    } else if constexpr (detail::complex_number<A> && std::same_as<A, B>) {
+      return detail::unfused_product(a, b);
     } else {
       return a * b;
     }

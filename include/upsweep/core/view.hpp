@@ -82,6 +82,8 @@ class view : public detail::strided_shape {
   view(T* data, const detail::per_dimension& shape, const detail::per_dimension& strides)
       : strided_shape(shape, strides), data_(data) {}
 
+  view(T* data, std::integral auto rows, std::integral auto columns) = delete;  // a shape goes in braces
+
   template <class Mutable>
     requires std::same_as<const Mutable, T>
   view(const view<Mutable>& other)  // NOLINT(google-explicit-constructor): as T* to const T*

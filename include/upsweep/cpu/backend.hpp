@@ -14,6 +14,7 @@
 #include "upsweep/cpu/iterators.hpp"
 #include "upsweep/cpu/lines.hpp"
 #include "upsweep/cpu/marks.hpp"
+#include "upsweep/cpu/select.hpp"
 
 namespace upsweep::detail {
 
@@ -102,6 +103,14 @@ class cpu_backend {
   void run_measure(const line_job& job, measure kind, const builtin_operands& operands) const {
     cpu_measure(job, threads_, operands, kind);
   }
+
+  template <selection What, bool IsMasked, class I, class O, class Rule>
+  void select(const select_plan& plan, I in, O out, const Rule& rule) const {
+    select_on_cpu<What>(call(), plan, in, out, rule);
+  }
+
+  [[nodiscard]] cpu_backend without_status() const { return *this; }
+  [[nodiscard]] cpu_call call() const { return {function, threads_}; }
 
   /// The `mark` of a segmentation.
   template <class IsHead>

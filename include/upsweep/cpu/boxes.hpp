@@ -67,6 +67,23 @@ struct strided_run {
   std::ptrdiff_t spacing = 1;
 };
 
+/// Calls visit(origin, done, count) for parts of a run that have at most `batch` items.
+template <class Visit>
+void for_each_batch(const strided_run& run, std::size_t batch, Visit visit) {
+  for (std::size_t done = 0; done < run.count; done += batch) {
+    const auto first = static_cast<std::int64_t>(done);
+    visit(run.origin + run.stride * first, first, std::min(batch, run.count - done));
+  }
+}
+
+/// An init for each line, read at the offsets of its output.
+template <class T>
+class line_inits {
+ public:
+  virtual void read(const strided_run& run, T* to) const = 0;
+  virtual ~line_inits() = default;
+};
+
 /// The load and the store of a job over lines. Threads call them at once.
 template <class T>
 class line_io {
@@ -76,6 +93,9 @@ class line_io {
 
   /// The total of an aligned block of one line, if the load has a faster way to it than reading its items.
   [[nodiscard]] virtual std::optional<T> total(const strided_run& /*block*/) const { return std::nullopt; }
+
+  /// Scans one long line and returns true, if the load and the store have a faster way than a panel.
+  virtual bool scan_line(const places& /*origin*/, const dimension& /*steps*/, const T* /*init*/, int /*threads*/) const { return false; }
 
   virtual ~line_io() = default;
 
@@ -108,7 +128,7 @@ class box_walk {
   [[nodiscard]] bool is_dense() const { return rank_ == 0 || (rank_ == 1 && sides_[0].stride.first == 1); }
 
   template <class T>
-  void read(const line_io<T>& io, T* to) const {
+  void read(const auto& io, T* to) const {
     for_each_run([&](const strided_run& run, std::int64_t at) { io.read(run, to + at); });
   }
 

@@ -29,8 +29,7 @@ class typed_line_worker final : public line_worker {
   void scan(const line_box& box, int threads) override {
     if (box.steps == 0) {
       if (job_.what == emit::total) one_each(box, 0).fill(io_, *context_.start.of_empty);
-    } else if (box.columns != 1 || (box.lines != 1 && context_.op.longest_sweep < box.steps &&
-                                    box.steps < cpu_tuning::least_lone_line)) {
+    } else if (box.columns != 1 || (box.lines != 1 && longest_sweep() < box.steps && box.steps < cpu_tuning::least_lone_line)) {
       scan_panel(box, threads);
     } else if (box.steps <= longest_sweep()) {
       scan_short_lines(box);
@@ -42,6 +41,10 @@ class typed_line_worker final : public line_worker {
   }
 
   void scan_segments(std::span<const std::int64_t> bounds, std::int64_t first_segment, int threads) override {
+    if (layout_.line_count() != 1) {
+      for (std::size_t i = 1; i < bounds.size(); ++i) scan_across(bounds[i - 1], bounds[i], threads);
+      return;
+    }
     const std::int64_t longest = longest_sweep();
     const std::size_t keeps_empty = job_.what == emit::total ? 1 : 0;
     bounds_.resize(std::min(capacity + 1, std::max(bounds.size(), bounds_.size())));
@@ -74,7 +77,22 @@ class typed_line_worker final : public line_worker {
   static constexpr std::size_t capacity = std::max<std::size_t>(cpu_tuning::sweep_bytes / sizeof(T), 16);
 
   [[nodiscard]] std::int64_t longest_sweep() const {
-    return std::min<std::int64_t>(context_.op.longest_sweep, capacity);
+    return context_.inits != nullptr ? 0 : std::min<std::int64_t>(context_.op.longest_sweep, capacity);
+  }
+
+  /// The same steps of every line.
+  void scan_across(std::int64_t begin, std::int64_t end, int threads) {
+    constexpr auto widest = static_cast<std::int64_t>(std::max<std::size_t>(cpu_tuning::wide_panel_bytes / sizeof(T), 1));
+    const std::int64_t lines = layout_.columns.extent == 1 ? widest : 1;
+    for (std::int64_t outer = 0; outer < layout_.outer_count && begin != end; ++outer) {
+      for (std::int64_t line = 0; line < layout_.lines.extent; line += lines) {
+        for (std::int64_t column = 0; column < layout_.columns.extent; column += widest) {
+          scan({layout_.outer_origin(outer) + layout_.steps.stride * begin + layout_.lines.stride * line + layout_.columns.stride * column,
+                end - begin, std::min(lines, layout_.lines.extent - line), std::min(widest, layout_.columns.extent - column)},
+               threads);
+        }
+      }
+    }
   }
 
   /// One output for each line of a box, `steps` steps from its first.
@@ -85,6 +103,7 @@ class typed_line_worker final : public line_worker {
 
   void scan_short_lines(const line_box& box) {
     const std::int64_t batch = std::min(static_cast<std::int64_t>(capacity) / box.steps, box.lines);
+    if (bounds_.size() > 1 && bounds_[1] != box.steps) bounds_.clear();
     while (std::ssize(bounds_) <= batch) bounds_.push_back(std::ssize(bounds_) * box.steps);
     for (std::int64_t first = 0; first < box.lines; first += batch) {
       const line_box items{box.origin + layout_.lines.stride * first, box.steps,
@@ -116,6 +135,10 @@ class typed_line_worker final : public line_worker {
       init.emplace(static_cast<std::size_t>(box.lines * box.columns), context_.sample);
       std::fill_n(init->data(), init->size(), *start);
     }
+    if (context_.inits != nullptr) {
+      init.emplace(static_cast<std::size_t>(box.lines * box.columns), context_.sample);
+      one_each(box, 0).read(*context_.inits, init->data());
+    }
     frontier<row> state(std::move(init));
     panel_scan<T>(context_, box, state).run(block_, threads);
     join_rows<T> join{context_.op};
@@ -129,7 +152,12 @@ class typed_line_worker final : public line_worker {
         return;
       }
     }
-    scan_panel({origin, length, 1, 1}, threads);
+    if (context_.inits != nullptr) {
+      if (own_init_.size() == 0) own_init_ = row(1, context_.sample);
+      context_.inits->read({origin.out, {}, 1}, own_init_.data());
+    }
+    const T* const init = context_.inits != nullptr ? own_init_.data() : context_.start.init;
+    if (!io_.scan_line(origin, {length, layout_.steps.stride}, init, threads)) scan_panel({origin, length, 1, 1}, threads);
   }
 
   void scan_with_simd(const places& origin, std::int64_t length, int threads) {
@@ -176,6 +204,7 @@ class typed_line_worker final : public line_worker {
   const line_io<T>& io_;
   panel_block<T> block_;
   row staging_;
+  row own_init_;
   std::vector<std::int64_t> bounds_;  // of a batch
 };
 
@@ -185,7 +214,7 @@ void run_lines(const line_context<T>& given, int threads) {
   // Lines of one item do not interleave.
   line_job job = given.job;
   if (job.layout.steps.extent == 1 && !job.is_segmented()) job.layout = without_columns(job.layout);
-  const line_context<T> context{job, given.io, given.op, given.start, given.sample};
+  const line_context<T> context{job, given.io, given.op, given.start, given.sample, given.inits};
   const line_workers workers{
       .value_bytes = sizeof(T),
       .allows_empty = context.start.of_empty != nullptr,

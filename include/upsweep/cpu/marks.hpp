@@ -16,19 +16,20 @@ struct cpu_marking {
   std::int64_t first;
   std::int64_t count;
   std::uint64_t* words;
+  bool first_is_head = true;  // the very first item, without asking
 };
 
-/// A byte for each of up to 64 items, so that the comparisons vectorise. is_head(i) is asked about every
-/// item but the very first.
+/// A byte for each of up to 64 items from `done` on, so that the comparisons vectorise.
 template <class IsHead>
-UPSWEEP_INLINE std::array<std::uint8_t, 64> heads_from(std::int64_t first, std::int64_t count,
-                                                       IsHead& is_head) {
+UPSWEEP_INLINE std::array<std::uint8_t, 64> heads_from(const cpu_marking& job, std::int64_t done, IsHead& is_head) {
+  const std::int64_t first = job.first + done;
+  const std::int64_t count = job.count - done;
   std::array<std::uint8_t, 64> heads{};
   if (first != 0 && count >= 64) {
     for (std::int64_t i = 0; i < 64; ++i) heads.data()[i] = is_head(first + i);
   } else {
     for (std::int64_t i = 0; i < std::min<std::int64_t>(64, count); ++i)
-      heads.data()[i] = first + i == 0 || is_head(first + i);
+      heads.data()[i] = (first + i == 0 && job.first_is_head) || is_head(first + i);
   }
   return heads;
 }
@@ -43,9 +44,9 @@ inline std::uint64_t pack_bits(const std::array<std::uint8_t, 64>& bytes) {
 }
 
 template <class IsHead>
-void mark_heads(const cpu_marking& job, IsHead is_head) {
+void mark_heads(const cpu_marking job, IsHead is_head) {
   for (std::int64_t done = 0; done < job.count; done += 64)
-    job.words[done / 64] = pack_bits(heads_from(job.first + done, job.count - done, is_head));
+    job.words[done / 64] = pack_bits(heads_from(job, done, is_head));
 }
 
 }  // namespace upsweep::detail

@@ -26,6 +26,7 @@ struct line_context {
   const line_operator<T>& op;
   line_start<T> start;
   const T* sample = nullptr;  // for buffers to start with, if T is not trivial and there is any work
+  const line_inits<T>* inits = nullptr;  // in place of start.init
 };
 
 template <class T>

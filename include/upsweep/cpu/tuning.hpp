@@ -58,6 +58,17 @@ inline constexpr std::size_t least_panel_bytes = 8 << 10;
 // Threads that share a panel post a row for each 2^8, which keeps their scratch under 1%.
 inline constexpr int least_shared_panel_bits = 8;
 
+// What a thread claims at a time of a compaction, and of a long recurrence, which is held twice.
+inline constexpr std::size_t select_tile_bytes = 64 << 10;
+inline constexpr std::size_t recurrence_tile_bytes = 32 << 10;
+
+// Up to so many bins, four tallies of each stay in L1.
+inline constexpr int most_interleaved_bins = 1025;
+
+// The radix sort finishes a range of this size within L2, and one of so few keys by comparing them.
+inline constexpr std::size_t sort_leaf_bytes = 288 << 10;
+inline constexpr std::size_t most_compared_keys = 48;
+
 inline constexpr unsigned spins_before_yield = 256;
 
 /// The size of a tile of T, as a power of two.

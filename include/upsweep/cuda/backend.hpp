@@ -11,11 +11,13 @@
 #include <type_traits>
 
 #include "upsweep/compiled/gpu.hpp"
+#include "upsweep/compiled/select.hpp"
 #include "upsweep/core/source.hpp"
 
 #ifdef __CUDACC__
 #include "upsweep/cuda/adaptors.cuh"
 #include "upsweep/cuda/line_adaptors.cuh"
+#include "upsweep/cuda/select.cuh"
 #endif
 
 namespace upsweep::detail {
@@ -35,6 +37,11 @@ void launch_custom(const Ts&... /*arguments*/) {
 
 template <class... Ts>
 void launch_custom_lines(const Ts&... /*arguments*/) {
+  needs_nvcc<Ts...>();
+}
+
+template <selection What, bool IsMasked, class... Ts>
+void launch_select(const Ts&... /*arguments*/) {
   needs_nvcc<Ts...>();
 }
 
@@ -116,6 +123,28 @@ class gpu_backend {
     if (job.output_count() != 0)
       require_gpu_access(function, "the second output", operands.second_output.data);
     gpu_measure(job, policy_, operands, kind);
+  }
+
+  template <selection What, bool IsMasked, class I, class O, class Rule>
+  void select(const select_plan& plan, I in, O out, const Rule& rule) const {
+    using item = std::iter_value_t<I>;
+    using mark_type = std::iter_value_t<decltype(rule.items)>;
+    constexpr bool moves_words = std::is_pointer_v<I> && (What == selection::indices || std::same_as<O, item*>) && std::is_trivially_copyable_v<item> &&
+                                 std::has_single_bit(sizeof(item)) && sizeof(item) <= 16 && alignof(item) >= (sizeof(item) <= 4 ? sizeof(item) : sizeof(item) / 2);
+    if constexpr (moves_words && builtin_rule<Rule> && (!IsMasked || sizeof(mark_type) == 1)) {
+      execute(call(), select_job{plan, {.marks = {rule.items, dtype_of<mark_type>}}, {"the input", const_cast<item*>(in), plan.count, sizeof(item)}, out});
+    } else {
+      launch_select<What, IsMasked>(call(), plan, in, out, rule);
+    }
+  }
+
+  /// For a call that waits, and throws its one error in the data itself.
+  [[nodiscard]] gpu_backend without_status() const { return {function, policy_.status(nullptr)}; }
+
+  [[nodiscard]] gpu_call call() const {
+    current_gpu(function);
+    if (policy_.status() != nullptr) require_access("the status word", policy_.status());
+    return {function, policy_};
   }
 
   /// The `mark` of a segmentation.
@@ -264,6 +293,7 @@ class gpu_backend::stream {
         !builtin<Op, T> || !small_integer<T> || is_builtin<T, Source, O, Op>,
         "upsweep: on the GPU, chunks for an 8- or 16-bit accumulator are arrays of values that it can hold");
     if (backend_.check(input) == 0) return;
+    require_no_capture(backend_.function, backend_.policy_, "each replay would start from the same count");
     backend_.run<What>(input, out, op_, init_, {count_, frontier(current_), frontier(1 - current_)});
     count_ += input.size();
     current_ = 1 - current_;

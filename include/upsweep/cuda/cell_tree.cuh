@@ -14,19 +14,20 @@
 
 namespace upsweep::detail {
 
-template <class T, class Op>
+/// init(column, position) is that of the line there. Either all lines have one, or none.
+template <class T, class Op, class Init>
 class cell_tree {
   static constexpr unsigned cells_per_thread = gpu_tuning::most_cells(sizeof(T)) / gpu_tuning::block_threads;
   static constexpr unsigned chunk_unrolled = fits_registers<T> ? cell_size : 1;
 
  public:
   UPSWEEP_DEVICE cell_tree(const tile_grid& grid, unsigned columns, tile_slots<T> tile,
-                           const cell_table& table, const maybe<T>& init, Op& op)
+                           const cell_table& table, Init init, Op& op)
       : grid_(grid), columns_(columns), tile_(tile), table_(table), init_(init), op_(op) {}
 
   /// As far as the nodes lie within the tile.
   UPSWEEP_DEVICE void up_sweep() {
-    for_each_cell([&](T* slots, cell own) {
+    for_each_cell([&](T* slots, cell own, place /*at*/) {
       if (own.height != 0) slots[cell_size] = chunk_total({slots, highest_bit(unsigned{own.cuts})});
     });
     unsigned tallest = 0;
@@ -96,8 +97,11 @@ class cell_tree {
   /// Replaces the items with their prefixes. For emit::total, only those in the last chunk of each line.
   UPSWEEP_DEVICE void down_sweep(emit what) {
 #pragma unroll
-    for (const node& own : nodes_) {
-      if (own.descends_at == leading) tile_.slots[own.slot] = extend(init_, tile_.slots[own.slot]);
+    for (unsigned i = 0; i < cells_per_thread; ++i) {
+      if (nodes_[i].descends_at != leading) continue;
+      const place at = locate(threadIdx.x + i * gpu_tuning::block_threads);
+      T& total = tile_.slots[nodes_[i].slot];
+      total = extend(init_(at.column, at.cell * cell_size + cell_size - 1), total);
     }
     for (unsigned level = levels_ + 1; level-- != 0;) {
       __syncthreads();
@@ -105,8 +109,8 @@ class cell_tree {
     }
     __syncthreads();
     // A line's first item is its own inclusive prefix.
-    const bool skips_singles = !init_.present && what != emit::exclusive;
-    for_each_cell([&](T* slots, cell own) {
+    const bool skips_singles = !init_(0, 0).present && what != emit::exclusive;
+    for_each_cell([&](T* slots, cell own, place at) {
       const unsigned continued = own.continues ? own.cuts & -unsigned{own.cuts} : 0;
       const unsigned ends = own.cuts | 1U << (highest_bit(own.cuts | 1U) + own.last_size);
       unsigned cuts = skips_singles ? own.cuts & (~(ends >> 1) | continued) : own.cuts;
@@ -116,8 +120,7 @@ class cell_tree {
       while (cuts != 0) {
         const unsigned first = highest_bit(cuts);
         cuts ^= 1U << first;
-        maybe<T> before = init_;
-        if (continued == 1U << first) before = {slots[-1], true};
+        const maybe<T> before = continued == 1U << first ? maybe<T>{slots[-1], true} : init_(at.column, at.cell * cell_size + first);
         chunk_scan({slots, first}, 1 + lowest_bit(ends >> first >> 1), before, what == emit::exclusive);
       }
     });
@@ -196,7 +199,7 @@ class cell_tree {
 #pragma unroll 1
     for (unsigned index = threadIdx.x; index < columns_ * grid_.cells; index += gpu_tuning::block_threads) {
       const place at = locate(index);
-      visit(tile_.column(at.column) + at.cell * cell_slots, table_.cells[at.cell]);
+      visit(tile_.column(at.column) + at.cell * cell_slots, table_.cells[at.cell], at);
     }
   }
 
@@ -228,7 +231,7 @@ class cell_tree {
 
   template <class Block>
   UPSWEEP_DEVICE void descend_spine(std::uint64_t before, unsigned top, Block block) {
-    maybe<T> prefix = init_;
+    maybe<T> prefix = init_(threadIdx.x, 0);
     // A level has a block of the frontier, or else a node that starts before the tile and ends in it.
 #pragma unroll 1
     for (std::uint64_t levels = before | (low_bits(top + 1) & ~low_bits(lowest_bit(before))); levels != 0;) {
@@ -300,7 +303,7 @@ class cell_tree {
   unsigned columns_;
   tile_slots<T> tile_;
   const cell_table& table_;
-  const maybe<T>& init_;
+  Init init_;
   Op& op_;
   node nodes_[cells_per_thread];
   unsigned levels_ = 0;  // that the up-sweep climbed

@@ -24,7 +24,7 @@ template <class Sweeps>
 unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, std::uint64_t rows,
                           unsigned item_bytes, unsigned other_bytes) {
   const auto bits_of = [](std::uint64_t items) {
-    return std::clamp(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
+    return std::clamp<unsigned>(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
                       Sweeps::most_bits);
   };
   const unsigned room = std::min({gpu_tuning::tile_bytes, device.shared_bytes / gpu_tuning::resident_tiles,
@@ -33,6 +33,43 @@ unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, std
   if (positions <= std::uint64_t{1} << largest) return bits_of(2 * positions - 1);  // one tile needs no board
   return std::min(largest, bits_of(rows * positions / (2 * device.multiprocessors)));
 }
+
+/// Cuts a plan into tiles, once it has its end and its tile size, and gives it a board.
+class tile_board {
+ public:
+  template <class T>
+  tile_board(const char* function, const gpu& policy, const gpu_device& device, scan_plan<T>& plan, std::uint64_t start,
+             std::uint64_t positions, const gpu_rows& rows)
+      : blocks(cut(function, plan, start, positions, rows)),
+        scratch_(function, policy, device,
+                 plan.board.tiles > 1 ? ticket_bytes + blocks / plan.board.tiles * gpu_board<T>::size(plan.board.tiles, plan.board.tiers) * sizeof(mailbox<T>) : 0) {
+    plan.tickets = static_cast<unsigned*>(scratch_.data());
+    if (plan.tickets != nullptr) plan.board.slots = reinterpret_cast<mailbox<T>*>(plan.tickets + ticket_bytes / sizeof(unsigned));
+  }
+
+  unsigned blocks;
+
+ private:
+  template <class T>
+  static unsigned cut(const char* function, scan_plan<T>& plan, std::uint64_t start, std::uint64_t positions, const gpu_rows& rows) {
+    const std::uint64_t first_tile = start >> plan.tile_bits;
+    const std::uint64_t last_tile = (start + positions - 1) >> plan.tile_bits;
+    if (last_tile - first_tile >= static_cast<std::uint64_t>(std::numeric_limits<int>::max() / rows.count)) {
+      fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u",
+           static_cast<std::size_t>(plan.end - start) * static_cast<std::size_t>(rows.count), 31 + plan.tile_bits);
+    }
+    plan.first_begin = static_cast<unsigned>(start - (first_tile << plan.tile_bits));
+    plan.last_end = static_cast<unsigned>(plan.end - (last_tile << plan.tile_bits));
+    const auto tiles = static_cast<unsigned>(last_tile - first_tile + 1);
+    const auto tiers = static_cast<unsigned>(std::bit_width(last_tile) + warp_bits - 1) / warp_bits;
+    plan.board = {nullptr, first_tile, tiles, tiers, plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
+    plan.rows = rows;
+    plan.row_tiles = divisor(tiles);
+    return static_cast<unsigned>(tiles * rows.count);
+  }
+
+  cleared_scratch scratch_;
+};
 
 /// Queues the scan of `count` items on the policy's stream, as the continuation of `resume`.
 /// A reduction needs an item or an init.
@@ -67,27 +104,8 @@ void launch_scan(const char* function, const gpu& policy, std::size_t count, Loa
   plan.staged_bytes =
       (Load::staged_bytes << plan.tile_bits) + std::max<unsigned>(4 * stager::slack_bytes, alignof(T));
 
-  const std::uint64_t first_tile = resume.start >> plan.tile_bits;
-  const std::uint64_t last_tile = (resume.start + positions - 1) >> plan.tile_bits;
-  if (last_tile - first_tile >= static_cast<std::uint64_t>(std::numeric_limits<int>::max() / rows.count)) {
-    fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u",
-         count * static_cast<std::size_t>(rows.count), 31 + plan.tile_bits);
-  }
-  plan.first_begin = static_cast<unsigned>(resume.start - (first_tile << plan.tile_bits));
-  plan.last_end = static_cast<unsigned>(plan.end - (last_tile << plan.tile_bits));
-  const auto tiles = static_cast<unsigned>(last_tile - first_tile + 1);
-  const auto tiers = static_cast<unsigned>(std::bit_width(last_tile) + warp_bits - 1) / warp_bits;
-  const auto blocks = static_cast<unsigned>(tiles * rows.count);
-  const std::size_t board_bytes = blocks / tiles * gpu_board<T>::size(tiles, tiers) * sizeof(mailbox<T>);
-  const cleared_scratch scratch(function, policy, device, tiles > 1 ? ticket_bytes + board_bytes : 0);
-  plan.tickets = static_cast<unsigned*>(scratch.data());
-  plan.board = {
-      tiles > 1 ? reinterpret_cast<mailbox<T>*>(plan.tickets + ticket_bytes / sizeof(unsigned)) : nullptr,
-      first_tile, tiles, tiers, plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
-  plan.rows = rows;
-  plan.row_tiles = divisor(tiles);
-
-  launch(function, policy, kernel, blocks, plan.staged_bytes + tree_bytes, plan.hopper, plan, load, op,
+  const tile_board board(function, policy, device, plan, resume.start, positions, rows);
+  launch(function, policy, kernel, board.blocks, plan.staged_bytes + tree_bytes, plan.hopper, plan, load, op,
          store);
 }
 

@@ -8,6 +8,7 @@
 #include "upsweep/cuda/board.cuh"
 #include "upsweep/cuda/divisor.hpp"
 #include "upsweep/cuda/load.cuh"
+#include "upsweep/cuda/store.cuh"
 #include "upsweep/cuda/tile.cuh"
 
 namespace upsweep::detail {
@@ -106,7 +107,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
     plan.later[threadIdx.x] = totals[threadIdx.x];
   }
   if (store.wants_prefixes()) {
-    const edges<T> outer = fold_frontier(plan.init, totals + plan.tile_bits, warp_bits * plan.board.tiers,
+    const edges<T> outer = fold_frontier(start_of(store, {0, row * plan.rows.init_stride}, plan.init), totals + plan.tile_bits, warp_bits * plan.board.tiers,
                                          index, {total, real.end == 1U << plan.tile_bits}, op);
     sweeps.down_sweep(tile, outer, op, store, row * plan.rows.output_stride + plan.origin(place));
   } else if (threadIdx.x == 0) {

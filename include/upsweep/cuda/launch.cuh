@@ -32,16 +32,27 @@ bool built_for_hopper(const char* function, const gpu_device& device) {
   return (state & 1) != 0;
 }
 
+struct grid_shape {
+  // NOLINTNEXTLINE(google-explicit-constructor): most kernels name only their blocks
+  grid_shape(unsigned block_count, unsigned thread_count = gpu_tuning::block_threads) : blocks(block_count), threads(thread_count) {}
+
+  unsigned blocks;
+  unsigned threads;
+};
+
 /// With `early`, the kernel may start before the one ahead of it has ended, and must wait for it
 /// itself. That hides the two microseconds between kernels.
 template <class... Parameters>
-void launch(const char* function, const gpu& policy, void (*kernel)(Parameters...), unsigned blocks,
+void launch(const char* function, const gpu& policy, void (*kernel)(Parameters...), grid_shape grid,
             std::size_t shared_bytes, bool early, const std::type_identity_t<Parameters>&... arguments) {
+  if (shared_bytes > block_shared_bytes) {
+    check_cuda(function, "reserve shared memory", cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)));
+  }
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{.gridDim = blocks,
-                                  .blockDim = gpu_tuning::block_threads,
+  const cudaLaunchConfig_t config{.gridDim = grid.blocks,
+                                  .blockDim = grid.threads,
                                   .dynamicSmemBytes = shared_bytes,
                                   .stream = policy.stream(),
                                   .attrs = &overlap,

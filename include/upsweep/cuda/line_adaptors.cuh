@@ -69,12 +69,12 @@ void launch_custom_lines(const line_job& job, const gpu& policy, I in, O out, Op
 template <class IsHead>
 struct device_head {
   UPSWEEP_DEVICE bool operator()(std::int64_t item) const {
-    if constexpr (requires { is_head.flags; }) {
-      return static_cast<bool>(is_head.flags[item]);
-    } else if constexpr (std::same_as<decltype(is_head.equal), same_key>) {
-      return !(is_head.keys[item - 1] == is_head.keys[item]);
+    if constexpr (!IsHead::is_by_keys) {
+      return static_cast<bool>(is_head.items[item]);
+    } else if constexpr (std::same_as<decltype(is_head.test), same_key>) {
+      return !(is_head.items[item - 1] == is_head.items[item]);
     } else {
-      return !is_head.equal(is_head.keys[item - 1], is_head.keys[item]);
+      return !is_head.test(is_head.items[item - 1], is_head.items[item]);
     }
   }
 

@@ -6,6 +6,7 @@
 
 #include "upsweep/cuda/cell_tree.cuh"
 #include "upsweep/cuda/launch.cuh"
+#include "upsweep/cuda/store.cuh"
 
 namespace upsweep::detail {
 
@@ -61,7 +62,11 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   const bool needs_prefixes = __syncthreads_or(table.closings != 0) != 0 || plan.what != emit::total;
   if (failed) return;
 
-  cell_tree<T, Op> tree(grid, box.columns, tile, table, plan.init, op);
+  const auto init = [&](unsigned column, unsigned position) {
+    const unsigned line = box.lines == 1 ? 0 : position / grid.period;
+    return start_of(store, box.origin.out + grid.layout.columns.stride.out * column + grid.layout.lines.stride.out * line, plan.init);
+  };
+  cell_tree<T, Op, decltype(init)> tree(grid, box.columns, tile, table, init, op);
   tree.up_sweep();
   if (grid.looks_back()) tree.look_back(plan.board, ticket, frontier, needs_prefixes);
   if (!needs_prefixes) return;

@@ -16,6 +16,17 @@ struct tile_note {
   std::int64_t segments;   // that start before the tile, empty ones too
 };
 
+struct add_notes : transparent_operator {
+  UPSWEEP_HOST_DEVICE static tile_note identity() { return {}; }
+  UPSWEEP_DEVICE tile_note operator()(const tile_note& a, const tile_note& b) const {
+    return {max(a.last_head, b.last_head), a.segments + b.segments};
+  }
+};
+
+UPSWEEP_DEVICE void record_fault(gpu_status* status, fault kind, std::int64_t index) {
+  if (status != nullptr) atomicMax(reinterpret_cast<unsigned long long*>(status), fault_word(kind, index));
+}
+
 /// Integers of a type known at run time.
 struct any_offsets {
   UPSWEEP_DEVICE std::int64_t operator[](std::int64_t index) const {

@@ -31,6 +31,24 @@ UPSWEEP_DEVICE unsigned opaque(unsigned value) {
   return value;
 }
 
+/// The lanes whose `bits` have what this lane's have at `bit`. Votes and logic share a pipe that is the limit
+/// of a radix sort, so the complement is a multiply-add, by a -1 that the assembler cannot see.
+UPSWEEP_DEVICE unsigned lanes_that_agree(unsigned bits, unsigned bit) {
+  const unsigned minus_one = gridDim.z - 2;
+  unsigned votes = 0;
+  asm volatile(
+      "{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;"
+      "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set mad.lo.s32 %0, %0, %3, %3; }"
+      : "=&r"(votes)
+      : "r"(bits), "r"(bit), "r"(minus_one));
+  return votes;
+}
+
+UPSWEEP_DEVICE unsigned and_of(unsigned a, unsigned b, unsigned c) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
 /// A barrier in shared memory that opens when one thread's bulk copies have landed. Used once.
 // NOLINTBEGIN(readability-convert-member-functions-to-static): they are empty only in the host pass
 class arrival {
@@ -120,6 +138,10 @@ UPSWEEP_DEVICE items<std::uint64_t, Count> load_relaxed(const std::uint64_t* glo
                  : "memory");
   }
   return seen;
+}
+
+UPSWEEP_DEVICE void store_relaxed(std::uint64_t* global, std::uint64_t word) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "l"(word) : "memory");
 }
 
 /// Marks the line as first to be evicted, which leaves L2 to the prefetched input.

@@ -96,6 +96,16 @@ struct iterator_output {
   }
 };
 
+/// A store may also have start(offset, init), which gives the line there an init of its own.
+template <class Store, class T>
+UPSWEEP_DEVICE maybe<T> start_of(const Store& store, [[maybe_unused]] offset_pair line, const maybe<T>& init) {
+  if constexpr (requires { store.start(line, init); }) {
+    return store.start(line, init);
+  } else {
+    return init;
+  }
+}
+
 /// The store of scans and reductions. `Emit` is `emit`, to choose at run time, or an integral_constant.
 template <class Output, class Emit = emit>
 struct scan_store {

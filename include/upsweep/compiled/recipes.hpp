@@ -1,0 +1,80 @@
+// The algorithms that are a few passes of scans, sorts and element-wise steps. Both back ends compile the
+// same recipe for each, from src/recipes.
+#pragma once
+
+#include <cstdint>
+
+#include "upsweep/compiled/dense.hpp"
+
+namespace upsweep::detail {
+
+/// Bins by their edges, or if those are absent, evenly spaced from `low` to `high`.
+struct bin_layout {
+  dense_array edges{};
+  double low = 0;
+  double high = 0;
+};
+
+struct histogram_job {
+  dense_array values;
+  dense_array counts;
+  bin_layout bins;
+};
+
+struct bincount_job {
+  dense_array values;
+  dense_array counts;
+};
+
+struct quantiles_job {
+  dense_array counts;
+  bin_layout bins;
+  dense_array fractions;
+  dense_array out;
+};
+
+struct equalize_job {
+  dense_array image;
+  dense_array out;
+};
+
+struct cdf_job {
+  dense_array weights;
+  dense_array out;
+  dense_axis shape;
+  bool normalizes;
+};
+
+struct offsets_job {
+  dense_array sizes;
+  dense_array offsets;
+};
+
+struct pack_job {
+  dense_array items;
+  dense_array starts;
+  offsets_job places;
+  dense_array out;
+};
+
+struct csr_job {
+  dense_array rows;
+  dense_array columns;
+  dense_array values;
+  std::int64_t column_count;
+  dense_array indptr;
+  dense_array indices;
+  dense_array data;
+};
+
+template <class Job>
+concept recipe = one_of<Job, histogram_job, bincount_job, quantiles_job, equalize_job, cdf_job, offsets_job, pack_job, csr_job>;
+
+/// Each checks the sizes and the overlaps of its arrays first.
+template <recipe Job>
+UPSWEEP_API void execute(const cpu_call& call, const Job& job);
+
+template <recipe Job>
+UPSWEEP_API void execute(const gpu_call& call, const Job& job);
+
+}  // namespace upsweep::detail

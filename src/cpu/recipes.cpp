@@ -1,0 +1,19 @@
+// Compiles the recipes for the CPU.
+
+#include "cpu/executor.hpp"
+#include "recipes/cdf.hpp"
+#include "recipes/histogram.hpp"
+#include "recipes/list.hpp"
+#include "recipes/sparse.hpp"
+
+namespace upsweep::detail {
+
+template <recipe Job>
+void execute(const cpu_call& call, const Job& job) {
+  cpu_executor on(call);
+  follow(on, job);
+}
+
+UPSWEEP_INSTANTIATE_RECIPES(cpu_call);
+
+}  // namespace upsweep::detail

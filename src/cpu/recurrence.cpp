@@ -1,0 +1,177 @@
+// The linear recurrence: a load and a store for the engine for lines, and a SIMD path for a long real line.
+
+#include "upsweep/compiled/recurrence.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+
+#include "cpu/affine_tree.hpp"
+#include "cpu/convert.hpp"
+#include "cpu/executor.hpp"
+#include "recipes/flip.hpp"
+#include "upsweep/cpu/lines.hpp"
+
+namespace upsweep::detail {
+namespace {
+
+struct recurrence_arrays {
+  converting_array a;
+  converting_array b;
+  converting_array h;
+};
+
+/// One thread's block of one long line.
+template <class T>
+class affine_block {
+ public:
+  static constexpr int bits = cpu_tuning::tile_bits<affine<T>>(cpu_tuning::recurrence_tile_bytes);
+
+  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride) : arrays_(arrays), origin_(origin), stride_(stride) {}
+
+  affine<T> up_sweep(std::size_t first, int level) {
+    at_ = origin_ + stride_ * static_cast<std::int64_t>(first);
+    count_ = std::size_t{1} << level;
+    arrays_.a.read(at_.in.first, stride_.in.first, count_, a_.data());
+    arrays_.b.read(at_.in.second, stride_.in.second, count_, b_.data());
+    tree_.sweep_up(a_.data(), b_.data(), count_);
+    return {a_[2 * count_ - 2], b_[2 * count_ - 2]};
+  }
+
+  /// Writes the block's states, and advances the frontier over it.
+  void down_sweep(frontier<affine<T>>& state, const affine<T>& total) {
+    compose op;
+    const affine<T>* const prefix = state.prefix(op);
+    const std::optional<T> before = prefix != nullptr ? std::optional(prefix->b) : std::nullopt;
+    state.push(total, std::countr_zero(count_), op);
+    tree_.sweep_down(a_.data(), b_.data(), count_, address_of(before), state.prefix(op)->b);
+    arrays_.h.write(at_.out.first, stride_.out.first, count_, b_.data());
+  }
+
+ private:
+  alignas(64) std::array<T, std::size_t{2} << bits> a_;
+  alignas(64) std::array<T, std::size_t{2} << bits> b_;
+  affine_tree<T> tree_ = find_affine_tree<T>();
+  const recurrence_arrays& arrays_;
+  places origin_;
+  places stride_;
+  places at_;
+  std::size_t count_ = 0;
+};
+
+template <class T>
+class recurrence_io final : public line_io<affine<T>> {
+  using node = affine<T>;
+  static constexpr std::size_t batch = 256;
+
+ public:
+  explicit recurrence_io(const recurrence_job& job)
+      : function_(job.lines.function), arrays_{{job.a, job.accumulator}, {job.b, job.accumulator}, {job.h, job.accumulator}} {}
+
+  void read(const strided_run& run, node* to) const override {
+    std::array<T, batch> a;
+    std::array<T, batch> b;
+    for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
+      arrays_.a.read(at.first, run.stride.first, count, a.data());
+      arrays_.b.read(at.second, run.stride.second, count, b.data());
+      for_each_spaced(to + done * run.spacing, run.spacing, count, [&](node& map, std::size_t i) { map = {a[i], b[i]}; });
+    });
+  }
+
+  void write(const strided_run& run, const node* from) const override {
+    std::array<T, batch> h;
+    for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
+      for_each_spaced(from + done * run.spacing, run.spacing, count, [&](const node& map, std::size_t i) { h[i] = map.b; });
+      arrays_.h.write(at.first, run.stride.first, count, h.data());
+    });
+  }
+
+  bool scan_line(const places& origin, const dimension& steps, const node* init, int limit) const override {
+    if constexpr (arithmetic<T>) {
+      using block = affine_block<T>;
+      const auto count = static_cast<std::size_t>(steps.extent);
+      frontier<node> state(init != nullptr ? std::optional(*init) : std::nullopt);
+      const tiling layout(0, count, block::bits);
+      if (const int threads = layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread); threads > 1) {
+        compose op;
+        cpu_board<node, compose> board(function_, 0, layout, op);
+        board.run(threads, state, [&](frontier<node>& own) {
+          block tile(arrays_, origin, steps.stride);
+          for (std::size_t index = board.claim(); index < layout.tiles; index = board.claim()) {
+            const node total = tile.up_sweep(layout.first_of(index), block::bits);
+            board.publish(index, total);
+            board.catch_up(own, index);
+            tile.down_sweep(own, total);
+          }
+        });
+        board.catch_up(state, layout.tiles);
+      }
+      for (block rest(arrays_, origin, steps.stride); state.count() != count;)
+        rest.down_sweep(state, rest.up_sweep(state.count(), std::min(block_level(state.count(), count - state.count()), block::bits)));
+    }
+    return arithmetic<T>;
+  }
+
+ private:
+  /// The dense case is apart, so that it vectorises.
+  template <class Node, class Visit>
+  static void for_each_spaced(Node* nodes, std::ptrdiff_t spacing, std::size_t count, Visit visit) {
+    if (spacing == 1) {
+      for (std::size_t i = 0; i < count; ++i) visit(nodes[i], i);
+    } else {
+      for (std::size_t i = 0; i < count; ++i, nodes += spacing) visit(*nodes, i);
+    }
+  }
+
+  const char* function_;
+  recurrence_arrays arrays_;
+};
+
+template <class T>
+class initial_states final : public line_inits<affine<T>> {
+ public:
+  explicit initial_states(const recurrence_job& job) : states_(job.states, job.accumulator) {}
+
+  void read(const strided_run& run, affine<T>* to) const override {
+    for (std::int64_t i = 0; std::cmp_less(i, run.count); ++i) {
+      T state;
+      states_.read(run.origin.second + i * run.stride.second, 1, 1, &state);
+      to[i * run.spacing] = starting_from(state);
+    }
+  }
+
+ private:
+  converting_array states_;
+};
+
+template <class T>
+void scan(const recurrence_job& job, const line_job& lines, int threads) {
+  basic_line_operator<affine<T>, compose> op({});
+  if (arithmetic<T>) op.longest_sweep = cpu_tuning::longest_builtin_sweep;
+  const initial_states<T> states(job);
+  std::optional<affine<T>> init;
+  if (job.initial != nullptr) init = starting_from(*static_cast<const T*>(job.initial));
+  const bool is_one_state = job.states.data != nullptr && lines.layout.line_count() == 1;
+  if (is_one_state) states.read({{}, {}, 1}, &init.emplace());
+  run_lines<affine<T>>({lines, recurrence_io<T>(job), op, {address_of(init)}, nullptr, job.states.data != nullptr && !is_one_state ? &states : nullptr}, threads);
+}
+
+}  // namespace
+
+void execute(const cpu_call& call, const recurrence_job& job) {
+  const auto run = [&](const line_job& lines) {
+    visit_recurrence(job, [&]<class T>(std::type_identity<T>) { scan<T>(job, lines, call.threads); });
+  };
+  if (job.lines.layout.line_count() == 0) return;
+  if (job.is_reversed && job.lines.is_segmented()) {
+    cpu_executor on(call);
+    run(flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
+  } else {
+    run(job.lines);
+  }
+}
+
+}  // namespace upsweep::detail

@@ -1,0 +1,66 @@
+// The running maximum of a sum over the places of positive weight, divided by its last value.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "recipes/arrays.hpp"
+
+namespace upsweep::detail {
+
+template <class T, class Executor>
+void distribute(Executor& on, const cdf_job& job) {
+  constexpr T greatest = std::numeric_limits<T>::max();
+  const std::int64_t size = job.out.size;
+  const std::int64_t inner = job.shape.inner;
+  const std::int64_t slab = job.shape.length * inner;
+  const bool is_in_place = job.out.data == job.weights.data;
+  const auto sum_memory = on.template allocate<T>(is_in_place ? size : 0);
+  const auto total_memory = on.template allocate<T>(size / job.shape.length);
+  T* const out = job.out.as<T>();
+  T* const sums = is_in_place ? sum_memory.data() : out;
+  T* const totals = total_memory.data();
+  const dense_array weights = job.weights;
+
+  scan_dense(on, weights, array_of(sums, size), job.shape, opcode_of<plus>);
+  on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    with_reals(weights, [&](const auto* items) {
+      for_each_in(run, [&](std::int64_t i) {
+        const T weight = convert<T>(items[i]);
+        if (!(weight >= 0 && weight <= greatest)) run.fail(fault::bad_weight, i);
+        const T sum = sums[i];
+        out[i] = weight > 0 ? sum : 0;
+      });
+    });
+  });
+  scan_dense(on, job.out, job.out, job.shape, opcode_of<maximum>);
+  on.for_each(size / job.shape.length, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    for_each_in(run, [&](std::int64_t line) {
+      const std::int64_t last = (line / inner + 1) * slab - inner + line % inner;
+      totals[line] = out[last];
+      if (!(out[last] > 0 && out[last] <= greatest)) run.fail(fault::bad_weight_sum, last);
+    });
+  });
+  if (!job.normalizes) return;
+  on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    // A division of integers for each item would cost more than all the rest.
+    const std::int64_t stride = Executor::run::step % inner;
+    for (std::int64_t i = run.first; i < run.last;) {
+      const std::int64_t outer = i / slab;
+      const std::int64_t end = (outer + 1) * slab < run.last ? (outer + 1) * slab : run.last;
+      for (std::int64_t column = i % inner; i < end; i += Executor::run::step) {
+        out[i] /= totals[outer * inner + column];
+        column += column + stride < inner ? stride : stride - inner;
+      }
+    }
+  });
+}
+
+template <class Executor>
+void follow(Executor& on, const cdf_job& job) {
+  require_same_or_apart(on.function, job.out, job.weights);
+  if (job.out.size == 0) return;
+  job.out.type == dtype_of<float> ? distribute<float>(on, job) : distribute<double>(on, job);
+}
+
+}  // namespace upsweep::detail
