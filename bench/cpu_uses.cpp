@@ -23,7 +23,8 @@ namespace {
 constexpr std::size_t n = std::size_t{1} << 24;
 
 /// The milliseconds of each call, and the scratch of the first.
-void row(const table& results, const std::string& label, const std::vector<std::function<void()>>& calls, std::size_t columns, std::size_t input_bytes) {
+void row(const table& results, const std::string& label, const std::vector<std::function<void()>>& calls,
+         std::size_t columns, std::size_t input_bytes) {
   std::vector<double> times = race(calls, 7);
   for (double& time : times) time *= 1e3;
   times.resize(columns);
@@ -38,13 +39,15 @@ std::vector<std::uint32_t> random_keys() {
 }
 
 void compaction() {
-  const table results("CPU compaction of 2^24 uint32, half kept, milliseconds", {"upsweep", "std par", "branch-free", "scratch, %"});
+  const table results("CPU compaction of 2^24 uint32, half kept, milliseconds",
+                      {"upsweep", "std par", "branch-free", "scratch, %"});
   const std::vector<std::uint32_t> in = random_keys();
   std::vector<std::uint32_t> out(n);
   std::vector<std::uint8_t> mask(n);
   std::ranges::transform(in, mask.begin(), [](std::uint32_t key) { return key % 2; });
   row(results, "predicate",
-      {[&] { up::copy_if(up::par, in, out, [](std::uint32_t key) { return key % 2 != 0; }); }, [&] { std_parallel_copy_odd(in.data(), out.data(), n); },
+      {[&] { up::copy_if(up::par, in, out, [](std::uint32_t key) { return key % 2 != 0; }); },
+       [&] { std_parallel_copy_odd(in.data(), out.data(), n); },
        [&] { branch_free_copy_odd(in.data(), out.data(), n); }},
       3, 4 * n);
   row(results, "mask", {[&] { up::copy_if(up::par, in, out, mask); }}, 3, 4 * n);
@@ -52,11 +55,16 @@ void compaction() {
 }
 
 void sorts() {
-  const table results("CPU sorts of 2^24 keys, copy included, milliseconds", {"upsweep", "vqsort", "scratch, %"});
+  const table results("CPU sorts of 2^24 keys, copy included, milliseconds",
+                      {"upsweep", "vqsort", "scratch, %"});
   const auto both = [&]<class T>(const std::string& label, const std::vector<T>& keys) {
     std::vector<T> out(n);
-    const auto in_place = [&](auto sort) { return [&, sort] { std::ranges::copy(keys, out.begin()), sort(); }; };
-    row(results, label, {in_place([&] { up::sort(up::par, out, out); }), in_place([&] { vqsort(out.data(), n); })}, 2, sizeof(T) * n);
+    const auto in_place = [&](auto sort) {
+      return [&, sort] { std::ranges::copy(keys, out.begin()), sort(); };
+    };
+    row(results, label,
+        {in_place([&] { up::sort(up::par, out, out); }), in_place([&] { vqsort(out.data(), n); })}, 2,
+        sizeof(T) * n);
   };
   const std::vector<std::uint32_t> keys = random_keys();
   both("uint32", keys);
@@ -65,10 +73,12 @@ void sorts() {
   both("uint32 below 16", random_values<std::uint32_t>(n));
   std::vector<std::uint32_t> sorted(n);
   std::vector<std::uint32_t> values(n);
-  row(results, "pairs of uint32, no copy", {[&] { up::sort_pairs(up::par, keys, values, sorted, values); }}, 2, 8 * n);
+  row(results, "pairs of uint32, no copy", {[&] { up::sort_pairs(up::par, keys, values, sorted, values); }},
+      2, 8 * n);
   for (const std::size_t length : {8U, 48U, 64U, 4096U}) {
     const std::array shape{n / length, length};
-    row(results, "rows of " + std::to_string(length) + ", no copy", {[&] { up::sort(up::par, up::view(keys.data(), shape), up::view(sorted.data(), shape)); }}, 2, 4 * n);
+    row(results, "rows of " + std::to_string(length) + ", no copy",
+        {[&] { up::sort(up::par, up::view(keys.data(), shape), up::view(sorted.data(), shape)); }}, 2, 4 * n);
   }
 }
 
@@ -79,22 +89,31 @@ void histograms() {
   std::vector<float> out(n);
   std::vector<std::int64_t> counts(256);
   const auto copy = [&] { streaming_copy(uniform.data(), out.data(), 4 * n); };
-  row(results, "256 bins, uniform", {[&] { up::histogram(up::par, uniform, counts, up::even_bins{0, 1}); }, copy}, 2, 4 * n);
-  row(results, "256 bins, all zero", {[&] { up::histogram(up::par, zeros, counts, up::even_bins{0, 1}); }, copy}, 2, 4 * n);
+  row(results, "256 bins, uniform",
+      {[&] { up::histogram(up::par, uniform, counts, up::even_bins{0, 1}); }, copy}, 2, 4 * n);
+  row(results, "256 bins, all zero",
+      {[&] { up::histogram(up::par, zeros, counts, up::even_bins{0, 1}); }, copy}, 2, 4 * n);
   row(results, "cdf", {[&] { up::cdf(up::par, uniform, out); }, copy}, 2, 4 * n);
 }
 
 void recurrences() {
-  const table results("CPU recurrences on 2^26 floats, milliseconds", {"upsweep", "plain loop", "scratch, %"});
+  const table results("CPU recurrences on 2^26 floats, milliseconds",
+                      {"upsweep", "plain loop", "scratch, %"});
   constexpr std::size_t items = 4 * n;
   const std::vector<float> a = random_values<float>(items);
   const std::vector<float> b(a.rbegin(), a.rend());
   std::vector<float> h(items);
-  row(results, "one row", {[&] { up::linear_recurrence(up::par, a, b, h); }, [&] { plain_recurrence(a.data(), b.data(), h.data(), items); }}, 2, 8 * items);
+  row(results, "one row",
+      {[&] { up::linear_recurrence(up::par, a, b, h); },
+       [&] { plain_recurrence(a.data(), b.data(), h.data(), items); }},
+      2, 8 * items);
   for (const int along : {1, 0}) {
     const std::array shape{8192, 8192};
-    row(results, "8192 x 8192, axis " + std::to_string(along),
-        {[&] { up::linear_recurrence(up::par, up::view(a.data(), shape), up::view(b.data(), shape), up::view(h.data(), shape), along); }}, 2, 8 * items);
+    row(results, "8192 x 8192, axis " + std::to_string(along), {[&] {
+          up::linear_recurrence(up::par, up::view(a.data(), shape), up::view(b.data(), shape),
+                                up::view(h.data(), shape), along);
+        }},
+        2, 8 * items);
   }
 }
 

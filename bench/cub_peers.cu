@@ -38,14 +38,14 @@ void reduce_segments(const float* in, float* out, const std::int64_t* offsets, s
                      cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
   check_cub(cub::DeviceSegmentedReduce::Sum(scratch(), bytes, in, out, static_cast<int>(segments), offsets,
-                                        offsets + 1, stream));
+                                            offsets + 1, stream));
 }
 
 void scan_by_key(const float* in, float* out, const std::int32_t* keys, std::size_t count,
                  cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
   check_cub(cub::DeviceScan::InclusiveSumByKey(scratch(), bytes, keys, in, out, static_cast<int>(count),
-                                           cuda::std::equal_to<>{}, stream));
+                                               cuda::std::equal_to<>{}, stream));
 }
 
 #if CUB_VERSION >= 300500
@@ -53,7 +53,7 @@ void scan_segments(const float* in, float* out, const std::int64_t* offsets, std
                    cudaStream_t stream) {
   std::size_t bytes = scratch_bytes;
   check_cub(cub::DeviceSegmentedScan::InclusiveSegmentedSum(scratch(), bytes, in, out, offsets, offsets + 1,
-                                                        static_cast<std::int64_t>(segments), stream));
+                                                            static_cast<std::int64_t>(segments), stream));
 }
 
 struct fixed_resource {

@@ -21,14 +21,15 @@ struct cub_segment_peers {
 };
 
 struct cub_use_peers {
-  void (*select)(const float* in, float* out, std::uint64_t* found, std::size_t count, const std::uint8_t* mask, upsweep::gpu_stream stream);
-  void (*sort)(const std::uint32_t* keys, std::uint32_t* sorted_keys, const std::uint32_t* values, std::uint32_t* sorted_values,
-               std::size_t count, upsweep::gpu_stream stream);
+  void (*select)(const float* in, float* out, std::uint64_t* found, std::size_t count,
+                 const std::uint8_t* mask, upsweep::gpu_stream stream);
+  void (*sort)(const std::uint32_t* keys, std::uint32_t* sorted_keys, const std::uint32_t* values,
+               std::uint32_t* sorted_values, std::size_t count, upsweep::gpu_stream stream);
   void (*histogram)(const float* in, int* counts, std::size_t count, upsweep::gpu_stream stream);
 };
 
-/// `select` keeps what is below 0.5 if there is no mask, `sort` may have no values, and `histogram` has 256 bins
-/// from 0 to 1.
+/// `select` keeps what is below 0.5 if there is no mask, `sort` may have no values, and `histogram` has 256
+/// bins from 0 to 1.
 cub_use_peers toolkit_cub_uses();
 cub_use_peers newest_cub_uses();
 

@@ -68,7 +68,8 @@ inline cudaStream_t stream() {
 /// The median microseconds of each call(offset) on `count` items. The contenders take turns, and the
 /// offset moves through `capacity` items so that no call finds its input in L2.
 inline std::vector<double> race(std::size_t count, std::size_t capacity,
-                                const std::vector<std::function<void(std::size_t)>>& contenders, int rounds = 11) {
+                                const std::vector<std::function<void(std::size_t)>>& contenders,
+                                int rounds = 11) {
   const int calls = count > std::size_t{1} << 24 ? 4 : 50;
   cudaEvent_t start = nullptr;
   cudaEvent_t stop = nullptr;

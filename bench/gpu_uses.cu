@@ -38,16 +38,26 @@ class uses {
     const table results = start("compaction of 2^28 floats, half kept");
     const device_array<std::uint8_t> mask(n);
     const auto peer = [&](const std::uint8_t* flags) {
-      return [=, this](const cub_use_peers& cub) { cub.select(in_.data(), out_.data(), found_.data(), n, flags, stream()); };
+      return [=, this](const cub_use_peers& cub) {
+        cub.select(in_.data(), out_.data(), found_.data(), n, flags, stream());
+      };
     };
     const auto out = out_.all().first(n);
     const std::span wide(reinterpret_cast<std::int64_t*>(out_.data() + n), n);
-    row(results, "predicate", [&] { up::copy_if_into(policy_, in_.all(), out, found_.data(), below_half{}); }, peer(nullptr));
-    row(results, "mask", [&] { up::copy_if_into(policy_, in_.all(), out, found_.data(), mask.all()); }, peer(mask.data()));
-    row(results, "partition by mask", [&] { up::stable_partition_into(policy_, in_.all(), out, found_.data(), mask.all()); });
-    row(results, "indices of the mask", [&] { up::flatnonzero_into(policy_, mask.all(), wide, found_.data()); });
+    row(
+        results, "predicate", [&] { up::copy_if_into(policy_, in_.all(), out, found_.data(), below_half{}); },
+        peer(nullptr));
+    row(
+        results, "mask", [&] { up::copy_if_into(policy_, in_.all(), out, found_.data(), mask.all()); },
+        peer(mask.data()));
+    row(results, "partition by mask",
+        [&] { up::stable_partition_into(policy_, in_.all(), out, found_.data(), mask.all()); });
+    row(results, "indices of the mask",
+        [&] { up::flatnonzero_into(policy_, mask.all(), wide, found_.data()); });
     row(results, "runs of the mask", [&] {
-      up::run_length_encode_into(policy_, mask.all(), std::span(reinterpret_cast<std::uint8_t*>(out_.data()), n), wide, found_.data());
+      up::run_length_encode_into(policy_, mask.all(),
+                                 std::span(reinterpret_cast<std::uint8_t*>(out_.data()), n), wide,
+                                 found_.data());
     });
   }
 
@@ -59,15 +69,20 @@ class uses {
     const std::span sorted(reinterpret_cast<std::uint32_t*>(out_.data()), n);
     const std::span carried(sorted.data() + n, n);
     const auto peer = [&](const std::uint32_t* with) {
-      return [&, with](const cub_use_peers& cub) { cub.sort(keys.data(), sorted.data(), with, carried.data(), n, stream()); };
+      return [&, with](const cub_use_peers& cub) {
+        cub.sort(keys.data(), sorted.data(), with, carried.data(), n, stream());
+      };
     };
     row(results, "keys", [&] { up::sort(policy_, keys.all(), sorted); }, peer(nullptr));
-    row(results, "pairs", [&] { up::sort_pairs(policy_, keys.all(), values, sorted, carried); }, peer(values.data()));
+    row(
+        results, "pairs", [&] { up::sort_pairs(policy_, keys.all(), values, sorted, carried); },
+        peer(values.data()));
     row(results, "keys, the library's pool", [&] { up::sort(up::gpu{stream()}, keys.all(), sorted); });
     row(results, "as floats in [0, 1)", [&] { up::sort(policy_, in_.all(), out_.all().first(n)); });
     for (const std::size_t length : {8U, 4096U, 4097U, 1U << 17}) {
       const std::array shape{n / length, length};
-      row(results, "rows of " + std::to_string(length), [&] { up::sort(policy_, up::view(keys.data(), shape), up::view(sorted.data(), shape)); });
+      row(results, "rows of " + std::to_string(length),
+          [&] { up::sort(policy_, up::view(keys.data(), shape), up::view(sorted.data(), shape)); });
     }
   }
 
@@ -78,22 +93,30 @@ class uses {
     for (const float* values : {in_.data(), out_.data()}) {
       const std::string kind = values == in_.data() ? " bins, uniform" : " bins, all zero";
       const auto count = [&](std::size_t bins) {
-        return [&, bins] { up::histogram(policy_, std::span(values, n), counts.first(bins), up::even_bins{0, 1}); };
+        return [&, bins] {
+          up::histogram(policy_, std::span(values, n), counts.first(bins), up::even_bins{0, 1});
+        };
       };
-      row(results, "256" + kind, count(256), [&](const cub_use_peers& cub) { cub.histogram(values, reinterpret_cast<int*>(counts.data()), n, stream()); });
+      row(results, "256" + kind, count(256), [&](const cub_use_peers& cub) {
+        cub.histogram(values, reinterpret_cast<int*>(counts.data()), n, stream());
+      });
       row(results, "2^20" + kind, count(counts.size()));
     }
     row(results, "cdf", [&] { up::cdf(policy_, in_.all(), out_.all().first(n)); });
   }
 
   void recurrences() const {
-    const table results("GPU recurrences on 2^26 floats, in copies of one input; the floor is 1.5", {"time", "scratch, %"});
+    const table results("GPU recurrences on 2^26 floats, in copies of one input; the floor is 1.5",
+                        {"time", "scratch, %"});
     constexpr std::size_t items = n / 4;
     const auto run = [&](const std::string& label, const std::vector<std::size_t>& shape, int along) {
       const auto call = [&](const up::gpu& where) {
-        up::linear_recurrence(where, up::view(in_.data(), shape), up::view(in_.data() + items, shape), up::view(out_.data(), shape), along);
+        up::linear_recurrence(where, up::view(in_.data(), shape), up::view(in_.data() + items, shape),
+                              up::view(out_.data(), shape), along);
       };
-      const std::vector<double> times = race(items, items, {[&](std::size_t) { call(up::gpu{stream()}); }, [&](std::size_t) { copy(in_.data(), out_.data(), items); }});
+      const std::vector<double> times = race(items, items,
+                                             {[&](std::size_t) { call(up::gpu{stream()}); },
+                                              [&](std::size_t) { copy(in_.data(), out_.data(), items); }});
       results.row(label, {times[0] / times[1], scratch_of(call, 2 * items * sizeof(float))});
     };
     run("one row", {items}, 0);
@@ -107,7 +130,8 @@ class uses {
  private:
   static table start(const std::string& title) {
     return {"GPU " + title + ", microseconds; then our speed relative to the best CUB",
-            {"upsweep", "copy", name_of(toolkit_cub<float>().version), name_of(newest_cub<float>().version), "vs CUB", "scratch, %"}};
+            {"upsweep", "copy", name_of(toolkit_cub<float>().version), name_of(newest_cub<float>().version),
+             "vs CUB", "scratch, %"}};
   }
 
   static double scratch_of(const std::function<void(const up::gpu&)>& call, std::size_t input_bytes) {
@@ -118,7 +142,8 @@ class uses {
 
   void row(const table& results, const std::string& label, const std::function<void()>& ours,
            const std::function<void(const cub_use_peers&)>& peer = nullptr) const {
-    std::vector<std::function<void(std::size_t)>> contenders{[&](std::size_t) { ours(); }, [&](std::size_t) { copy(in_.data(), out_.data(), n); }};
+    std::vector<std::function<void(std::size_t)>> contenders{
+        [&](std::size_t) { ours(); }, [&](std::size_t) { copy(in_.data(), out_.data(), n); }};
     for (const cub_use_peers& cub : {toolkit_cub_uses(), newest_cub_uses()}) {
       if (peer) contenders.emplace_back([&, cub](std::size_t) { peer(cub); });
     }
@@ -126,7 +151,8 @@ class uses {
     times.resize(4);
     allocator_.total = 0;
     ours();
-    times.insert(times.end(), {std::min(times[2], times[3]) / times[0], 100.0 * static_cast<double>(allocator_.total) / (n * sizeof(float))});
+    times.insert(times.end(), {std::min(times[2], times[3]) / times[0],
+                               100.0 * static_cast<double>(allocator_.total) / (n * sizeof(float))});
     results.row(label, times);
   }
 

@@ -21,7 +21,8 @@ inline std::string text(extents values) {
 
 /// Throws for an axis out of range.
 inline std::size_t axis_index(const char* function, const strided_shape& array, int along) {
-  if (along < -array.rank() || along >= array.rank()) fail(function, "axis is %d, but the input has %d dimensions", along, array.rank());
+  if (along < -array.rank() || along >= array.rank())
+    fail(function, "axis is %d, but the input has %d dimensions", along, array.rank());
   return static_cast<std::size_t>((along + array.rank()) % array.rank());
 }
 

@@ -80,16 +80,17 @@ void check_not_null(const char* function, const view_argument& array) {
     fail(function, "%s is a null pointer, for shape %s", array.name, text(array.shape.shape()).c_str());
 }
 
-/// Checks the shape of an array that has the input's, but for `extent` along the axis. Where that is one value
-/// for each line, the axis may be left out. Returns its stride for each dimension of the input.
-per_dimension strides_beside(const axis_call& call, std::size_t along, const view_argument& input, const view_argument& other,
-                             bool is_one_per_line) {
+/// Checks the shape of an array that has the input's, but for `extent` along the axis. Where that is one
+/// value for each line, the axis may be left out. Returns its stride for each dimension of the input.
+per_dimension strides_beside(const axis_call& call, std::size_t along, const view_argument& input,
+                             const view_argument& other, bool is_one_per_line) {
   const bool drops_axis = is_one_per_line && other.shape.rank() != input.shape.rank();
   std::array<std::int64_t, max_rank> needed{};
   std::size_t rank = 0;
   for (std::size_t i = 0; i < input.shape.shape().size(); ++i) {
     const std::int64_t extent = input.shape.shape()[i];
-    if (i != along || !drops_axis) needed[rank++] = i != along ? extent : is_one_per_line ? 1 : extent + (call.leads_with_init ? 1 : 0);
+    if (i != along || !drops_axis)
+      needed[rank++] = i != along ? extent : is_one_per_line ? 1 : extent + (call.leads_with_init ? 1 : 0);
   }
   if (!std::ranges::equal(other.shape.shape(), extents(needed.data(), rank))) {
     fail(call.function, "%s has shape %s, but an input of shape %s along axis %d needs %s", other.name,
@@ -99,22 +100,26 @@ per_dimension strides_beside(const axis_call& call, std::size_t along, const vie
   check_not_null(call.function, other);
   per_dimension strides = input.shape.strides();
   for (std::size_t i = 0; i < strides.values().size(); ++i)
-    strides.values()[i] = is_one_per_line && i == along ? 0 : other.shape.strides()[drops_axis && i > along ? i - 1 : i];
+    strides.values()[i] =
+        is_one_per_line && i == along ? 0 : other.shape.strides()[drops_axis && i > along ? i - 1 : i];
   return strides;
 }
 
 void check_same_or_apart(const char* function, const view_argument& output, const view_argument& input) {
   if (!are_same(input, output) && !are_apart(input, output)) {
-    fail(function, "%s (at %p) partly overlaps %s (at %p), or may; they must be the same or apart", output.name, output.data, input.name, input.data);
+    fail(function, "%s (at %p) partly overlaps %s (at %p), or may; they must be the same or apart",
+         output.name, output.data, input.name, input.data);
   }
 }
 
 void check_apart(const char* function, const view_argument& output, const view_argument& other) {
-  if (!are_apart(output, other)) fail(function, "%s (at %p) overlaps %s (at %p)", output.name, output.data, other.name, other.data);
+  if (!are_apart(output, other))
+    fail(function, "%s (at %p) overlaps %s (at %p)", output.name, output.data, other.name, other.data);
 }
 
 /// Returns the output's stride for each dimension of the input.
-per_dimension check_output(const axis_call& call, std::size_t along, const view_argument& input, const view_argument& output) {
+per_dimension check_output(const axis_call& call, std::size_t along, const view_argument& input,
+                           const view_argument& output) {
   const per_dimension strides = strides_beside(call, along, input, output, call.what == emit::total);
   if (output.shape.size() != 0 && !has_distinct_items(output.shape)) {
     fail(call.function, "%s has strides %s for shape %s, so its items may share memory", output.name,
@@ -144,11 +149,13 @@ line_job plan_lines(const axis_call& call, std::size_t along, extents shape, Str
 
 }  // namespace
 
-line_job plan_along(const axis_call& call, const view_argument& input, const view_argument& output, const view_argument* second_output) {
+line_job plan_along(const axis_call& call, const view_argument& input, const view_argument& output,
+                    const view_argument* second_output) {
   const std::size_t along = axis_index(call.function, input.shape, call.along.index());
   check_not_null(call.function, input);
   const per_dimension first = check_output(call, along, input, output);
-  const per_dimension second = second_output != nullptr ? check_output(call, along, input, *second_output) : first;
+  const per_dimension second =
+      second_output != nullptr ? check_output(call, along, input, *second_output) : first;
   if (second_output != nullptr) check_apart(call.function, *second_output, output);
   return plan_lines(call, along, input.shape.shape(), [&](std::size_t i) {
     // Only a measure reads the index of an item, and only its jobs have a second output.
@@ -157,8 +164,8 @@ line_job plan_along(const axis_call& call, const view_argument& input, const vie
   });
 }
 
-line_job plan_recurrence(const axis_call& call, const view_argument& a, const view_argument& b, const view_argument& h,
-                         const view_argument* states, const segmentation& segments) {
+line_job plan_recurrence(const axis_call& call, const view_argument& a, const view_argument& b,
+                         const view_argument& h, const view_argument* states, const segmentation& segments) {
   const std::size_t along = axis_index(call.function, a.shape, call.along.index());
   check_not_null(call.function, a);
   strides_beside(call, along, a, b, false);
@@ -175,7 +182,8 @@ line_job plan_recurrence(const axis_call& call, const view_argument& a, const vi
     check_apart(call.function, h, {"the offsets", offsets});
   }
   line_job job = plan_lines(call, along, a.shape.shape(), [&](std::size_t i) {
-    return places{{a.shape.strides()[i], b.shape.strides()[i]}, {h.shape.strides()[i], states != nullptr ? state_strides.values()[i] : 0}};
+    return places{{a.shape.strides()[i], b.shape.strides()[i]},
+                  {h.shape.strides()[i], states != nullptr ? state_strides.values()[i] : 0}};
   });
   job.segments = segments;
   return job;

@@ -11,7 +11,8 @@
 namespace upsweep::detail {
 
 inline unsigned widest_word(std::size_t item_bytes, const void* from, const void* to) {
-  return 1U << std::countr_zero(item_bytes | reinterpret_cast<std::uintptr_t>(from) | reinterpret_cast<std::uintptr_t>(to) | 8U);
+  return 1U << std::countr_zero(item_bytes | reinterpret_cast<std::uintptr_t>(from) |
+                                reinterpret_cast<std::uintptr_t>(to) | 8U);
 }
 
 /// Calls f(std::type_identity<Word>{}).

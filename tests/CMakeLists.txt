@@ -43,6 +43,7 @@ upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite}
              cpu/environment_test.cpp cpu/lines_test.cpp cpu/standard_test.cpp)
 target_link_libraries(test_cpu PRIVATE TBB::tbb)
 upsweep_test(test_cpu_large large suite/large_test.cpp)
+target_compile_definitions(test_cpu_large PRIVATE UPSWEEP_TEST_BEST_PATH)
 
 if(UPSWEEP_HAS_CUDA)
   through_nvcc(custom_kernels ${custom_suite})

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "cpu/prefetch.hpp"
 #include "cpu/targets.hpp"  // before any of Highway's headers
+#include "upsweep/cpu/prefetch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/compress.cpp"
@@ -20,8 +20,8 @@ namespace upsweep::detail::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Items move as lanes of 32 bits, by a table. Highway's CompressBitsStore would do, but up to 1.0.3 g++ copies
-// its table to the stack at every call.
+// Items move as lanes of 32 bits, by a table. Highway's CompressBitsStore would do, but up to 1.0.3 g++
+// copies its table to the stack at every call.
 using lane_tag = hn::CappedTag<std::uint32_t, 8>;
 constexpr std::size_t lanes = hn::MaxLanes(lane_tag());
 
@@ -45,7 +45,8 @@ HWY_INLINE std::byte* compress_word(std::uint64_t word, const std::byte* items, 
   for (std::size_t i = 0; i < 64; i += each, word >>= each) {
     const std::size_t set = word % (1 << each);
     const auto vector = hn::LoadU(d, reinterpret_cast<const std::uint32_t*>(items + i * Bytes));
-    hn::StoreU(hn::TableLookupLanes(vector, hn::SetTableIndices(d, kept_lanes<Bytes / 4>[set].data())), d, reinterpret_cast<std::uint32_t*>(to));
+    hn::StoreU(hn::TableLookupLanes(vector, hn::SetTableIndices(d, kept_lanes<Bytes / 4>[set].data())), d,
+               reinterpret_cast<std::uint32_t*>(to));
     to += static_cast<std::size_t>(std::popcount(set)) * Bytes;
   }
   return to;
@@ -53,7 +54,8 @@ HWY_INLINE std::byte* compress_word(std::uint64_t word, const std::byte* items, 
 
 /// `Bytes` is the size of an item, or 0 if that is not one of a word.
 template <std::size_t Bytes>
-void compress_sized(const std::byte* items, std::size_t item_bytes, const std::uint64_t* words, std::int64_t count, std::byte* to) {
+void compress_sized(const std::byte* items, std::size_t item_bytes, const std::uint64_t* words,
+                    std::int64_t count, std::byte* to) {
   const std::size_t bytes = Bytes != 0 ? Bytes : item_bytes;
   for (; count > 0; count -= 64, ++words, items += 64 * bytes) {
     if constexpr (Bytes != 0) prefetch_ahead(items, 64 * Bytes);
@@ -68,7 +70,8 @@ void compress_sized(const std::byte* items, std::size_t item_bytes, const std::u
   }
 }
 
-void of_items(const std::byte* items, std::size_t item_bytes, const std::uint64_t* words, std::int64_t count, std::byte* to) {
+void of_items(const std::byte* items, std::size_t item_bytes, const std::uint64_t* words, std::int64_t count,
+              std::byte* to) {
   const auto compress = item_bytes == 1   ? compress_sized<1>
                         : item_bytes == 2 ? compress_sized<2>
                         : item_bytes == 4 ? compress_sized<4>
@@ -92,7 +95,8 @@ namespace upsweep::detail {
 HWY_EXPORT(of_items);
 HWY_EXPORT(of_indices);
 
-void compress_items(const std::byte* items, std::size_t item_bytes, const std::uint64_t* words, std::int64_t count, std::byte* to) {
+void compress_items(const std::byte* items, std::size_t item_bytes, const std::uint64_t* words,
+                    std::int64_t count, std::byte* to) {
   HWY_DYNAMIC_DISPATCH(of_items)(items, item_bytes, words, count, to);
 }
 

@@ -29,6 +29,8 @@ class converting_array {
   converting_array(const any_output& array, dtype accumulator)
       : converting_array(array.data, array.type, find_converter(promoted(accumulator), array.type)) {}
 
+  [[nodiscard]] const std::byte* address(std::int64_t item) const { return data_ + item * item_bytes_; }
+
   void read(std::int64_t origin, std::int64_t stride, std::size_t count, void* to,
             std::ptrdiff_t spacing = 1) const {
     convert_(data_ + origin * item_bytes_, stride, to, spacing, count);

@@ -8,11 +8,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "cpu/prefetch.hpp"
 #include "cpu/scratch.hpp"
 #include "cpu/tasks.hpp"
 #include "recipes/binners.hpp"
 #include "upsweep/compiled/cpu.hpp"
+#include "upsweep/cpu/prefetch.hpp"
 
 namespace upsweep::detail {
 
@@ -42,11 +42,14 @@ class cpu_executor {
   template <class Step>
   void for_each(std::int64_t count, Step step) {
     const task_plan plan(count, sizeof(std::uint64_t), threads_);
-    plan.for_each(divide_up(count, plan.task_items), [&](std::int64_t task) { step(run_of(plan, task, count)); });
+    plan.for_each(divide_up(count, plan.task_items),
+                  [&](std::int64_t task) { step(run_of(plan, task, count)); });
     throw_fault();
   }
 
-  void scan(const line_job& job, const builtin_operands& operands, opcode op) const { cpu_scan_lines(job, threads_, operands, op); }
+  void scan(const line_job& job, const builtin_operands& operands, opcode op) const {
+    cpu_scan_lines(job, threads_, operands, op);
+  }
   void sort(const sort_job& job) const { execute(cpu_call{function, threads_}, job); }
 
   /// Each thread has tallies of its own, so there are no more threads than the values are worth.
@@ -57,7 +60,8 @@ class cpu_executor {
     plan.threads = static_cast<int>(std::clamp<std::int64_t>(values.size / slots, 1, plan.threads));
     const std::int64_t tasks = divide_up(values.size, plan.task_items);
 
-    // Equal neighbours would each wait for the other's increment, so a few bins get four tallies, used in turn.
+    // Equal neighbours would each wait for the other's increment, so a few bins get four tallies, used in
+    // turn.
     const bool is_interleaved = slots <= cpu_tuning::most_interleaved_bins && slots <= values.size;
     const std::int64_t pitch = is_interleaved ? slots | 8 : 0;
     const std::int64_t each = slots + 3 * pitch + 8;
@@ -91,19 +95,16 @@ class cpu_executor {
   }
 
   template <class Binner, class Element>
-  static void tally(const Element* values, const run& part, const Binner binner, std::uint64_t* tallies, std::int64_t pitch) {
+  static void tally(const Element* values, const run& part, const Binner binner, std::uint64_t* tallies,
+                    std::int64_t pitch) {
     constexpr std::int64_t batch = 128;
-    constexpr unsigned unsure = 1U << 31;
     std::array<unsigned, batch> guesses;
     for (std::int64_t first = part.first; first < part.last; first += batch) {
       const Element* const items = values + first;
       const std::int64_t size = std::min(batch, part.last - first);
       prefetch_ahead(items, batch * sizeof(Element));
       unsigned all = 0;
-      for (std::int64_t i = 0; i < size; ++i) {
-        const guessed_bin guess = binner.guess(items[i]);
-        all |= guesses.data()[i] = guess.bin | (guess.is_sure ? 0 : unsure);
-      }
+      for (std::int64_t i = 0; i < size; ++i) all |= guesses.data()[i] = binner.guess(items[i]);
       for (std::int64_t i = 0; all >= unsure && i < size; ++i) {
         unsigned& bin = guesses.data()[i];
         if (bin < unsure) continue;

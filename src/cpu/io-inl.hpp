@@ -13,10 +13,10 @@
 #include <cstring>
 
 #include "cpu/convert.hpp"
-#include "cpu/prefetch.hpp"
 #include "cpu/step-inl.hpp"
 #include "hwy/cache_control.h"
 #include "upsweep/compiled/cpu.hpp"
+#include "upsweep/cpu/prefetch.hpp"
 #include "upsweep/cpu/tuning.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cpu/prefetch.hpp"
 #include "cpu/targets.hpp"  // before any of Highway's headers
+#include "upsweep/cpu/prefetch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/marks.cpp"

@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "cpu/convert.hpp"
-#include "cpu/prefetch.hpp"
 #include "upsweep/compiled/measures.hpp"
 #include "upsweep/cpu/boxes.hpp"
+#include "upsweep/cpu/prefetch.hpp"
 #include "upsweep/cpu/tuning.hpp"
 
 namespace upsweep::detail {

@@ -30,14 +30,19 @@ class affine_block {
  public:
   static constexpr int bits = cpu_tuning::tile_bits<affine<T>>(cpu_tuning::recurrence_tile_bytes);
 
-  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride) : arrays_(arrays), origin_(origin), stride_(stride) {}
+  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride, int threads)
+      : arrays_(arrays), origin_(origin), stride_(stride), threads_(threads) {}
 
   affine<T> up_sweep(std::size_t first, int level) {
     at_ = origin_ + stride_ * static_cast<std::int64_t>(first);
     count_ = std::size_t{1} << level;
     arrays_.a.read(at_.in.first, stride_.in.first, count_, a_.data());
     arrays_.b.read(at_.in.second, stride_.in.second, count_, b_.data());
-    tree_.sweep_up(a_.data(), b_.data(), count_);
+    // The guesses are right for contiguous arrays, and harmless for others.
+    const places next = at_ + stride_ * (std::int64_t{threads_} << bits);
+    inputs_ = {arrays_.a.address(next.in.first), arrays_.b.address(next.in.second)};
+    tree_.sweep_up(a_.data(), b_.data(), count_,
+                   {arrays_.h.address(at_.out.first), arrays_.h.address(at_.out.first)});
     return {a_[2 * count_ - 2], b_[2 * count_ - 2]};
   }
 
@@ -47,7 +52,7 @@ class affine_block {
     const affine<T>* const prefix = state.prefix(op);
     const std::optional<T> before = prefix != nullptr ? std::optional(prefix->b) : std::nullopt;
     state.push(total, std::countr_zero(count_), op);
-    tree_.sweep_down(a_.data(), b_.data(), count_, address_of(before), state.prefix(op)->b);
+    tree_.sweep_down(a_.data(), b_.data(), count_, address_of(before), state.prefix(op)->b, inputs_);
     arrays_.h.write(at_.out.first, stride_.out.first, count_, b_.data());
   }
 
@@ -58,7 +63,9 @@ class affine_block {
   const recurrence_arrays& arrays_;
   places origin_;
   places stride_;
+  int threads_;
   places at_;
+  upcoming inputs_{};  // of the block that this thread is likely to take next
   std::size_t count_ = 0;
 };
 
@@ -69,7 +76,8 @@ class recurrence_io final : public line_io<affine<T>> {
 
  public:
   explicit recurrence_io(const recurrence_job& job)
-      : function_(job.lines.function), arrays_{{job.a, job.accumulator}, {job.b, job.accumulator}, {job.h, job.accumulator}} {}
+      : function_(job.lines.function),
+        arrays_{{job.a, job.accumulator}, {job.b, job.accumulator}, {job.h, job.accumulator}} {}
 
   void read(const strided_run& run, node* to) const override {
     std::array<T, batch> a;
@@ -77,14 +85,16 @@ class recurrence_io final : public line_io<affine<T>> {
     for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
       arrays_.a.read(at.first, run.stride.first, count, a.data());
       arrays_.b.read(at.second, run.stride.second, count, b.data());
-      for_each_spaced(to + done * run.spacing, run.spacing, count, [&](node& map, std::size_t i) { map = {a[i], b[i]}; });
+      for_each_spaced(to + done * run.spacing, run.spacing, count,
+                      [&](node& map, std::size_t i) { map = {a[i], b[i]}; });
     });
   }
 
   void write(const strided_run& run, const node* from) const override {
     std::array<T, batch> h;
     for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
-      for_each_spaced(from + done * run.spacing, run.spacing, count, [&](const node& map, std::size_t i) { h[i] = map.b; });
+      for_each_spaced(from + done * run.spacing, run.spacing, count,
+                      [&](const node& map, std::size_t i) { h[i] = map.b; });
       arrays_.h.write(at.first, run.stride.first, count, h.data());
     });
   }
@@ -99,7 +109,7 @@ class recurrence_io final : public line_io<affine<T>> {
         compose op;
         cpu_board<node, compose> board(function_, 0, layout, op);
         board.run(threads, state, [&](frontier<node>& own) {
-          block tile(arrays_, origin, steps.stride);
+          block tile(arrays_, origin, steps.stride, threads);
           for (std::size_t index = board.claim(); index < layout.tiles; index = board.claim()) {
             const node total = tile.up_sweep(layout.first_of(index), block::bits);
             board.publish(index, total);
@@ -109,8 +119,10 @@ class recurrence_io final : public line_io<affine<T>> {
         });
         board.catch_up(state, layout.tiles);
       }
-      for (block rest(arrays_, origin, steps.stride); state.count() != count;)
-        rest.down_sweep(state, rest.up_sweep(state.count(), std::min(block_level(state.count(), count - state.count()), block::bits)));
+      for (block rest(arrays_, origin, steps.stride, 1); state.count() != count;)
+        rest.down_sweep(
+            state, rest.up_sweep(state.count(),
+                                 std::min(block_level(state.count(), count - state.count()), block::bits)));
     }
     return arithmetic<T>;
   }
@@ -156,7 +168,13 @@ void scan(const recurrence_job& job, const line_job& lines, int threads) {
   if (job.initial != nullptr) init = starting_from(*static_cast<const T*>(job.initial));
   const bool is_one_state = job.states.data != nullptr && lines.layout.line_count() == 1;
   if (is_one_state) states.read({{}, {}, 1}, &init.emplace());
-  run_lines<affine<T>>({lines, recurrence_io<T>(job), op, {address_of(init)}, nullptr, job.states.data != nullptr && !is_one_state ? &states : nullptr}, threads);
+  run_lines<affine<T>>({lines,
+                        recurrence_io<T>(job),
+                        op,
+                        {address_of(init)},
+                        nullptr,
+                        job.states.data != nullptr && !is_one_state ? &states : nullptr},
+                       threads);
 }
 
 }  // namespace

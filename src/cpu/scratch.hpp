@@ -17,7 +17,8 @@ template <class T>
 class host_scratch {
  public:
   host_scratch(const char* function, std::size_t count) : items_(new (std::nothrow) T[count]) {
-    if (items_ == nullptr) fail<out_of_memory>(function, "no memory for %zu bytes of scratch", count * sizeof(T));
+    if (items_ == nullptr)
+      fail<out_of_memory>(function, "no memory for %zu bytes of scratch", count * sizeof(T));
 #ifdef MADV_HUGEPAGE
     // Faulting in small pages would take a third of a sort's time.
     constexpr std::size_t huge_page = std::size_t{2} << 20;

@@ -68,7 +68,8 @@ class by_offsets {
         offsets_(static_cast<const Offset*>(job.segments.marks.data)),
         segments_(job.segments.count),
         items_(job.layout.steps.extent),
-        plan_(items_ + segments_, workers.value_bytes * static_cast<std::size_t>(job.layout.line_count()), limit) {}
+        plan_(items_ + segments_, workers.value_bytes * static_cast<std::size_t>(job.layout.line_count()),
+              limit) {}
 
   /// Throws for the first offset at fault.
   void check() const {

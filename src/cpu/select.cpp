@@ -35,7 +35,8 @@ class selected_tile {
  public:
   static constexpr int most_bits = 14;
 
-  selected_tile(const select_job& job, std::size_t item_bytes, std::byte* buffer) : job_(job), item_bytes_(item_bytes), buffer_(buffer) {}
+  selected_tile(const select_job& job, std::size_t item_bytes, std::byte* buffer)
+      : job_(job), item_bytes_(item_bytes), buffer_(buffer) {}
 
   /// With `inverts`, it takes the items whose marks are not set.
   note take(std::int64_t first, std::int64_t size, bool inverts) {
@@ -51,9 +52,11 @@ class selected_tile {
     if (job_.plan.what == selection::indices) {
       compress_indices(first, words_.data(), size, reinterpret_cast<std::int64_t*>(buffer_));
     } else if (job_.copy == nullptr) {
-      compress_items(job_.items.as<std::byte>() + static_cast<std::size_t>(first) * item_bytes_, item_bytes_, words_.data(), size, buffer_);
+      compress_items(job_.items.as<std::byte>() + static_cast<std::size_t>(first) * item_bytes_, item_bytes_,
+                     words_.data(), size, buffer_);
     }
-    const auto last = std::find_if(words_.rbegin(), words_.rend(), [](std::uint64_t word) { return word != 0; });
+    const auto last =
+        std::find_if(words_.rbegin(), words_.rend(), [](std::uint64_t word) { return word != 0; });
     return {count_, first + 64 * (words_.rend() - last) - 1 - std::countl_zero(*last)};
   }
 
@@ -64,7 +67,8 @@ class selected_tile {
     if (job_.copy != nullptr) {
       job_.copy(job_.context, first_, words_.data(), fitting, before.count);
     } else {
-      std::memcpy(static_cast<std::byte*>(job_.out) + static_cast<std::size_t>(before.count) * item_bytes_, buffer_, static_cast<std::size_t>(fitting) * item_bytes_);
+      std::memcpy(static_cast<std::byte*>(job_.out) + static_cast<std::size_t>(before.count) * item_bytes_,
+                  buffer_, static_cast<std::size_t>(fitting) * item_bytes_);
     }
   }
 
@@ -92,12 +96,17 @@ class selected_tile {
 
 /// Appends a selection to what `start` describes.
 note select(const cpu_call& call, const select_job& job, note start, bool inverts) {
-  const std::size_t item_bytes = job.plan.what == selection::indices ? sizeof(std::int64_t) : job.items.item_bytes;
-  const int bits = std::clamp(block_level(0, cpu_tuning::select_tile_bytes / std::max<std::size_t>(item_bytes, 1)), 6, selected_tile::most_bits);
+  const std::size_t item_bytes =
+      job.plan.what == selection::indices ? sizeof(std::int64_t) : job.items.item_bytes;
+  const int bits =
+      std::clamp(block_level(0, cpu_tuning::select_tile_bytes / std::max<std::size_t>(item_bytes, 1)), 6,
+                 selected_tile::most_bits);
   const std::int64_t tile_size = std::int64_t{1} << bits;
   const tiling layout(0, static_cast<std::size_t>(divide_up(job.plan.count, tile_size) * tile_size), bits);
   const int threads = layout.threads(call.threads, cpu_tuning::simd_tiles_per_thread);
-  const std::size_t buffer_bytes = static_cast<std::size_t>(divide_up(std::min(tile_size, job.plan.count), 64) * 64) * item_bytes + compress_slack_bytes;
+  const std::size_t buffer_bytes =
+      static_cast<std::size_t>(divide_up(std::min(tile_size, job.plan.count), 64) * 64) * item_bytes +
+      compress_slack_bytes;
   const host_scratch<std::byte> buffers(call.function, buffer_bytes * static_cast<std::size_t>(threads));
   const auto take = [&](selected_tile& tile, std::size_t index) {
     const auto first = static_cast<std::int64_t>(layout.first_of(index));

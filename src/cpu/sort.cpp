@@ -1,5 +1,6 @@
 // The radix sort. A range that is larger than the cache is split by its highest digit that varies, back and
-// forth between the output and one spare buffer. The *leaves* that remain are sorted from their lowest digit up.
+// forth between the output and one spare buffer. The *leaves* that remain are sorted from their lowest digit
+// up.
 
 #include "upsweep/compiled/sort.hpp"
 
@@ -33,24 +34,36 @@ class radix_sort {
         length_(static_cast<std::size_t>(job.length)),
         size_(static_cast<std::size_t>(job.keys.size)),
         value_bytes_(job.sorted_values.item_bytes),
-        leaf_(std::min(length_, std::max(cpu_tuning::sort_leaf_bytes / (sizeof(key) + value_bytes_), 4 * radix))),
+        leaf_(std::min(length_,
+                       std::max(cpu_tuning::sort_leaf_bytes / (sizeof(key) + value_bytes_), 4 * radix))),
         plan_(job.keys.size, 4 * sizeof(std::uint64_t), call.threads),
         threads_(static_cast<std::size_t>(plan_.threads)),
         splits_rows_together_(size_ / length_ < 8 * threads_),
-        spare_size_(length_ == leaf_ ? 0 : splits_rows_together_ ? size_ : threads_ * length_),
-        keys_(call.function, spare_size_ + 2 * threads_ * leaf_ + (job.sorted_keys.data == nullptr ? size_ : 0)),
+        spare_size_(length_ == leaf_        ? 0
+                    : splits_rows_together_ ? size_
+                                            : threads_ * length_),
+        keys_(call.function,
+              spare_size_ + 2 * threads_ * leaf_ + (job.sorted_keys.data == nullptr ? size_ : 0)),
         values_(call.function, (spare_size_ + 2 * threads_ * leaf_) * value_bytes_),
         chunk_counts_(call.function, 2 * spare_size_ / leaf_ + 1) {}
 
   void run() {
     const arrays spare{keys_.data(), values_.data(), value_bytes_};
-    key* const sorted_keys = job_.sorted_keys.data != nullptr ? job_.sorted_keys.as<key>() : (spare + spare_size_ + 2 * threads_ * leaf_).keys;
+    key* const sorted_keys = job_.sorted_keys.data != nullptr
+                                 ? job_.sorted_keys.as<key>()
+                                 : (spare + spare_size_ + 2 * threads_ * leaf_).keys;
     const arrays out{sorted_keys, job_.sorted_values.as<std::byte>(), value_bytes_};
-    const arrays in{job_.keys.as<key>(), job_.values.data != nullptr ? job_.values.as<std::byte>() : out.values, value_bytes_};
+    const arrays in{job_.keys.as<key>(),
+                    job_.values.data != nullptr ? job_.values.as<std::byte>() : out.values, value_bytes_};
     if (Bytes != 0 && job_.values.data == nullptr) number_rows();
 
     const auto row = [&](std::size_t index, std::size_t place) {
-      return range{in + index * length_, out + index * length_, spare + (spare_size_ != 0 ? place * length_ : 0), length_, job_.end_bit, true};
+      return range{in + index * length_,
+                   out + index * length_,
+                   spare + (spare_size_ != 0 ? place * length_ : 0),
+                   length_,
+                   job_.end_bit,
+                   true};
     };
     const std::size_t rows = size_ / length_;
     if (splits_rows_together_ && length_ != leaf_) {
@@ -59,7 +72,8 @@ class radix_sort {
     }
     const std::size_t each = std::max<std::size_t>(static_cast<std::size_t>(plan_.task_items) / length_, 1);
     for_each((rows + each - 1) / each, everyone, [&](std::size_t task, std::size_t thread) {
-      for (std::size_t index = task * each; index < std::min((task + 1) * each, rows); ++index) sort(row(index, thread), thread);
+      for (std::size_t index = task * each; index < std::min((task + 1) * each, rows); ++index)
+        sort(row(index, thread), thread);
     });
   }
 
@@ -96,40 +110,57 @@ class radix_sort {
       using index = std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>;
       const auto each = static_cast<std::size_t>(plan_.task_items);
       for_each((size_ + each - 1) / each, everyone, [&](std::size_t task, std::size_t /*thread*/) {
-        for (std::size_t i = task * each, next = i % length_; i < std::min((task + 1) * each, size_); ++i, next = next + 1 == length_ ? 0 : next + 1)
+        for (std::size_t i = task * each, next = i % length_; i < std::min((task + 1) * each, size_);
+             ++i, next = next + 1 == length_ ? 0 : next + 1)
           job_.sorted_values.as<index>()[i] = static_cast<index>(next);
       });
     }
   }
 
   [[nodiscard]] leaf_sorter<Order, arrays> leaf_sorter_of(std::size_t thread) const {
-    const arrays first = arrays{keys_.data(), values_.data(), value_bytes_} + (spare_size_ + 2 * thread * leaf_);
+    const arrays first =
+        arrays{keys_.data(), values_.data(), value_bytes_} + (spare_size_ + 2 * thread * leaf_);
     return {order_, job_.begin_bit, first, first + leaf_};
   }
 
   /// Calls visit(chunk, first, count, thread) for each leaf-sized chunk of a range.
   template <class Visit>
   void for_each_chunk(const range& part, std::size_t thread, Visit visit) const {
-    for_each((part.count + leaf_ - 1) / leaf_, thread, [&](std::size_t chunk, std::size_t own) { visit(chunk, chunk * leaf_, std::min(leaf_, part.count - chunk * leaf_), own); });
+    for_each((part.count + leaf_ - 1) / leaf_, thread, [&](std::size_t chunk, std::size_t own) {
+      visit(chunk, chunk * leaf_, std::min(leaf_, part.count - chunk * leaf_), own);
+    });
   }
 
   void sort(range part, std::size_t thread) const {
-    if (part.count <= leaf_) return leaf_sorter_of(thread == everyone ? 0 : thread).sort(part.from, part.out, part.count, part.high);
+    if (part.count <= leaf_)
+      return leaf_sorter_of(thread == everyone ? 0 : thread).sort(part.from, part.out, part.count, part.high);
 
     // Ranges that are apart get counts that are apart.
-    chunk_counts* const counts = chunk_counts_.data() + 2 * static_cast<std::size_t>(part.spare.keys - keys_.data()) / leaf_;
-    for (int varying = 0; part.high > job_.begin_bit && (varying = count_digits(part, counts, thread)) + digit_bits <= part.high;) part.high = varying;
+    chunk_counts* const counts =
+        chunk_counts_.data() + 2 * static_cast<std::size_t>(part.spare.keys - keys_.data()) / leaf_;
+    for (int varying = 0; part.high > job_.begin_bit &&
+                          (varying = count_digits(part, counts, thread)) + digit_bits <= part.high;)
+      part.high = varying;
     if (part.high <= job_.begin_bit) {
-      for_each_chunk(part, thread, [&](std::size_t /*chunk*/, std::size_t first, std::size_t count, std::size_t /*thread*/) { (part.out + first).assign(part.from + first, count); });
+      for_each_chunk(part, thread,
+                     [&](std::size_t /*chunk*/, std::size_t first, std::size_t count,
+                         std::size_t /*thread*/) { (part.out + first).assign(part.from + first, count); });
       return;
     }
     const arrays to = part.goes_to_spare ? part.spare : part.out;
     const std::array<std::size_t, radix + 1> bounds = split(part, to, counts, thread);
     const auto bucket = [&](std::size_t digit) {
       const std::size_t first = bounds[digit];
-      return range{to + first, part.out + first, part.spare + first, bounds[digit + 1] - first, std::max(part.high - digit_bits, job_.begin_bit), !part.goes_to_spare};
+      return range{to + first,
+                   part.out + first,
+                   part.spare + first,
+                   bounds[digit + 1] - first,
+                   std::max(part.high - digit_bits, job_.begin_bit),
+                   !part.goes_to_spare};
     };
-    const auto is_shared = [&](std::size_t digit) { return thread == everyone && bucket(digit).count > std::max(part.count / (4 * threads_), 4 * leaf_); };
+    const auto is_shared = [&](std::size_t digit) {
+      return thread == everyone && bucket(digit).count > std::max(part.count / (4 * threads_), 4 * leaf_);
+    };
     for_each(radix, thread, [&](std::size_t digit, std::size_t own) {
       if (!is_shared(digit)) sort(bucket(digit), own);
     });
@@ -138,7 +169,9 @@ class radix_sort {
     }
   }
 
-  [[nodiscard]] rank_bits<Order> top_digit(const range& part) const { return {order_, std::max(part.high - digit_bits, job_.begin_bit), part.high}; }
+  [[nodiscard]] rank_bits<Order> top_digit(const range& part) const {
+    return {order_, std::max(part.high - digit_bits, job_.begin_bit), part.high};
+  }
 
   /// Counts the top digit in each chunk, and returns the bit from which up the ranks agree.
   int count_digits(const range& part, chunk_counts* counts, std::size_t thread) const {
@@ -146,41 +179,47 @@ class radix_sort {
     const rank_bits<Order> all(order_, job_.begin_bit, part.high);
     const int shift = top_digit(part).shift - job_.begin_bit;
     std::atomic<word> varying = 0;
-    for_each_chunk(part, thread, [&](std::size_t chunk, std::size_t first, std::size_t count, std::size_t /*thread*/) {
-      std::array<digit_counts, 2> tallies{};  // so that equal neighbours need not wait for each other
-      const word sample = all(part.from.keys[0]);
-      const key* const keys = part.from.keys + first;
-      word differences = 0;
+    for_each_chunk(
+        part, thread, [&](std::size_t chunk, std::size_t first, std::size_t count, std::size_t /*thread*/) {
+          std::array<digit_counts, 2> tallies{};  // so that equal neighbours need not wait for each other
+          const word sample = all(part.from.keys[0]);
+          const key* const keys = part.from.keys + first;
+          word differences = 0;
 #pragma GCC unroll 2
-      for (std::size_t i = 0; i < count; ++i) {
-        const word bits = all(keys[i]);
-        differences |= bits ^ sample;
-        ++tallies[i % 2][bits >> shift];
-      }
-      for (std::size_t digit = 0; digit < radix; ++digit) counts[chunk][digit] = tallies[0][digit] + tallies[1][digit];
-      varying |= differences;
-    });
+          for (std::size_t i = 0; i < count; ++i) {
+            const word bits = all(keys[i]);
+            differences |= bits ^ sample;
+            ++tallies[i % 2][bits >> shift];
+          }
+          for (std::size_t digit = 0; digit < radix; ++digit)
+            counts[chunk][digit] = tallies[0][digit] + tallies[1][digit];
+          varying |= differences;
+        });
     const auto width = static_cast<int>(std::bit_width(varying.load()));
     return width == 0 ? job_.begin_bit - digit_bits : job_.begin_bit + width;
   }
 
   /// Each chunk is sorted in the cache, and leaves it in runs. Returns the bounds of the buckets.
-  std::array<std::size_t, radix + 1> split(const range& part, const arrays& to, chunk_counts* counts, std::size_t thread) const {
+  std::array<std::size_t, radix + 1> split(const range& part, const arrays& to, chunk_counts* counts,
+                                           std::size_t thread) const {
     const std::size_t chunks = (part.count + leaf_ - 1) / leaf_;
     for (std::size_t chunk = 1; chunk < chunks; ++chunk) {
       for (std::size_t digit = 0; digit < radix; ++digit) counts[chunk][digit] += counts[chunk - 1][digit];
     }
     std::array<std::size_t, radix + 1> bounds{};
     std::partial_sum(counts[chunks - 1].begin(), counts[chunks - 1].end(), bounds.begin() + 1);
-    for_each_chunk(part, thread, [&](std::size_t chunk, std::size_t first, std::size_t count, std::size_t own) {
-      const chunk_counts before = chunk != 0 ? counts[chunk - 1] : chunk_counts{};
-      chunk_counts sizes;
-      for (std::size_t digit = 0; digit < radix; ++digit) sizes[digit] = counts[chunk][digit] - before[digit];
-      const digit_counts places = first_places(sizes);
-      const arrays buffer = leaf_sorter_of(own).buffer();
-      scatter(part.from + first, buffer, count, top_digit(part), places);
-      for (std::size_t digit = 0; digit < radix; ++digit) (to + (bounds[digit] + before[digit])).assign(buffer + places[digit], sizes[digit]);
-    });
+    for_each_chunk(part, thread,
+                   [&](std::size_t chunk, std::size_t first, std::size_t count, std::size_t own) {
+                     const chunk_counts before = chunk != 0 ? counts[chunk - 1] : chunk_counts{};
+                     chunk_counts sizes;
+                     for (std::size_t digit = 0; digit < radix; ++digit)
+                       sizes[digit] = counts[chunk][digit] - before[digit];
+                     const digit_counts places = first_places(sizes);
+                     const arrays buffer = leaf_sorter_of(own).buffer();
+                     scatter(part.from + first, buffer, count, top_digit(part), places);
+                     for (std::size_t digit = 0; digit < radix; ++digit)
+                       (to + (bounds[digit] + before[digit])).assign(buffer + places[digit], sizes[digit]);
+                   });
     return bounds;
   }
 

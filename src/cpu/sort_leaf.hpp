@@ -9,8 +9,8 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/prefetch.hpp"
 #include "upsweep/compiled/sort.hpp"
+#include "upsweep/cpu/prefetch.hpp"
 
 namespace upsweep::detail {
 
@@ -27,7 +27,8 @@ struct records {
 
   UPSWEEP_INLINE void put(std::size_t place, Key key, const records& from, std::size_t index) const {
     keys[place] = key;
-    if constexpr (Bytes != 0) std::memcpy(values + place * value_bytes(), from.values + index * value_bytes(), value_bytes());
+    if constexpr (Bytes != 0)
+      std::memcpy(values + place * value_bytes(), from.values + index * value_bytes(), value_bytes());
   }
 
   /// Each of its arrays is apart from that of `from`, or the same.
@@ -44,9 +45,16 @@ struct records {
 /// The bits [low, high) of a key's rank.
 template <class Order>
 struct rank_bits {
-  rank_bits(const Order& by, int low, int high) : order(by), shift(high > low ? low : 0), mask(high > low ? Order::top >> (8 * sizeof(typename Order::key) - static_cast<std::size_t>(high - low)) : 0) {}
+  rank_bits(const Order& by, int low, int high)
+      : order(by),
+        shift(high > low ? low : 0),
+        mask(high > low
+                 ? Order::top >> (8 * sizeof(typename Order::key) - static_cast<std::size_t>(high - low))
+                 : 0) {}
 
-  UPSWEEP_INLINE typename Order::word operator()(typename Order::word key) const { return order.rank(key) >> shift & mask; }
+  UPSWEEP_INLINE typename Order::word operator()(typename Order::word key) const {
+    return order.rank(key) >> shift & mask;
+  }
 
   Order order;
   int shift;
@@ -57,7 +65,8 @@ using digit_counts = std::array<std::uint32_t, radix>;
 
 /// `places` has the first place for each digit. The arguments are copies, which no store can alias.
 template <class Records, class Order>
-void scatter(const Records from, const Records to, std::size_t count, const rank_bits<Order> digit, digit_counts places) {
+void scatter(const Records from, const Records to, std::size_t count, const rank_bits<Order> digit,
+             digit_counts places) {
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < count; ++i) to.put(places[digit(from.keys[i])]++, from.keys[i], from, i);
 }
@@ -65,7 +74,8 @@ void scatter(const Records from, const Records to, std::size_t count, const rank
 template <class Count>
 digit_counts first_places(const std::array<Count, radix>& counts) {
   digit_counts places;
-  for (std::uint32_t place = 0, digit = 0; digit < radix; ++digit) places[digit] = std::exchange(place, place + static_cast<std::uint32_t>(counts[digit]));
+  for (std::uint32_t place = 0, digit = 0; digit < radix; ++digit)
+    places[digit] = std::exchange(place, place + static_cast<std::uint32_t>(counts[digit]));
   return places;
 }
 
@@ -73,7 +83,8 @@ digit_counts first_places(const std::array<Count, radix>& counts) {
 template <class Order, class Records>
 class leaf_sorter {
  public:
-  leaf_sorter(const Order& order, int low, const Records& first, const Records& second) : order_(order), low_(low), buffers_{first, second} {}
+  leaf_sorter(const Order& order, int low, const Records& first, const Records& second)
+      : order_(order), low_(low), buffers_{first, second} {}
 
   [[nodiscard]] const Records& buffer() const { return buffers_[0]; }
 
@@ -81,7 +92,8 @@ class leaf_sorter {
   void sort(const Records& from, const Records& to, std::size_t count, int high) const {
     if (count <= cpu_tuning::most_compared_keys) return sort_by_comparison(from, to, count, high);
 
-    // A few more bits than the count has leave only rare ties, which is faster than going through all the digits.
+    // A few more bits than the count has leave only rare ties, which is faster than going through all the
+    // digits.
     const int needed = (high - low_ + digit_bits - 1) / digit_bits;
     const int enough = (static_cast<int>(std::bit_width(count)) + 3 + digit_bits - 1) / digit_bits;
     const int digits = needed <= most_digits && needed <= enough + 1 ? needed : std::min(enough, most_digits);
@@ -106,7 +118,8 @@ class leaf_sorter {
     const Records sorted = buffers_[0];
     for (std::uint32_t i = 0; i < count; ++i) {
       std::uint32_t place = 0;
-      for (std::uint32_t k = 0; k < count; ++k) place += (ranks[k] < ranks[i]) | ((ranks[k] == ranks[i]) & (k < i));
+      for (std::uint32_t k = 0; k < count; ++k)
+        place += (ranks[k] < ranks[i]) | ((ranks[k] == ranks[i]) & (k < i));
       sorted.put(place, from.keys[i], from, i);
     }
     to.assign(sorted, count);
@@ -115,7 +128,8 @@ class leaf_sorter {
   template <int Digits = most_digits>
   void sort_by_digits(Records from, const Records& to, std::size_t count, int low, int high) const {
     if constexpr (Digits > 1) {
-      if (high - low <= (Digits - 1) * digit_bits) return sort_by_digits<Digits - 1>(from, to, count, low, high);
+      if (high - low <= (Digits - 1) * digit_bits)
+        return sort_by_digits<Digits - 1>(from, to, count, low, high);
     }
     const rank_bits<Order> bits(order_, low, high);
     std::array<digit_counts, Digits> counts{};

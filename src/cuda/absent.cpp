@@ -46,7 +46,9 @@ void use_hopper_features(bool /*enabled*/) {}
 void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) {
   absent(function);
 }
-void require_no_capture(const char* function, const gpu& /*policy*/, const char* /*consequence*/) { absent(function); }
+void require_no_capture(const char* function, const gpu& /*policy*/, const char* /*consequence*/) {
+  absent(function);
+}
 
 gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t bytes)
     : function_(function), policy_(policy), bytes_(bytes) {

@@ -41,7 +41,9 @@ class any_load {
   UPSWEEP_DEVICE bool with_array(auto f) const { return with_common_array<T>(array_, converts_, f); }
 
   /// The array, if it needs no conversion, and otherwise null.
-  [[nodiscard]] UPSWEEP_DEVICE const T* plain() const { return converts_ ? nullptr : static_cast<const T*>(array_.data); }
+  [[nodiscard]] UPSWEEP_DEVICE const T* plain() const {
+    return converts_ ? nullptr : static_cast<const T*>(array_.data);
+  }
 
   UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const {
     ptx::prefetch(static_cast<const std::byte*>(array_.data) + index * item_bytes_, count * item_bytes_);

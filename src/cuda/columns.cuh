@@ -41,15 +41,17 @@ inline constexpr unsigned column_steps = gpu_tuning::column_run_bytes / sizeof(T
 
 /// The operator must be one of ours: past the end of a column it meets the last item again.
 template <class T, class Load, class Op, class Store>
-__global__ void __launch_bounds__(gpu_tuning::column_warps * warp_size, 2)
-    columns_kernel(const __grid_constant__ line_layout layout, unsigned groups, maybe<T> init, const Load load, Op op, const Store store) {
+__global__ void __launch_bounds__(gpu_tuning::column_warps* warp_size, 2)
+    columns_kernel(const __grid_constant__ line_layout layout, unsigned groups, maybe<T> init,
+                   const Load load, Op op, const Store store) {
   constexpr unsigned warps = gpu_tuning::column_warps;
   constexpr unsigned steps = column_steps<T>;
   __shared__ items<T, 2 * warps * warp_size> run_totals;  // of two rounds, which saves a barrier
   const unsigned warp = threadIdx.x / warp_size;
   const unsigned line = blockIdx.x / groups;
   const std::int64_t column = std::int64_t{blockIdx.x % groups} * warp_size + lane_index();
-  const places origin = layout.outer_origin(line / layout.lines.extent) + layout.lines.stride * (line % layout.lines.extent) +
+  const places origin = layout.outer_origin(line / layout.lines.extent) +
+                        layout.lines.stride * (line % layout.lines.extent) +
                         layout.columns.stride * min(column, layout.columns.extent - 1);
   const std::int64_t length = layout.steps.extent;
   init = start_of(store, origin.out, init);
@@ -58,7 +60,8 @@ __global__ void __launch_bounds__(gpu_tuning::column_warps * warp_size, 2)
     items<offset_pair, steps> offsets;
     offsets[0] = origin.in + layout.steps.stride.in * min(first, length - 1);
 #pragma unroll
-    for (unsigned k = 1; k < steps; ++k) offsets[k] = first + k < length ? offsets[k - 1] + layout.steps.stride.in : offsets[k - 1];
+    for (unsigned k = 1; k < steps; ++k)
+      offsets[k] = first + k < length ? offsets[k - 1] + layout.steps.stride.in : offsets[k - 1];
     return load.gather(offsets);
   };
 
@@ -82,29 +85,36 @@ __global__ void __launch_bounds__(gpu_tuning::column_warps * warp_size, 2)
       const items<T, warps + 1> between = runs.down_sweep({before, after}, op, extent);
       edges<T> own{between[0], between[1]};
 #pragma unroll
-      for (unsigned other = 1; other < warps; ++other) own = select(other == warp, {between[other], between[other + 1]}, own);
+      for (unsigned other = 1; other < warps; ++other)
+        own = select(other == warp, {between[other], between[other + 1]}, own);
       return run.down_sweep(own, op, extent);
     };
-    const items<T, steps + 1> prefixes = round != 0 || init.present ? sweep_down(whole{}) : sweep_down(window{0, warps * steps, false});
+    const items<T, steps + 1> prefixes =
+        round != 0 || init.present ? sweep_down(whole{}) : sweep_down(window{0, warps * steps, false});
     before = after;
     if (column < layout.columns.extent) {
-      store.put_run(origin.out + layout.steps.stride.out * first, layout.steps.stride.out, prefixes, length - first);
+      store.put_run(origin.out + layout.steps.stride.out * first, layout.steps.stride.out, prefixes,
+                    length - first);
     }
   }
 }
 
 /// Queues an inclusive scan and returns true, if the job has enough columns and steps.
 template <class T, class Load, class Op, class Store>
-bool try_wide_columns(const line_job& job, const gpu& policy, const maybe<T>& init, Load load, Op op, Store store) {
+bool try_wide_columns(const line_job& job, const gpu& policy, const maybe<T>& init, Load load, Op op,
+                      Store store) {
   const line_layout& layout = job.layout;
   const std::int64_t groups = (layout.columns.extent + warp_size - 1) / warp_size;
   const std::int64_t blocks = groups * layout.lines.extent * layout.outer_count;
   constexpr std::int64_t round = gpu_tuning::column_warps * column_steps<T>;
   const bool fills_blocks = layout.columns.extent >= warp_size * 3 / 4 && layout.steps.extent >= round;
   const bool fits = blocks >> 31 == 0 && layout.steps.extent >> 31 == 0;
-  if (job.is_segmented() || !fills_blocks || !fits || blocks < current_gpu(job.function).multiprocessors * 3 / 4) return false;
-  launch(job.function, policy, columns_kernel<T, Load, Op, Store>, {static_cast<unsigned>(blocks), gpu_tuning::column_warps * warp_size}, 0, false,
-         layout, static_cast<unsigned>(groups), init, load, op, store);
+  if (job.is_segmented() || !fills_blocks || !fits ||
+      blocks < current_gpu(job.function).multiprocessors * 3 / 4)
+    return false;
+  launch(job.function, policy, columns_kernel<T, Load, Op, Store>,
+         {static_cast<unsigned>(blocks), gpu_tuning::column_warps * warp_size}, 0, false, layout,
+         static_cast<unsigned>(groups), init, load, op, store);
   return true;
 }
 

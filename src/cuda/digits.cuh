@@ -30,7 +30,9 @@ struct digit_place {
 UPSWEEP_HOST_DEVICE inline digit_place digit_of_pass(unsigned pass, int begin_bit, int end_bit) {
   const int shift = begin_bit + static_cast<int>(pass * digit_bits);
   const int rest = end_bit - shift;
-  return {rest > 0 ? static_cast<unsigned>(shift) : 0, rest >= int{digit_bits} ? radix - 1 : rest > 0 ? (1U << rest) - 1 : 0};
+  return {rest > 0 ? static_cast<unsigned>(shift) : 0, rest >= int{digit_bits} ? radix - 1
+                                                       : rest > 0              ? (1U << rest) - 1
+                                                                               : 0};
 }
 
 /// The lanes whose digit is this lane's. The hardware's match instruction takes a step for each distinct
@@ -38,7 +40,8 @@ UPSWEEP_HOST_DEVICE inline digit_place digit_of_pass(unsigned pass, int begin_bi
 UPSWEEP_DEVICE unsigned lanes_with(unsigned digit) {
   unsigned peers = all_lanes;
 #pragma unroll
-  for (unsigned bit = 1; bit < radix; bit *= 4) peers = ptx::and_of(peers, ptx::lanes_that_agree(digit, bit), ptx::lanes_that_agree(digit, 2 * bit));
+  for (unsigned bit = 1; bit < radix; bit *= 4)
+    peers = ptx::and_of(peers, ptx::lanes_that_agree(digit, bit), ptx::lanes_that_agree(digit, 2 * bit));
   return peers;
 }
 
@@ -54,7 +57,8 @@ UPSWEEP_DEVICE T sum_of_lower_digits(T value, T* warp_totals) {
   if (warp >= radix / warp_size) return 0;
   T before = 0;
 #pragma unroll
-  for (unsigned other = 0; other + 1 < radix / warp_size; ++other) before += other < warp ? warp_totals[other] : 0;
+  for (unsigned other = 0; other + 1 < radix / warp_size; ++other)
+    before += other < warp ? warp_totals[other] : 0;
   return tree.down_sweep(before, op, whole{});
 }
 
@@ -74,7 +78,8 @@ class digit_counters {
 
   UPSWEEP_DEVICE void count(unsigned digit) { atomicAdd(own() + digit, 1U); }
 
-  /// By the whole block. Calls counted(count) as early as it can, and returns the first place of this thread's digit.
+  /// By the whole block. Calls counted(count) as early as it can, and returns the first place of this
+  /// thread's digit.
   template <class Counted>
   UPSWEEP_DEVICE unsigned arrange(Counted counted) {
     __syncthreads();
@@ -102,19 +107,12 @@ class digit_counters {
   UPSWEEP_DEVICE unsigned place(unsigned digit) {
     const unsigned peers = lanes_with(digit);
     const unsigned earlier = __popc(peers & lanes_before());
-#if SV == 1
-    const unsigned last = 31 - __clz(static_cast<int>(peers));
-    unsigned first = 0;
-    asm volatile("{ .reg .pred p; setp.eq.u32 p, %1, %2; @p atom.shared.add.u32 %0, [%3], %4; }" : "+r"(first) : "r"(last), "r"(lane_index()), "r"(ptx::opaque(ptx::shared_address(own())) + 4 * digit), "r"(earlier + 1) : "memory");
-    return shuffle(first, last) + earlier;
-#else
     unsigned& next = ptx::shared_pointer<unsigned>(ptx::opaque(ptx::shared_address(own())))[digit];
     const unsigned found = next + earlier;
     __syncwarp();
     if (peers >> lane_index() == 1) next = found + 1;
     __syncwarp();
     return found;
-#endif
   }
 
  private:

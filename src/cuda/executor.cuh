@@ -31,8 +31,11 @@ struct lane_run {
 template <class Step>
 __global__ void step_kernel(lane_run all, unsigned warp_items, const Step step) {
   // A pass that fails still runs to its end, to find its first fault.
-  if (const unsigned failed = *static_cast<volatile unsigned*>(all.failed_pass); failed != 0 && failed != all.pass) return;
-  const std::int64_t first = (std::int64_t{blockIdx.x} * gpu_tuning::block_warps + threadIdx.x / warp_size) * warp_items;
+  if (const unsigned failed = *static_cast<volatile unsigned*>(all.failed_pass);
+      failed != 0 && failed != all.pass)
+    return;
+  const std::int64_t first =
+      (std::int64_t{blockIdx.x} * gpu_tuning::block_warps + threadIdx.x / warp_size) * warp_items;
   all.first = first + lane_index();
   all.last = min(first + warp_items, all.last);
   if (all.first < all.last) step(all);
@@ -49,7 +52,8 @@ class gpu_executor {
     [[nodiscard]] T* data() const { return static_cast<T*>(gpu_scratch::data()); }
   };
 
-  explicit gpu_executor(const gpu_call& call) : function(call.function), call_(call), device_(current_gpu(function)) {}
+  explicit gpu_executor(const gpu_call& call)
+      : function(call.function), call_(call), device_(current_gpu(function)) {}
 
   template <class T>
   [[nodiscard]] scratch<T> allocate(std::int64_t count) const {
@@ -61,12 +65,17 @@ class gpu_executor {
     if (count == 0) return;
     if (!failed_pass_) failed_pass_.emplace(function, call_.policy, device_, sizeof(std::uint64_t));
     const std::int64_t resident_lanes = std::int64_t{device_.multiprocessors} * 2048;
-    const auto warp_items = static_cast<unsigned>(warp_size * std::clamp<std::int64_t>(count / resident_lanes, 1, gpu_tuning::most_lane_steps));
-    launch(function, call_.policy, step_kernel<Step>, static_cast<unsigned>((count - 1) / (warp_items * gpu_tuning::block_warps) + 1), 0, false,
-           run{0, count, call_.policy.status(), static_cast<unsigned*>(failed_pass_->data()), ++passes_}, warp_items, step);
+    const auto warp_items = static_cast<unsigned>(
+        warp_size * std::clamp<std::int64_t>(count / resident_lanes, 1, gpu_tuning::most_lane_steps));
+    launch(function, call_.policy, step_kernel<Step>,
+           static_cast<unsigned>((count - 1) / (warp_items * gpu_tuning::block_warps) + 1), 0, false,
+           run{0, count, call_.policy.status(), static_cast<unsigned*>(failed_pass_->data()), ++passes_},
+           warp_items, step);
   }
 
-  void scan(const line_job& job, const builtin_operands& operands, opcode op) const { gpu_scan_lines(job, call_.policy, operands, op); }
+  void scan(const line_job& job, const builtin_operands& operands, opcode op) const {
+    gpu_scan_lines(job, call_.policy, operands, op);
+  }
   void sort(const sort_job& job) const { execute(call_, job); }
 
   template <class Binner>

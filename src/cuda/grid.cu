@@ -44,8 +44,8 @@ void shape_tile(tile_grid& grid, unsigned budget, std::size_t value_bytes, bool 
   const std::int64_t line_cells = divide_up(length, cell_size);
   const auto row_items = static_cast<unsigned>(
       std::clamp<std::size_t>(gpu_tuning::row_bytes / std::max<std::size_t>(value_bytes, 4), 1, budget / 2));
-  grid.columns = even_share(layout.columns.extent, row_items);
-  if (const char* forced = std::getenv("COLS")) grid.columns = std::min<std::int64_t>(atoi(forced), layout.columns.extent);
+  // Not even shares: writes that end within a sector of memory are slow.
+  grid.columns = static_cast<unsigned>(std::min<std::int64_t>(layout.columns.extent, row_items));
   if (is_segmented || line_cells > budget / grid.columns) {
     grid.lines = 1;
     grid.cells = divisor(std::bit_floor(budget / grid.columns));

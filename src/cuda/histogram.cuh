@@ -13,17 +13,19 @@ namespace upsweep::detail {
 
 template <bool IsShared, class Binner>
 __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
-    histogram_kernel(const typename Binner::element* values, std::int64_t size, const Binner binner, unsigned long long* counts, gpu_status* status) {
+    histogram_kernel(const typename Binner::element* values, std::int64_t size, const Binner binner,
+                     unsigned long long* counts, gpu_status* status) {
   extern __shared__ unsigned tallies[];  // one more than there are bins
   const auto for_each_bin = [&](auto visit) {
-    stream_items(values, size, blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x, [&](auto value, [[maybe_unused]] std::int64_t index) {
-      auto [bin, is_sure] = binner.guess(value);
-      if (!is_sure) {
-        bin = binner.search(value, bin);
-        if constexpr (Binner::refuses_others) record_fault(status, binner.kind, index);
-      }
-      visit(bin);
-    });
+    stream_items(values, size, blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x,
+                 [&](auto value, [[maybe_unused]] std::int64_t index) {
+                   unsigned bin = binner.guess(value);
+                   if (bin >= unsure) {
+                     bin = binner.search(value, bin ^ unsure);
+                     if constexpr (Binner::refuses_others) record_fault(status, binner.kind, index);
+                   }
+                   visit(bin);
+                 });
   };
   const auto add = [&](unsigned bin, unsigned count) {
     if (count != 0 && bin != binner.bins) atomicAdd(counts + bin, count);
@@ -46,18 +48,23 @@ __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
 }
 
 template <class Binner>
-void launch_histogram(const gpu_call& call, const gpu_device& device, const typename Binner::element* values, std::int64_t size,
-                      const Binner& binner, std::uint64_t* counts) {
+void launch_histogram(const gpu_call& call, const gpu_device& device, const typename Binner::element* values,
+                      std::int64_t size, const Binner& binner, std::uint64_t* counts) {
   constexpr unsigned threads = gpu_tuning::histogram_threads;
-  if (binner.bins != 0) check_cuda(call.function, "clear the counts", cudaMemsetAsync(counts, 0, binner.bins * sizeof(*counts), call.policy.stream()));
+  if (binner.bins != 0)
+    check_cuda(call.function, "clear the counts",
+               cudaMemsetAsync(counts, 0, binner.bins * sizeof(*counts), call.policy.stream()));
   if (size == 0) return;
   const std::size_t shared_bytes = (std::size_t{binner.bins} + 1) * sizeof(unsigned);
   const bool is_shared = shared_bytes <= device.shared_bytes;
   // A block must be worth adding up its tallies, and too small for them to overflow.
   const std::int64_t worth = size / std::max<std::int64_t>(16 * threads, is_shared ? binner.bins : 0) + 1;
-  const auto blocks = static_cast<unsigned>(std::max(std::min<std::int64_t>(worth, 2 * device.multiprocessors), size >> 30));
-  launch(call.function, call.policy, is_shared ? histogram_kernel<true, Binner> : histogram_kernel<false, Binner>, {blocks, threads},
-         is_shared ? shared_bytes : 0, false, values, size, binner, reinterpret_cast<unsigned long long*>(counts), call.policy.status());
+  const auto blocks =
+      static_cast<unsigned>(std::max(std::min<std::int64_t>(worth, 2 * device.multiprocessors), size >> 30));
+  launch(call.function, call.policy,
+         is_shared ? histogram_kernel<true, Binner> : histogram_kernel<false, Binner>, {blocks, threads},
+         is_shared ? shared_bytes : 0, false, values, size, binner,
+         reinterpret_cast<unsigned long long*>(counts), call.policy.status());
 }
 
 }  // namespace upsweep::detail

@@ -73,7 +73,8 @@ struct state_store {
 
   /// Writes up to `count` prefixes, from the second on.
   template <unsigned N>
-  UPSWEEP_DEVICE void put_run(offset_pair offset, offset_pair stride, const items<affine<T>, N>& prefixes, std::int64_t count) const {
+  UPSWEEP_DEVICE void put_run(offset_pair offset, offset_pair stride, const items<affine<T>, N>& prefixes,
+                              std::int64_t count) const {
     const auto for_each_state = [&](auto put_one) {
 #pragma unroll
       for (unsigned k = 1; k < N; ++k, offset = offset + stride) {
@@ -81,13 +82,19 @@ struct state_store {
       }
       return true;
     };
-    if (h.with_array([&]<class Element>(Element* array) { return for_each_state([&](const T& state) { array[offset.first] = as<Element>(state); }); })) return;
+    if (h.with_array([&]<class Element>(Element* array) {
+          return for_each_state([&](const T& state) { array[offset.first] = as<Element>(state); });
+        }))
+      return;
     for_each_state([&](const T& state) { h.put(offset.first, state); });
   }
 
   template <class Share, class Extent>
-  UPSWEEP_DEVICE void write(std::int64_t origin, Share share, const lane_prefixes<affine<T>, Share::size>& prefixes, const Extent& extent) const {
-    h.write(origin, share, where_real<T>(share, extent, [&](unsigned i) { return prefixes.after[i].b; }), extent);
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share,
+                            const lane_prefixes<affine<T>, Share::size>& prefixes,
+                            const Extent& extent) const {
+    h.write(origin, share, where_real<T>(share, extent, [&](unsigned i) { return prefixes.after[i].b; }),
+            extent);
   }
 
   converting_output<T> h;
@@ -111,7 +118,8 @@ void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_
   if constexpr (sizeof(T) <= 8) {
     if (is_long_rows(lines) && are_alike) {
       const places& stride = layout.lines.stride;
-      launch_scan(lines.function, policy, static_cast<std::size_t>(layout.steps.extent), load, compose{}, store, init, {},
+      launch_scan(lines.function, policy, static_cast<std::size_t>(layout.steps.extent), load, compose{},
+                  store, init, {},
                   {layout.lines.extent, stride.in.first, stride.out.first, stride.out.second});
       return;
     }
@@ -129,7 +137,8 @@ void execute(const gpu_call& call, const recurrence_job& job) {
   if (job.lines.layout.line_count() == 0) return;
   if (job.is_reversed && job.lines.is_segmented()) {
     gpu_executor on(call);
-    scan(call.policy.status(nullptr), flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
+    scan(call.policy.status(nullptr),
+         flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
   } else {
     scan(call.policy, job.lines);
   }

@@ -21,7 +21,9 @@ struct number_test {
   }
 
   UPSWEEP_DEVICE bool operator()(Bits value) const { return (value & magnitude) != 0; }
-  UPSWEEP_DEVICE bool operator()(Bits a, Bits b) const { return a == b ? (a & magnitude) <= infinity : ((a | b) & magnitude) == 0; }
+  UPSWEEP_DEVICE bool operator()(Bits a, Bits b) const {
+    return a == b ? (a & magnitude) <= infinity : ((a | b) & magnitude) == 0;
+  }
 
   Bits magnitude = static_cast<Bits>(-1);
   Bits infinity = static_cast<Bits>(-1);
@@ -30,8 +32,9 @@ struct number_test {
 template <class Item>
 void select_by_mask(const gpu_call& call, const select_job& job) {
   const passes<const std::uint8_t*> rule{static_cast<const std::uint8_t*>(job.marks.marks.data)};
-  const auto launch = job.plan.what == selection::partition ? launch_select<selection::partition, true, const Item*, Item*, decltype(rule)>
-                                                            : launch_select<selection::kept, true, const Item*, Item*, decltype(rule)>;
+  const auto launch = job.plan.what == selection::partition
+                          ? launch_select<selection::partition, true, const Item*, Item*, decltype(rule)>
+                          : launch_select<selection::kept, true, const Item*, Item*, decltype(rule)>;
   launch(call, job.plan, job.items.as<const Item>(), static_cast<Item*>(job.out), rule);
 }
 
@@ -41,7 +44,8 @@ void execute(const gpu_call& call, const select_job& job) {
   const bool is_masked = job.plan.what == selection::kept || job.plan.what == selection::partition;
   const std::size_t bytes = job.items.item_bytes;
   if (is_masked && widest_word(bytes, job.items.data, job.out) != bytes) {
-    bytes == 8 ? select_by_mask<twin<std::uint32_t>>(call, job) : select_by_mask<twin<std::uint64_t>>(call, job);
+    bytes == 8 ? select_by_mask<twin<std::uint32_t>>(call, job)
+               : select_by_mask<twin<std::uint64_t>>(call, job);
     return;
   }
   visit_word(bytes, [&]<class Bits>(std::type_identity<Bits>) {
@@ -50,9 +54,11 @@ void execute(const gpu_call& call, const select_job& job) {
     if (is_masked) {
       select_by_mask<Bits>(call, job);
     } else if (job.plan.what == selection::indices) {
-      launch_select<selection::indices, false>(call, job.plan, items, static_cast<std::int64_t*>(job.out), passes<const Bits*, number_test<Bits>>{items, test});
+      launch_select<selection::indices, false>(call, job.plan, items, static_cast<std::int64_t*>(job.out),
+                                               passes<const Bits*, number_test<Bits>>{items, test});
     } else {
-      launch_select<selection::runs, false>(call, job.plan, items, static_cast<Bits*>(job.out), key_head<const Bits*, number_test<Bits>>{items, test});
+      launch_select<selection::runs, false>(call, job.plan, items, static_cast<Bits*>(job.out),
+                                            key_head<const Bits*, number_test<Bits>>{items, test});
     }
   });
 }

@@ -17,30 +17,33 @@ namespace upsweep::detail {
 /// `totals` has, for each row and each pass, a zeroed count for each value of the digit.
 template <class Order>
 __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
-    count_digits_kernel(const typename Order::key* keys, std::int64_t length, divisor row_blocks, const Order order, int begin_bit, int end_bit,
-                        unsigned passes, unsigned long long* totals) {
+    count_digits_kernel(const typename Order::key* keys, std::int64_t length, divisor row_blocks,
+                        const Order order, int begin_bit, int end_bit, unsigned passes,
+                        unsigned long long* totals) {
   constexpr unsigned most_passes = sizeof(*keys);
   __shared__ unsigned tallies[most_passes * radix];
   for (unsigned i = threadIdx.x; i < most_passes * radix; i += blockDim.x) tallies[i] = 0;
   __syncthreads();
   const unsigned row = blockIdx.x / row_blocks;
   const auto mask = end_bit == begin_bit ? 0 : Order::top >> (8 * sizeof(*keys) - (end_bit - begin_bit));
-  stream_items(keys + row * length, length, blockIdx.x % row_blocks * blockDim.x + threadIdx.x, row_blocks * blockDim.x, [&](auto key, std::int64_t /*index*/) {
-    const auto digits = order.rank(key) >> begin_bit & mask;
+  stream_items(keys + row * length, length, blockIdx.x % row_blocks * blockDim.x + threadIdx.x,
+               row_blocks * blockDim.x, [&](auto key, std::int64_t /*index*/) {
+                 const auto digits = order.rank(key) >> begin_bit & mask;
 #pragma unroll
-    for (unsigned pass = 0; pass < most_passes; ++pass) {
-      if (pass < passes) atomicAdd(tallies + pass * radix + (digits >> pass * digit_bits) % radix, 1U);
-    }
-  });
+                 for (unsigned pass = 0; pass < most_passes; ++pass) {
+                   if (pass < passes)
+                     atomicAdd(tallies + pass * radix + (digits >> pass * digit_bits) % radix, 1U);
+                 }
+               });
   __syncthreads();
   for (unsigned i = threadIdx.x; i < passes * radix; i += blockDim.x) {
     if (tallies[i] != 0) atomicAdd(totals + (std::size_t{row} * passes * radix + i), tallies[i]);
   }
 }
 
-/// A word for each tile and value of the digit: first the tile's count, and later the place after its last such
-/// key. Counts are exact, so the classic chained look-back will do. The top byte tells which a word holds,
-/// and of which pass, so one clearing serves them all.
+/// A word for each tile and value of the digit: first the tile's count, and later the place after its last
+/// such key. Counts are exact, so the classic chained look-back will do. The top byte tells which a word
+/// holds, and of which pass, so one clearing serves them all.
 class digit_board {
  public:
   digit_board(std::uint64_t* words, unsigned pass) : words_(words), counted_(2 * pass + 1) {}
@@ -66,8 +69,12 @@ class digit_board {
   }
 
  private:
-  [[nodiscard]] UPSWEEP_DEVICE std::uint64_t* word(unsigned tile) const { return words_ + (std::size_t{tile} * radix + threadIdx.x); }
-  [[nodiscard]] UPSWEEP_DEVICE std::uint64_t read(unsigned tile) const { return ptx::load_relaxed<1>(word(tile))[0]; }
+  [[nodiscard]] UPSWEEP_DEVICE std::uint64_t* word(unsigned tile) const {
+    return words_ + (std::size_t{tile} * radix + threadIdx.x);
+  }
+  [[nodiscard]] UPSWEEP_DEVICE std::uint64_t read(unsigned tile) const {
+    return ptx::load_relaxed<1>(word(tile))[0];
+  }
   UPSWEEP_DEVICE void post(unsigned tile, std::uint64_t tag, std::int64_t value) const {
     ptx::store_relaxed(word(tile), tag << 56 | static_cast<std::uint64_t>(value));
   }
@@ -85,7 +92,7 @@ struct pass_plan {
   divisor row_tiles;
   Order order;
   digit_place digit;
-  unsigned digit_flip;  // applied this late, it shares an instruction with the mask
+  unsigned digit_flip;          // applied this late, it shares an instruction with the mask
   typename Order::key padding;  // no key has a greater digit
   unsigned* tickets;
   const std::uint64_t* totals;  // of this pass, in the first row
@@ -94,15 +101,20 @@ struct pass_plan {
   unsigned prefetch_tiles;
 };
 
-template <class Key, bool HasValues>
+template <class Key, bool HasValues, bool IsLarge = false>
 struct pass_memory {
-  static constexpr gpu_tuning::sort_tile shape = gpu_tuning::sort_tile_for(sizeof(Key), HasValues);
+  static constexpr bool has_values = HasValues;
+  static constexpr gpu_tuning::sort_tile shape = IsLarge ? gpu_tuning::large_sort_pairs_tile
+                                                 : HasValues || sizeof(Key) == 8 ? gpu_tuning::sort_pairs_tile
+                                                                                 : gpu_tuning::sort_keys_tile;
   static constexpr unsigned threads = shape.threads;
   static constexpr unsigned strips = shape.items;
   static constexpr unsigned size = threads * strips;
 
   /// With room for the tile, which follows.
-  static std::size_t bytes(std::size_t word_bytes) { return sizeof(pass_memory) + size * std::max(sizeof(Key), HasValues ? word_bytes : 0); }
+  static std::size_t bytes(std::size_t word_bytes) {
+    return sizeof(pass_memory) + size * std::max(sizeof(Key), HasValues ? word_bytes : 0);
+  }
 
   template <class T>
   UPSWEEP_DEVICE T* tile() {
@@ -138,28 +150,36 @@ UPSWEEP_DEVICE T* in_global(T* pointer) {
   return pointer;
 }
 
-/// Takes values of one word the way that their keys went. `routes` has, for each strip, the place of this lane's
-/// item in the low half, and in the high half the digit of the item that the thread writes.
-template <class Word, class Memory>
-UPSWEEP_DEVICE void move_values(const sort_values& values, Memory& memory, const items<unsigned, Memory::strips>& routes, std::int64_t origin,
-                                std::int64_t index, unsigned size) {
-  Word* const tile = memory.template tile<Word>();
-  const unsigned first = strip_position<Memory::strips>(0);
+/// This lane's values of one word, or the indices that stand for them.
+template <class Word, unsigned Strips>
+UPSWEEP_DEVICE items<Word, Strips> fetch_values(const sort_values& values, std::int64_t origin,
+                                                std::int64_t index, unsigned size) {
+  const unsigned first = strip_position<Strips>(0);
   const Word* const from = static_cast<const Word*>(values.from) + (origin + first);
-  items<Word, Memory::strips> held;
+  items<Word, Strips> held;
   if (values.from != nullptr) {
 #pragma unroll
-    for (unsigned k = 0; k < Memory::strips; ++k) held[k] = first + k * warp_size < size ? from[k * warp_size] : 0;
+    for (unsigned k = 0; k < Strips; ++k) held[k] = first + k * warp_size < size ? from[k * warp_size] : 0;
   } else {
 #pragma unroll
-    for (unsigned k = 0; k < Memory::strips; ++k) held[k] = static_cast<Word>(index + first) + k * warp_size;
+    for (unsigned k = 0; k < Strips; ++k) held[k] = static_cast<Word>(index + first) + k * warp_size;
   }
+  return held;
+}
+
+/// Takes them the way that their keys went. `routes` has, for each strip, the place of this lane's item in
+/// the low half, and in the high half the digit of the item that the thread writes.
+template <class Word, class Memory>
+UPSWEEP_DEVICE void move_values(const items<Word, Memory::strips>& held, Memory& memory,
+                                const items<unsigned, Memory::strips>& routes, unsigned size) {
+  Word* const tile = memory.template tile<Word>();
   __syncthreads();
 #pragma unroll
   for (unsigned k = 0; k < Memory::strips; ++k) tile[routes[k] & 0xFFFF] = held[k];
   __syncthreads();
   for_each_place<Memory>(size, [&](unsigned k, unsigned place) {
-    (in_global(reinterpret_cast<Word*>(memory.value_origins[routes[k] >> 16])) + threadIdx.x)[k * Memory::threads] = tile[place];
+    (in_global(reinterpret_cast<Word*>(memory.value_origins[routes[k] >> 16])) +
+     threadIdx.x)[k * Memory::threads] = tile[place];
   });
 }
 
@@ -172,11 +192,15 @@ __device__ __noinline__ inline void move_value(sort_values values, void* to, std
   });
 }
 
-template <class Order, bool HasValues, class Key = typename Order::key, class Memory = pass_memory<Key, HasValues>>
-__global__ void __launch_bounds__(Memory::threads, Memory::shape.resident) sort_pass_kernel(const __grid_constant__ pass_plan<Order> plan) {
+template <class Order, class Memory, class Key = typename Order::key, bool HasValues = Memory::has_values>
+__global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
+    sort_pass_kernel(const __grid_constant__ pass_plan<Order> plan) {
   extern __shared__ __align__(128) std::byte upsweep_shared[];
   Memory& memory = *reinterpret_cast<Memory*>(upsweep_shared);
-  const auto digit_of = [&](typename Order::word key) { return (static_cast<unsigned>(plan.order.unflipped_rank(key) >> plan.digit.shift) ^ plan.digit_flip) & plan.digit.mask; };
+  const auto digit_of = [&](typename Order::word key) {
+    return (static_cast<unsigned>(plan.order.unflipped_rank(key) >> plan.digit.shift) ^ plan.digit_flip) &
+           plan.digit.mask;
+  };
 
   if (threadIdx.x == 0) memory.ticket = atomicAdd(plan.tickets, 1U);
   memory.counters.clear();
@@ -195,14 +219,13 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident) sort_
     for (unsigned k = 0; k < Memory::strips; ++k) keys[k] = from[k * warp_size];
   } else {
 #pragma unroll
-    for (unsigned k = 0; k < Memory::strips; ++k) keys[k] = strip_position<Memory::strips>(k) < size ? from[k * warp_size] : plan.padding;
+    for (unsigned k = 0; k < Memory::strips; ++k)
+      keys[k] = strip_position<Memory::strips>(k) < size ? from[k * warp_size] : plan.padding;
   }
   if (threadIdx.x == 0) {
     const std::int64_t ahead = std::int64_t{plan.prefetch_tiles} * Memory::size;
-    if (index + ahead + Memory::size <= plan.length) ptx::prefetch(plan.keys + (origin + ahead), Memory::size * sizeof(Key));
-    const std::size_t value_bytes = plan.values.bytes();
-    if (HasValues && plan.values.from != nullptr && value_bytes <= 16)
-      ptx::prefetch(static_cast<const std::byte*>(plan.values.from) + origin * value_bytes, size * value_bytes);
+    if (index + ahead + Memory::size <= plan.length)
+      ptx::prefetch(plan.keys + (origin + ahead), Memory::size * sizeof(Key));
   }
 
 #pragma unroll
@@ -221,16 +244,27 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident) sort_
     tile[routes[k]] = static_cast<Key>(keys[k]);
   }
 
+  // The commonest values are fetched now, to arrive during the look-back.
+  const sort_values& values = plan.values;
+  [[maybe_unused]] items<std::uint32_t, Memory::strips> held;
+  const bool holds_values = HasValues && values.words == 1 && values.word_bytes == 4;
+  if (holds_values) held = fetch_values<std::uint32_t, Memory::strips>(values, origin, index, size);
+
   std::int64_t start = 0;
   if (index == 0) {
-    const auto total = threadIdx.x < radix ? static_cast<std::int64_t>(plan.totals[std::size_t{row} * plan.passes * radix + threadIdx.x]) : 0;
+    const auto total =
+        threadIdx.x < radix
+            ? static_cast<std::int64_t>(plan.totals[std::size_t{row} * plan.passes * radix + threadIdx.x])
+            : 0;
     start = origin + sum_of_lower_digits(total, memory.warp_totals);
   }
   if (threadIdx.x < radix) {
     if (index != 0) start = plan.board.look_back(ticket);
     plan.board.post_end(ticket, start + count);
     memory.key_origins[threadIdx.x] = plan.sorted_keys + (start - first);
-    if constexpr (HasValues) memory.value_origins[threadIdx.x] = static_cast<std::byte*>(plan.values.to) + (start - first) * plan.values.bytes();
+    if constexpr (HasValues)
+      memory.value_origins[threadIdx.x] =
+          static_cast<std::byte*>(plan.values.to) + (start - first) * plan.values.bytes();
   }
   __syncthreads();
 
@@ -243,13 +277,16 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident) sort_
     routes[k] |= digit << 16;
   });
   if constexpr (HasValues) {
-    const sort_values& values = plan.values;
-    if (values.words == 1 && values.word_bytes == 4) return move_values<std::uint32_t>(values, memory, routes, origin, index, size);
-    if (values.words == 1 && values.word_bytes == 8) return move_values<std::uint64_t>(values, memory, routes, origin, index, size);
+    if (holds_values) return move_values(held, memory, routes, size);
+    if (values.words == 1 && values.word_bytes == 8)
+      return move_values(fetch_values<std::uint64_t, Memory::strips>(values, origin, index, size), memory,
+                         routes, size);
 #pragma unroll
     for (unsigned k = 0; k < Memory::strips; ++k) {
       const unsigned place = routes[k] & 0xFFFF;
-      if (place < size) move_value(values, memory.value_origins[digit_of(tile[place])] + std::size_t{place} * values.bytes(), origin + strip_position<Memory::strips>(k));
+      if (place < size)
+        move_value(values, memory.value_origins[digit_of(tile[place])] + std::size_t{place} * values.bytes(),
+                   origin + strip_position<Memory::strips>(k));
     }
   }
 }

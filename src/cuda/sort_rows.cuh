@@ -63,20 +63,24 @@ __global__ void __launch_bounds__(radix, 3) sort_rows_kernel(const __grid_consta
     for (unsigned k = 0; k < strips; ++k) {
       // Positions past the end have the greatest digit, and so stay last.
       unsigned digit = radix - 1;
-      if (own[k] < size) digit = pass < plan.key_passes ? of_key.of(plan.order.rank(keys[own[k]])) : of_row.of(own[k] / plan.length);
+      if (own[k] < size)
+        digit = pass < plan.key_passes ? of_key.of(plan.order.rank(keys[own[k]]))
+                                       : of_row.of(own[k] / plan.length);
       counters.count(digit);
       own[k] |= digit << 16;
     }
     counters.arrange([](unsigned /*count*/) {});
 #pragma unroll
-    for (unsigned k = 0; k < strips; ++k) positions[counters.place(own[k] >> 16)] = static_cast<std::uint16_t>(own[k]);
+    for (unsigned k = 0; k < strips; ++k)
+      positions[counters.place(own[k] >> 16)] = static_cast<std::uint16_t>(own[k]);
     __syncthreads();
 #pragma unroll
     for (unsigned k = 0; k < strips; ++k) own[k] = positions[strip_position<strips>(k)];
   }
 
 #pragma unroll 4
-  for (unsigned i = threadIdx.x; i < size && plan.sorted_keys != nullptr; i += radix) plan.sorted_keys[origin + i] = keys[positions[i]];
+  for (unsigned i = threadIdx.x; i < size && plan.sorted_keys != nullptr; i += radix)
+    plan.sorted_keys[origin + i] = keys[positions[i]];
 
   // The values pass through the keys' memory, which makes it safe in place.
   const sort_values& values = plan.values;
@@ -88,10 +92,12 @@ __global__ void __launch_bounds__(radix, 3) sort_rows_kernel(const __grid_consta
       __syncthreads();
 #pragma unroll 4
       for (unsigned i = threadIdx.x; i < size; i += radix)
-        held[i] = values.from != nullptr ? static_cast<const Word*>(values.from)[place(i)] : static_cast<Word>(i % plan.length);
+        held[i] = values.from != nullptr ? static_cast<const Word*>(values.from)[place(i)]
+                                         : static_cast<Word>(i % plan.length);
       __syncthreads();
 #pragma unroll 4
-      for (unsigned i = threadIdx.x; i < size; i += radix) static_cast<Word*>(values.to)[place(i)] = held[positions[i]];
+      for (unsigned i = threadIdx.x; i < size; i += radix)
+        static_cast<Word*>(values.to)[place(i)] = held[positions[i]];
     }
   });
 }

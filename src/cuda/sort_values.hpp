@@ -11,7 +11,10 @@ namespace upsweep::detail {
 /// Each value is some words, which move one at a time.
 struct sort_values {
   sort_values(const void* source, void* target, std::size_t value_bytes)
-      : from(source), to(target), word_bytes(widest_word(value_bytes, source, target)), words(static_cast<unsigned>(value_bytes / word_bytes)) {}
+      : from(source),
+        to(target),
+        word_bytes(widest_word(value_bytes, source, target)),
+        words(static_cast<unsigned>(value_bytes / word_bytes)) {}
 
   [[nodiscard]] UPSWEEP_HOST_DEVICE unsigned bytes() const { return words * word_bytes; }
 

@@ -11,10 +11,12 @@ namespace upsweep::detail {
 
 /// Calls visit(item, index) for the share of one of `threads` threads.
 template <class T, class Visit>
-UPSWEEP_DEVICE void stream_items(const T* array, std::int64_t count, unsigned thread, unsigned threads, Visit visit) {
+UPSWEEP_DEVICE void stream_items(const T* array, std::int64_t count, unsigned thread, unsigned threads,
+                                 Visit visit) {
   constexpr unsigned each = gpu_tuning::vector_bytes / sizeof(T);
   constexpr unsigned batch = sizeof(T) >= 4 ? 4 : 1;  // loads in flight
-  const auto head = min(count, static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(array) / sizeof(T) % each));
+  const auto head =
+      min(count, static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(array) / sizeof(T) % each));
   const std::int64_t size = (count - head) / each;
   if (const std::int64_t i = thread < head ? thread : thread + size * each; i < count) visit(array[i], i);
 

@@ -66,7 +66,8 @@ UPSWEEP_STEP inline double real_at(const dense_array& array, std::int64_t index)
 /// An item of 32 or 64 bits. A negative one becomes 2^63 or more.
 UPSWEEP_STEP UPSWEEP_INLINE std::uint64_t index_at(const dense_array& array, std::int64_t index) {
   if (array.item_bytes == 8) return array.as<std::uint64_t>()[index];
-  return array.type == dtype_of<std::int32_t> ? static_cast<std::uint64_t>(array.as<std::int32_t>()[index]) : array.as<std::uint32_t>()[index];
+  return array.type == dtype_of<std::int32_t> ? static_cast<std::uint64_t>(array.as<std::int32_t>()[index])
+                                              : array.as<std::uint32_t>()[index];
 }
 
 /// The first index in [first, last) that is past, or else `last`.
@@ -88,13 +89,17 @@ dense_array array_of(T* data, std::int64_t size) {
 class item_mover {
  public:
   item_mover(const dense_array& from, const dense_array& to)
-      : from_(from.data), to_(to.data), word_bytes_(widest_word(from.item_bytes, from.data, to.data)), words_(static_cast<std::int64_t>(from.item_bytes / word_bytes_)) {}
+      : from_(from.data),
+        to_(to.data),
+        word_bytes_(widest_word(from.item_bytes, from.data, to.data)),
+        words_(static_cast<std::int64_t>(from.item_bytes / word_bytes_)) {}
 
   /// Calls f(move), where move(to, from) takes two indices.
   template <class F>
   UPSWEEP_STEP UPSWEEP_INLINE void visit(F f) const {
     visit_word(word_bytes_, [&]<class Word>(std::type_identity<Word>) {
-      f([to_words = static_cast<Word*>(to_), from_words = static_cast<const Word*>(from_), words = words_](std::int64_t to, std::int64_t from) {
+      f([to_words = static_cast<Word*>(to_), from_words = static_cast<const Word*>(from_), words = words_](
+            std::int64_t to, std::int64_t from) {
         if (words == 1) return void(to_words[to] = from_words[from]);
         for (std::int64_t k = 0; k < words; ++k) to_words[to * words + k] = from_words[from * words + k];
       });
@@ -109,22 +114,32 @@ class item_mover {
 };
 
 /// Each output is apart from the others, and from each input.
-inline void require_all_apart(const char* function, std::initializer_list<dense_array> outputs, std::initializer_list<dense_array> inputs) {
+inline void require_all_apart(const char* function, std::initializer_list<dense_array> outputs,
+                              std::initializer_list<dense_array> inputs) {
   for (const dense_array& output : outputs) {
     for (const dense_array& input : inputs) require_apart(function, output, input);
-    for (const dense_array* other = outputs.begin(); other != &output; ++other) require_apart(function, output, *other);
+    for (const dense_array* other = outputs.begin(); other != &output; ++other)
+      require_apart(function, output, *other);
   }
 }
 
 /// An inclusive scan in the output's type. With `leads_with_zero`, of one line into n + 1 items.
 template <class Executor>
-void scan_dense(Executor& on, const dense_array& in, const dense_array& out, dense_axis shape, opcode op, bool leads_with_zero = false) {
-  const auto side = [](std::int64_t extent, std::int64_t stride) { return dimension{extent, {{stride}, {stride}}}; };
+void scan_dense(Executor& on, const dense_array& in, const dense_array& out, dense_axis shape, opcode op,
+                bool leads_with_zero = false) {
+  const auto side = [](std::int64_t extent, std::int64_t stride) {
+    return dimension{extent, {{stride}, {stride}}};
+  };
   const std::array others{side(shape.outer, shape.length * shape.inner), side(shape.inner, 1)};
   const places origin{{}, {leads_with_zero ? 1 : 0}};
   const std::uint64_t zero = 0;
-  on.scan({on.function, arrange(origin, side(shape.length, shape.inner), others), emit::inclusive, leads_with_zero},
-          {.accumulator = out.type, .input = {in.data, in.type}, .output = {out.data, out.type}, .start = {leads_with_zero ? &zero : nullptr}}, op);
+  on.scan({on.function, arrange(origin, side(shape.length, shape.inner), others), emit::inclusive,
+           leads_with_zero},
+          {.accumulator = out.type,
+           .input = {in.data, in.type},
+           .output = {out.data, out.type},
+           .start = {leads_with_zero ? &zero : nullptr}},
+          op);
 }
 
 }  // namespace upsweep::detail

@@ -9,10 +9,8 @@
 
 namespace upsweep::detail {
 
-struct guessed_bin {
-  unsigned bin;
-  bool is_sure;
-};
+/// A guess has this bit too, unless it is sure.
+inline constexpr unsigned unsure = 1U << 31;
 
 /// The type in which values meet edges. It holds every value exactly, but for integers past 2^53.
 template <class Element>
@@ -23,19 +21,24 @@ struct edge_binner {
   using element = Element;
   static constexpr bool refuses_others = false;
 
-  /// The value's place in units of bins is overestimated by less than `doubt`.
-  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE guessed_bin guess(Element value) const {
-    const F place = (convert<F>(value) - low) * scale + doubt / 2;
-    const F above = place > 0 ? place : 0;
-    const auto bin = static_cast<int>(above < last ? above : last);
+  /// With the bias, the value's place in units of bins is overestimated by less than `doubt`.
+  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned guess(Element value) const {
+    const F place = (convert<F>(value) - low) * scale + bias;
+#ifdef __CUDA_ARCH__
+    const auto bin = static_cast<int>(::fmin(::fmax(place, F{0}), last));
+#else
+    const auto bin = static_cast<int>(choose(place > 0, choose(place < last, place, last), F{0}));
+#endif
     const F within = place - static_cast<F>(bin);
-    return {static_cast<unsigned>(bin), static_cast<bool>((within > doubt) & (within < 1))};
+    return static_cast<unsigned>(bin) | (within > doubt ? 0 : unsure) | (within < 1 ? 0 : unsure);
   }
 
   [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned search(Element value, unsigned guessed) const {
     const F x = convert<F>(value);
     if (edges[guessed] <= x && x < edges[guessed + 1]) return guessed;
     if (!(edges[0] <= x && x <= edges[bins])) return bins;
+    const unsigned beside = x < edges[guessed] ? guessed - 1 : guessed + 1;
+    if (beside < bins && edges[beside] <= x && x < edges[beside + 1]) return beside;
     // The steps depend on the number of bins alone, so there is no branch to mispredict.
     unsigned bin = 0;
     for (unsigned rest = bins; rest > 1; rest -= rest / 2) bin += edges[bin + rest / 2] <= x ? rest / 2 : 0;
@@ -48,6 +51,7 @@ struct edge_binner {
   // As they stand, no guess is sure.
   F low = 0;
   F scale = 0;
+  F bias = 0;
   F doubt = 1;
   F last = 0;
 };
@@ -58,8 +62,12 @@ struct direct_binner {
   using element = Element;
   static constexpr bool refuses_others = true;
 
-  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE guessed_bin guess(Element value) const { return {static_cast<unsigned>(value), value < limit}; }
-  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned search(Element /*value*/, unsigned /*guessed*/) const { return bins; }
+  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned guess(Element value) const {
+    return value < limit ? static_cast<unsigned>(value) : unsure;
+  }
+  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned search(Element /*value*/, unsigned /*guessed*/) const {
+    return bins;
+  }
 
   unsigned bins;
   unsigned limit;

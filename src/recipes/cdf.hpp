@@ -25,7 +25,7 @@ void distribute(Executor& on, const cdf_job& job) {
   scan_dense(on, weights, array_of(sums, size), job.shape, opcode_of<plus>);
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     with_reals(weights, [&](const auto* items) {
-      for_each_in(run, [&](std::int64_t i) {
+      for_each_in(run, [=](std::int64_t i) {
         const T weight = convert<T>(items[i]);
         if (!(weight >= 0 && weight <= greatest)) run.fail(fault::bad_weight, i);
         const T sum = sums[i];
@@ -48,6 +48,7 @@ void distribute(Executor& on, const cdf_job& job) {
     for (std::int64_t i = run.first; i < run.last;) {
       const std::int64_t outer = i / slab;
       const std::int64_t end = (outer + 1) * slab < run.last ? (outer + 1) * slab : run.last;
+      for (const T total = totals[outer]; inner == 1 && i < end; i += Executor::run::step) out[i] /= total;
       for (std::int64_t column = i % inner; i < end; i += Executor::run::step) {
         out[i] /= totals[outer * inner + column];
         column += column + stride < inner ? stride : stride - inner;

@@ -13,13 +13,15 @@
 namespace upsweep::detail {
 
 inline unsigned require_bins(const char* function, const dense_array& counts) {
-  if (counts.size >> 31 != 0) fail(function, "there are %lld bins, but the limit is 2^31 - 1", static_cast<long long>(counts.size));
+  if (counts.size >> 31 != 0)
+    fail(function, "there are %lld bins, but the limit is 2^31 - 1", static_cast<long long>(counts.size));
   return static_cast<unsigned>(counts.size);
 }
 
 /// Widens an empty range as NumPy does.
 inline bin_layout checked(const char* function, bin_layout bins, const dense_array& counts) {
-  if (require_bins(function, counts) == 0) fail(function, "%s is empty, but there must be a bin", counts.name);
+  if (require_bins(function, counts) == 0)
+    fail(function, "%s is empty, but there must be a bin", counts.name);
   if (bins.edges.name != nullptr) {
     require_size(function, bins.edges, counts.size + 1);
   } else if (!(bins.low <= bins.high) || !std::isfinite(bins.high - bins.low)) {
@@ -34,7 +36,9 @@ inline bin_layout checked(const char* function, bin_layout bins, const dense_arr
 template <class Run>
 UPSWEEP_STEP double edge_at(const Run& run, const bin_layout& bins, std::int64_t count, std::int64_t i) {
   if (bins.edges.name == nullptr)
-    return i == count ? bins.high : static_cast<double>(i) * ((bins.high - bins.low) / static_cast<double>(count)) + bins.low;
+    return i == count
+               ? bins.high
+               : static_cast<double>(i) * ((bins.high - bins.low) / static_cast<double>(count)) + bins.low;
   const double edge = real_at(bins.edges, i);
   if (!(edge >= real_at(bins.edges, i == 0 ? 0 : i - 1))) run.fail(fault::edge_decreases, i);
   return edge;
@@ -45,7 +49,8 @@ template <class F>
 UPSWEEP_STEP F rounded(double value, bool upward) {
   const auto nearest = static_cast<F>(value);
   if constexpr (std::is_same_v<F, float>) {
-    if (upward ? nearest < value : nearest > value) return ::nextafterf(nearest, upward ? INFINITY : -INFINITY);
+    if (upward ? nearest < value : nearest > value)
+      return ::nextafterf(nearest, upward ? INFINITY : -INFINITY);
   }
   return nearest;
 }
@@ -54,29 +59,40 @@ UPSWEEP_STEP F rounded(double value, bool upward) {
 template <class Element>
 using edge_t = std::conditional_t<std::is_integral_v<Element>, double, Element>;
 
-/// Lets a binner guess, unless rounding moves the edges too far for that.
+/// Lets a binner guess. It is never sure if rounding may move an edge by much of a bin.
 template <class Element, class F>
 void enable_guesses(edge_binner<Element, F>& binner, const bin_layout& bins) {
   constexpr double epsilon = std::numeric_limits<F>::epsilon();
-  constexpr double edge_epsilon = std::is_same_v<Element, float16> ? 0x1p-10 : std::is_same_v<Element, bfloat16> ? 0x1p-7 : epsilon;
+  constexpr double edge_epsilon = std::is_same_v<Element, float16>    ? 0x1p-10
+                                  : std::is_same_v<Element, bfloat16> ? 0x1p-7
+                                                                      : epsilon;
   constexpr double least_normal = std::is_same_v<Element, float16> ? 0x1p-14 : std::numeric_limits<F>::min();
   constexpr double greatest = std::is_same_v<Element, float16> ? 65504 : std::numeric_limits<F>::max() / 4;
   const double reach = std::max({std::abs(bins.low), std::abs(bins.high), least_normal});
   const double scale = binner.bins / (bins.high - bins.low);
   const double doubt = 4 * reach * edge_epsilon * scale + 8 * epsilon * binner.bins;
-  if (!(doubt < 0.5 && reach <= greatest && std::isnormal(static_cast<F>(scale)))) return;
-  binner = {binner.edges, binner.bins, static_cast<F>(bins.low), static_cast<F>(scale), static_cast<F>(doubt), static_cast<F>(binner.bins - 1)};
+  if (!(reach <= greatest && std::isnormal(static_cast<F>(scale)))) return;
+  binner = {binner.edges,
+            binner.bins,
+            static_cast<F>(bins.low),
+            static_cast<F>(scale),
+            static_cast<F>(doubt < 0.5 ? doubt / 2 : 0),
+            static_cast<F>(doubt < 0.5 ? doubt : 1),
+            static_cast<F>(binner.bins - 1)};
 }
 
 template <class Element, class Executor>
-void count_by_edges(Executor& on, const dense_array& values, const dense_array& counts, const bin_layout& bins) {
+void count_by_edges(Executor& on, const dense_array& values, const dense_array& counts,
+                    const bin_layout& bins) {
   using F = compared_t<Element>;
   const auto memory = on.template allocate<F>(counts.size + 1);
   F* const edges = memory.data();
   on.for_each(counts.size + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
       const double edge = edge_at(run, bins, counts.size, i);
-      edges[i] = rounded<F>(bins.edges.name == nullptr ? convert<double>(convert<edge_t<Element>>(edge)) : edge, i != counts.size);
+      edges[i] =
+          rounded<F>(bins.edges.name == nullptr ? convert<double>(convert<edge_t<Element>>(edge)) : edge,
+                     i != counts.size);
     });
   });
   edge_binner<Element> binner{edges, static_cast<unsigned>(counts.size)};
@@ -90,7 +106,8 @@ void follow(Executor& on, const histogram_job& job) {
   require_all_apart(on.function, {job.counts}, {job.values, bins.edges});
   element_types::visit(job.values.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (real_number<Element>)
-      count_by_edges<std::conditional_t<std::is_same_v<Element, bool>, std::uint8_t, Element>>(on, job.values, job.counts, bins);
+      count_by_edges<std::conditional_t<std::is_same_v<Element, bool>, std::uint8_t, Element>>(
+          on, job.values, job.counts, bins);
   });
 }
 
@@ -101,7 +118,10 @@ void count_directly(Executor& on, const dense_array& values, const dense_array& 
   element_types::visit(values.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (std::is_integral_v<Element>) {
       const auto most = std::min<std::uint64_t>(std::numeric_limits<Element>::max(), bins);
-      on.count(values, direct_binner<unsigned_like_t<Element>>{bins, std::min(bins, static_cast<unsigned>(most + 1)), kind}, counts.as<std::uint64_t>());
+      on.count(values,
+               direct_binner<unsigned_like_t<Element>>{bins, std::min(bins, static_cast<unsigned>(most + 1)),
+                                                       kind},
+               counts.as<std::uint64_t>());
     }
   });
 }
@@ -128,15 +148,19 @@ void follow(Executor& on, const quantiles_job& job) {
       if (i <= count) edge_at(run, bins, count, i);
       if (i < count && below[i + 1] < below[i]) run.fail(fault::negative_count, i);
       if (i == count && below[count] == 0) run.fail(fault::empty_histogram, i);
-      if (const double fraction = i < job.fractions.size ? real_at(job.fractions, i) : 0; !(fraction >= 0 && fraction <= 1))
+      if (const double fraction = i < job.fractions.size ? real_at(job.fractions, i) : 0;
+          !(fraction >= 0 && fraction <= 1))
         run.fail(fault::fraction_outside, i);
     });
   });
   on.for_each(job.out.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
       const double goal = real_at(job.fractions, i) * static_cast<double>(below[count]);
-      const std::int64_t bin = first_past(0, count - 1, [&](std::int64_t k) { return below[k + 1] != 0 && static_cast<double>(below[k + 1]) >= goal; });
-      const double part = (goal - static_cast<double>(below[bin])) / static_cast<double>(below[bin + 1] - below[bin]);
+      const std::int64_t bin = first_past(0, count - 1, [&](std::int64_t k) {
+        return below[k + 1] != 0 && static_cast<double>(below[k + 1]) >= goal;
+      });
+      const double part =
+          (goal - static_cast<double>(below[bin])) / static_cast<double>(below[bin + 1] - below[bin]);
       const double low = edge_at(run, bins, count, bin);
       const double high = edge_at(run, bins, count, bin + 1);
       const double point = part <= 0 ? low : part >= 1 ? high : ::fmin(low + part * (high - low), high);
@@ -156,10 +180,12 @@ void equalize_levels(Executor& on, const Pixel* image, Pixel* out, std::int64_t 
   count_directly(on, array_of(const_cast<Pixel*>(image), size), counts, fault::value_outside);
   scan_dense(on, counts, counts, {1, top + 1, 1}, opcode_of<plus>);
   on.for_each(top + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    const std::int64_t darkest = at_most[first_past(0, top, [&](std::int64_t level) { return at_most[level] != 0; })];
+    const std::int64_t darkest =
+        at_most[first_past(0, top, [&](std::int64_t level) { return at_most[level] != 0; })];
     const std::int64_t brighter = size - darkest;
     for_each_in(run, [&](std::int64_t level) {
-      levels[level] = static_cast<Pixel>(brighter == 0 ? level : ((at_most[level] - darkest) * top + brighter / 2) / brighter);
+      levels[level] = static_cast<Pixel>(
+          brighter == 0 ? level : ((at_most[level] - darkest) * top + brighter / 2) / brighter);
     });
   });
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {

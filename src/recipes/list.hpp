@@ -3,7 +3,7 @@
 
 #include "upsweep/compiled/recipes.hpp"
 
-#define UPSWEEP_INSTANTIATE_RECIPES(Call)                   \
+#define UPSWEEP_INSTANTIATE_RECIPES(Call)                               \
   template UPSWEEP_API void execute(const Call&, const histogram_job&); \
   template UPSWEEP_API void execute(const Call&, const bincount_job&);  \
   template UPSWEEP_API void execute(const Call&, const quantiles_job&); \

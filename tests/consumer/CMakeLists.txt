@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-set(source "${CMAKE_CURRENT_SOURCE_DIR}/../..")
+get_filename_component(source "../.." ABSOLUTE)
 if(HOW STREQUAL "subdirectory")
   add_subdirectory("${source}" upsweep)
 elseif(HOW STREQUAL "fetch")
@@ -20,6 +20,7 @@ target_link_options(consumer PRIVATE -ffast-math)
 target_link_libraries(consumer PRIVATE upsweep::upsweep)
 
 if(upsweep_HAS_CUDA)
+  set(CMAKE_CUDA_ARCHITECTURES 75)
   enable_language(CUDA)
   add_library(kernel OBJECT kernel.cu)
   target_link_libraries(kernel PRIVATE upsweep::upsweep)

@@ -57,7 +57,8 @@ TEST(Lines, CompactionTakesAnyItemsAndRanges) {
   std::vector<std::string> words(200000, "a");
   for (std::size_t i = 0; i < words.size(); i += 4) words[i] = std::to_string(i);
   std::deque<std::string> numbers(50000);
-  EXPECT_EQ(up::copy_if(up::par, words, numbers, [](const std::string& word) { return word != "a"; }), 50000U);
+  EXPECT_EQ(up::copy_if(up::par, words, numbers, [](const std::string& word) { return word != "a"; }),
+            50000U);
   EXPECT_EQ(numbers.back(), "199996");
   EXPECT_EQ(up::unique(up::par, words, words), 100000U);
   EXPECT_EQ(words[99998], "199996");

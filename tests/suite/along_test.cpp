@@ -136,7 +136,8 @@ TYPED_TEST(Along, AFlatReductionTakesNoInitToo) {
   const buffer<float> in{-9, -7, -8};
   EXPECT_EQ(up::reduce(this->policy, in, up::no_init, up::maximum{}), -7);
   EXPECT_EQ(up::reduce(this->policy, in.first(0), up::no_init, up::multiplies{}), 1);
-  EXPECT_THAT([&] { up::reduce_into(this->policy, in.first(0), in.begin(), up::no_init, up::maximum{}); }, refuses("reduce_into", "no items", "init"));
+  EXPECT_THAT([&] { up::reduce_into(this->policy, in.first(0), in.begin(), up::no_init, up::maximum{}); },
+              refuses("reduce_into", "no items", "init"));
 }
 
 TYPED_TEST(Along, InterleavedViewsAreApart) {

@@ -23,7 +23,8 @@ TYPED_TEST_SUITE(Compact, policies, );
 std::vector<std::uint8_t> random_mask(std::size_t count, unsigned percent) {
   std::mt19937 random(percent);
   std::vector<std::uint8_t> mask(count);
-  for (std::uint8_t& flag : mask) flag = random() % 100 < percent ? static_cast<std::uint8_t>(1 + random() % 255) : 0;
+  for (std::uint8_t& flag : mask)
+    flag = random() % 100 < percent ? static_cast<std::uint8_t>(1 + random() % 255) : 0;
   return mask;
 }
 
@@ -61,7 +62,8 @@ void check_mask(Policy policy, const std::vector<T>& x, unsigned percent, std::s
 
 TYPED_TEST(Compact, AMaskKeepsItemsInOrder) {
   for (const std::size_t n : boundary_sizes(14)) check_mask(this->policy, random_values<float>(n), 50, n % 5);
-  for (const unsigned percent : {0U, 1U, 50U, 100U}) check_mask(this->policy, random_values<float>(700001), percent);
+  for (const unsigned percent : {0U, 1U, 50U, 100U})
+    check_mask(this->policy, random_values<float>(700001), percent);
   check_mask(this->policy, random_values<std::uint16_t>(5000001), 70);
 }
 
@@ -129,7 +131,8 @@ TYPED_TEST(Compact, AShortOutputIsNeverOverrun) {
   const buffer<int> out(300000);
   const buffer<std::int64_t> lengths(300000);
   const buffer<std::uint64_t> count(1);
-  EXPECT_THAT([&] { up::run_length_encode(this->policy, in, out, lengths.first(70000)); }, refuses("run_length_encode", "too few items for 300000"));
+  EXPECT_THAT([&] { up::run_length_encode(this->policy, in, out, lengths.first(70000)); },
+              refuses("run_length_encode", "too few items for 300000"));
   const auto queued = [&](auto where) { up::unique_into(where, in, out.first(70000), count.begin()); };
   EXPECT_THAT([&] { with_data_checks(this->policy, queued); }, refuses("too few items for 300000"));
   EXPECT_TRUE(out.untouched(70000, 230000));
@@ -140,11 +143,15 @@ TYPED_TEST(Compact, RefusesBadArgumentsBeforeItWrites) {
   const buffer<int> x(10);
   const buffer<bool> mask(4);
   const auto where = this->policy;
-  EXPECT_THAT([&] { up::copy_if(where, x.first(5), x.slice(5, 5), mask); }, refuses("copy_if", "the mask has 4 items", "has 5"));
+  EXPECT_THAT([&] { up::copy_if(where, x.first(5), x.slice(5, 5), mask); },
+              refuses("copy_if", "the mask has 4 items", "has 5"));
   EXPECT_THAT([&] { up::copy_if(where, x.first(4), x.slice(1, 4), mask); }, refuses("overlaps the input"));
-  EXPECT_THAT([&] { up::stable_partition(where, x.first(4), x.first(4), mask); }, refuses("overlaps the input"));
-  EXPECT_THAT([&] { up::stable_partition(where, x.first(4), x.slice(4, 3), mask); }, refuses("the output has 3 items"));
-  EXPECT_THAT([&] { up::unique_into(where, x, x, nullptr); }, refuses("unique_into", "the count is a null pointer"));
+  EXPECT_THAT([&] { up::stable_partition(where, x.first(4), x.first(4), mask); },
+              refuses("overlaps the input"));
+  EXPECT_THAT([&] { up::stable_partition(where, x.first(4), x.slice(4, 3), mask); },
+              refuses("the output has 3 items"));
+  EXPECT_THAT([&] { up::unique_into(where, x, x, nullptr); },
+              refuses("unique_into", "the count is a null pointer"));
   EXPECT_TRUE(x.untouched(0, 10));
 }
 

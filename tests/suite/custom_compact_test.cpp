@@ -32,7 +32,8 @@ struct starts_odd {
 template <std::size_t Size, class Policy>
 void check_predicate(Policy policy, std::size_t count) {
   std::vector<bytes<Size>> x(count);
-  for (std::size_t i = 0; const std::uint8_t byte : random_values<std::uint8_t>(count * Size)) x[i / Size].byte[i % Size] = byte, ++i;
+  for (std::size_t i = 0; const std::uint8_t byte : random_values<std::uint8_t>(count * Size))
+    x[i / Size].byte[i % Size] = byte, ++i;
   const buffer<bytes<Size>> in(x);
   const buffer<bytes<Size>> out(count);
   const std::size_t kept = count - std::ranges::stable_partition(x, starts_odd{}).size();
@@ -54,7 +55,8 @@ struct same_decade {
 TYPED_TEST(CustomCompact, RunsMayHaveAUsersEquality) {
   const buffer<double> out(3);
   const buffer<std::int64_t> lengths(3);
-  EXPECT_EQ(up::run_length_encode(this->policy, buffer<int>{3, 1, 14, 15, 19, 2}, out, lengths, same_decade{}), 3U);
+  EXPECT_EQ(
+      up::run_length_encode(this->policy, buffer<int>{3, 1, 14, 15, 19, 2}, out, lengths, same_decade{}), 3U);
   EXPECT_THAT(out.get(), ElementsAre(3, 14, 2));
   EXPECT_THAT(lengths.get(), ElementsAre(2, 3, 1));
 }

@@ -28,7 +28,8 @@ extents by_search(const std::vector<T>& values, const std::vector<double>& edges
   extents counts(edges.size() - 1);
   for (const T value : values) {
     const auto x = static_cast<double>(value);
-    if (x >= edges.front() && x <= edges.back()) ++counts.data()[std::upper_bound(edges.begin(), edges.end() - 1, x) - edges.begin() - 1];
+    if (x >= edges.front() && x <= edges.back())
+      ++counts.data()[std::upper_bound(edges.begin(), edges.end() - 1, x) - edges.begin() - 1];
   }
   return counts;
 }
@@ -40,12 +41,17 @@ void check_even(Policy policy, double low, double high, std::size_t bins) {
   std::vector<double> edges;
   std::vector<T> values;
   for (std::size_t i = 0; i <= bins; ++i) {
-    const double edge = i == bins ? high : static_cast<double>(i) * ((high - low) / static_cast<double>(bins)) + low;
+    const double edge =
+        i == bins ? high : static_cast<double>(i) * ((high - low) / static_cast<double>(bins)) + low;
     edges.push_back(std::is_integral_v<T> ? edge : static_cast<double>(static_cast<T>(edge)));
-    const double step = std::is_integral_v<T> ? 1 : std::abs(edge) * (sizeof(T) == 8 ? 0x1p-53 : sizeof(T) == 4 ? 0x1p-24 : 0x1p-11);
+    const double step = std::is_integral_v<T> ? 1
+                                              : std::abs(edge) * (sizeof(T) == 8   ? 0x1p-53
+                                                                  : sizeof(T) == 4 ? 0x1p-24
+                                                                                   : 0x1p-11);
     for (int k = -3; k <= 3; ++k) values.push_back(static_cast<T>(edge + k * step));
   }
-  for (const std::uint16_t draw : random_values<std::uint16_t>(100001)) values.push_back(static_cast<T>(low + (high - low) * (draw / 64000.0 - 0.01)));
+  for (const std::uint16_t draw : random_values<std::uint16_t>(100001))
+    values.push_back(static_cast<T>(low + (high - low) * (draw / 64000.0 - 0.01)));
   if constexpr (!std::is_integral_v<T>) values.insert(values.end(), {T(nan), T(infinity), T(-infinity)});
   const buffer<T> in(values);
   const buffer<std::int64_t> counts(bins + 1);
@@ -88,7 +94,8 @@ TYPED_TEST(Histogram, BincountTakesSkewedAndEqualValues) {
   for (const int bins : {1, 200, 30000, 100000}) {
     std::vector<int> values = random_values<int>(300001);
     extents expected(static_cast<std::size_t>(bins));
-    for (int& value : values) ++expected.data()[value = (bins - 1) / (1 + (value & 1023)) ^ (bins > 1 ? value >> 20 & 1 : 0)];
+    for (int& value : values)
+      ++expected.data()[value = (bins - 1) / (1 + (value & 1023)) ^ (bins > 1 ? value >> 20 & 1 : 0)];
     const buffer<std::int64_t> counts(expected.size());
     up::bincount(this->policy, buffer<int>(values), counts);
     EXPECT_TRUE(same_bits(counts.get(), expected));
@@ -98,9 +105,11 @@ TYPED_TEST(Histogram, BincountTakesSkewedAndEqualValues) {
 TYPED_TEST(Histogram, QuantilesInterpolateWithinABin) {
   const buffer<std::int64_t> counts{0, 2, 0, 6, 0};
   const buffer<double> out(5);
-  up::histogram_quantiles(this->policy, counts, up::even_bins{0, 10}, buffer<double>{0, 0.125, 0.25, 0.625, 1}, out);
+  up::histogram_quantiles(this->policy, counts, up::even_bins{0, 10},
+                          buffer<double>{0, 0.125, 0.25, 0.625, 1}, out);
   EXPECT_THAT(out.get(), ElementsAre(2, 3, 4, 7, 8));
-  up::histogram_quantiles(this->policy, counts, buffer<int>{0, 1, 2, 10, 100, 101}, buffer<float>{0.625}, out.first(1));
+  up::histogram_quantiles(this->policy, counts, buffer<int>{0, 1, 2, 10, 100, 101}, buffer<float>{0.625},
+                          out.first(1));
   EXPECT_THAT(out.get(0, 1), ElementsAre(55));
 }
 
@@ -114,7 +123,9 @@ TYPED_TEST(Histogram, EqualizingSpreadsTheLevelsByRank) {
 
   std::vector<std::uint16_t> ramp(256 * 999);
   std::vector<std::uint16_t> spread(ramp.size());
-  for (std::size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<std::uint16_t>(1000 + i % 256), spread[i] = static_cast<std::uint16_t>(i % 256 * 257);
+  for (std::size_t i = 0; i < ramp.size(); ++i)
+    ramp[i] = static_cast<std::uint16_t>(1000 + i % 256),
+    spread[i] = static_cast<std::uint16_t>(i % 256 * 257);
   const buffer<std::uint16_t> out(ramp.size());
   up::equalize(this->policy, buffer<std::uint16_t>(ramp), out);
   EXPECT_TRUE(same_bits(out.get(), spread));
@@ -136,10 +147,14 @@ TYPED_TEST(Histogram, ACdfKeepsTheReferenceDigests) {
     up::cdf(this->policy, values, values);
     return sha256(values.get());
   };
-  EXPECT_EQ(digest(reference_sample<float>(1000)), "7194ed74e0fc6113614241ff64ed6fe50cad6ddacefd7d495a822f45269e4509");
-  EXPECT_EQ(digest(reference_sample<float>(1000003)), "913a46e874dcc559b974e6f77be294fffe6057400b19bf6cc853af9a3169294a");
-  EXPECT_EQ(digest(reference_sample<double>(1000)), "0245064472d9e7f495df029c22065e4cbf3ec4c14e11734d88bb084b73accab5");
-  EXPECT_EQ(digest(reference_sample<double>(1000003)), "e9fd121e3e699dd1d01f0914b96bd892508eb3825bd08de08f3e9448d9b99913");
+  EXPECT_EQ(digest(reference_sample<float>(1000)),
+            "7194ed74e0fc6113614241ff64ed6fe50cad6ddacefd7d495a822f45269e4509");
+  EXPECT_EQ(digest(reference_sample<float>(1000003)),
+            "913a46e874dcc559b974e6f77be294fffe6057400b19bf6cc853af9a3169294a");
+  EXPECT_EQ(digest(reference_sample<double>(1000)),
+            "0245064472d9e7f495df029c22065e4cbf3ec4c14e11734d88bb084b73accab5");
+  EXPECT_EQ(digest(reference_sample<double>(1000003)),
+            "e9fd121e3e699dd1d01f0914b96bd892508eb3825bd08de08f3e9448d9b99913");
 }
 
 TYPED_TEST(Histogram, EachLineHasItsOwnCdf) {
@@ -166,16 +181,27 @@ TYPED_TEST(Histogram, RefusesBadDataWithItsIndex) {
   const buffer<float> out(4);
   const buffer<int> one{1};
   const auto checked = [&](auto call) { return [=, this] { with_data_checks(this->policy, call); }; };
-  const auto cdf = [&](const buffer<float>& weights) { return checked([=](auto where) { up::cdf(where, up::view(weights.begin(), {2, 2}), up::view(out.begin(), {2, 2})); }); };
+  const auto cdf = [&](const buffer<float>& weights) {
+    return checked([=](auto where) {
+      up::cdf(where, up::view(weights.begin(), {2, 2}), up::view(out.begin(), {2, 2}));
+    });
+  };
   EXPECT_THAT(cdf({1, 1, 1, -1}), refuses("weights[3] is negative"));
   EXPECT_THAT(cdf({1, float{nan}, -1, 1}), refuses("weights[1]"));
   EXPECT_THAT(cdf({1, 1, 0, 0}), refuses("weights[3] is all zeros"));
   EXPECT_THAT(cdf({3e38F, 3e38F, 1, 1}), refuses("weights[1]", "overflows"));
-  EXPECT_THAT(checked([&](auto where) { up::bincount(where, buffer<std::int8_t>{1, 2, -1}, counts); }), refuses("values[2] is negative"));
-  EXPECT_THAT(checked([&](auto where) { up::bincount(where, buffer<std::int64_t>{1, 1L << 32, 300}, counts); }), refuses("values[1]"));
-  EXPECT_THAT(checked([&](auto where) { up::histogram(where, one, counts.first(2), buffer<float>{0, 2, 1}); }), refuses("edges[2]"));
+  EXPECT_THAT(checked([&](auto where) { up::bincount(where, buffer<std::int8_t>{1, 2, -1}, counts); }),
+              refuses("values[2] is negative"));
+  EXPECT_THAT(
+      checked([&](auto where) { up::bincount(where, buffer<std::int64_t>{1, 1L << 32, 300}, counts); }),
+      refuses("values[1]"));
+  EXPECT_THAT(
+      checked([&](auto where) { up::histogram(where, one, counts.first(2), buffer<float>{0, 2, 1}); }),
+      refuses("edges[2]"));
   const auto quantile = [&](const buffer<std::int64_t>& given, float fraction) {
-    return checked([=](auto where) { up::histogram_quantiles(where, given, up::even_bins{0, 1}, buffer<float>{fraction}, out.first(1)); });
+    return checked([=](auto where) {
+      up::histogram_quantiles(where, given, up::even_bins{0, 1}, buffer<float>{fraction}, out.first(1));
+    });
   };
   EXPECT_THAT(quantile({0, 0}, 1), refuses("all the counts are zero"));
   EXPECT_THAT(quantile({2, -1}, 1), refuses("counts[1] is negative"));

@@ -1,4 +1,4 @@
-// Counts past 32 bits. These need about 5 GiB. g++ compiles this file for the GPU too.
+// Counts past 32 bits. These need up to 9 GiB. g++ compiles this file for the GPU too.
 
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +10,11 @@ namespace {
 
 template <class Policy>
 using Large = on_every_backend<Policy>;
+#ifdef UPSWEEP_TEST_GPU
 TYPED_TEST_SUITE(Large, policies, );
+#else
+TYPED_TEST_SUITE(Large, up::parallel_policy, );
+#endif
 
 TYPED_TEST(Large, CountsPass32Bits) {
   const buffer<std::uint8_t> x((std::size_t{1} << 32) + 1);

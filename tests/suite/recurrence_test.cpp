@@ -41,15 +41,22 @@ std::vector<T> coefficients(std::int64_t count, std::uint64_t seed) {
 
 /// The arrays are placed at random if there is a generator. With no offsets, the axis is one sequence.
 template <class T, class Policy>
-void check_recurrence(Policy policy, const extents& shape, up::axis along, start from, extents offsets = {}, std::mt19937* random = nullptr) {
+void check_recurrence(Policy policy, const extents& shape, up::axis along, start from, extents offsets = {},
+                      std::mt19937* random = nullptr) {
   const auto axis = static_cast<std::size_t>(along.index());
-  const auto place = [&](const extents& dimensions, bool is_input) { return random != nullptr ? placement(dimensions, *random, is_input) : placement(dimensions); };
+  const auto place = [&](const extents& dimensions, bool is_input) {
+    return random != nullptr ? placement(dimensions, *random, is_input) : placement(dimensions);
+  };
   extents state_shape = shape;
   state_shape[axis] = 1;
-  const std::array places{place(shape, true), place(shape, true), place(state_shape, true), place(shape, false)};
-  SCOPED_TRACE(testing::PrintToString(std::vector{shape, places[0].strides, places[1].strides, places[3].strides, offsets}) + ", axis " +
-               std::to_string(axis) + (along.is_reversed() ? " reversed" : "") + ", start " + std::to_string(static_cast<int>(from)));
-  const std::array values{coefficients<T>(places[0].size, 1), coefficients<T>(places[1].size, 2), coefficients<T>(places[2].size, 3)};
+  const std::array places{place(shape, true), place(shape, true), place(state_shape, true),
+                          place(shape, false)};
+  SCOPED_TRACE(testing::PrintToString(
+                   std::vector{shape, places[0].strides, places[1].strides, places[3].strides, offsets}) +
+               ", axis " + std::to_string(axis) + (along.is_reversed() ? " reversed" : "") + ", start " +
+               std::to_string(static_cast<int>(from)));
+  const std::array values{coefficients<T>(places[0].size, 1), coefficients<T>(places[1].size, 2),
+                          coefficients<T>(places[2].size, 3)};
   std::vector<T> expected(static_cast<std::size_t>(places[3].size) + 1);
   const buffer<T> a(values[0]);
   const buffer<T> b(values[1]);
@@ -57,10 +64,14 @@ void check_recurrence(Policy policy, const extents& shape, up::axis along, start
   const buffer<T> h(expected);
 
   const auto run = [&](const auto& initial) {
-    if (offsets.empty()) return up::linear_recurrence(policy, places[0].in(a), places[1].in(b), places[3].in(h), along, initial);
-    up::linear_recurrence(policy, places[0].in(a), places[1].in(b), places[3].in(h), along, initial, up::by_offsets(buffer<std::int64_t>(offsets)));
+    if (offsets.empty())
+      return up::linear_recurrence(policy, places[0].in(a), places[1].in(b), places[3].in(h), along, initial);
+    up::linear_recurrence(policy, places[0].in(a), places[1].in(b), places[3].in(h), along, initial,
+                          up::by_offsets(buffer<std::int64_t>(offsets)));
   };
-  from == start::none ? run(up::no_init) : from == start::scalar ? run(values[2][0]) : run(places[2].in(states));
+  from == start::none     ? run(up::no_init)
+  : from == start::scalar ? run(values[2][0])
+                          : run(places[2].in(states));
 
   using map = std::pair<T, T>;
   const auto compose = [](const map& earlier, const map& later) {
@@ -68,15 +79,21 @@ void check_recurrence(Policy policy, const extents& shape, up::axis along, start
     return map{times(later.first, earlier.first), times(later.first, earlier.second) + later.second};
   };
   if (offsets.empty()) offsets = {0, shape[axis]};
-  const std::array lines{places[0].lines(axis), places[1].lines(axis), places[2].lines(axis), places[3].lines(axis)};
+  const std::array lines{places[0].lines(axis), places[1].lines(axis), places[2].lines(axis),
+                         places[3].lines(axis)};
   for (std::size_t line = 0; line < lines[0].size(); ++line) {
     std::optional<map> init;
     if (from != start::none) init = {T(1), values[2][from == start::scalar ? 0 : lines[2][line][0]]};
     for (std::size_t i = 1; i < offsets.size(); ++i) {
-      const auto step = [&](std::size_t k) { return along.is_reversed() ? static_cast<std::size_t>(offsets[i]) - 1 - k : static_cast<std::size_t>(offsets[i - 1]) + k; };
+      const auto step = [&](std::size_t k) {
+        return along.is_reversed() ? static_cast<std::size_t>(offsets[i]) - 1 - k
+                                   : static_cast<std::size_t>(offsets[i - 1]) + k;
+      };
       std::vector<map> maps(static_cast<std::size_t>(offsets[i] - offsets[i - 1]));
-      for (std::size_t k = 0; k < maps.size(); ++k) maps[k] = {values[0][lines[0][line][step(k)]], values[1][lines[1][line][step(k)]]};
-      for (std::size_t k = 0; const map& prefix : inclusive_by_definition(maps, compose, init)) expected[lines[3][line][step(k++)]] = prefix.second;
+      for (std::size_t k = 0; k < maps.size(); ++k)
+        maps[k] = {values[0][lines[0][line][step(k)]], values[1][lines[1][line][step(k)]]};
+      for (std::size_t k = 0; const map& prefix : inclusive_by_definition(maps, compose, init))
+        expected[lines[3][line][step(k++)]] = prefix.second;
     }
   }
   ASSERT_TRUE(same_bits(h.get(), expected));
@@ -88,9 +105,11 @@ void check_random_recurrences(Policy policy, int rounds) {
   for (int round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
     const extents shape = random_shape(random, 15);
     const up::axis along = static_cast<int>(random() % shape.size());
-    const extents offsets = random() % 2 == 0 ? random_offsets(shape.data()[along.index()], random) : extents{};
+    const extents offsets =
+        random() % 2 == 0 ? random_offsets(shape.data()[along.index()], random) : extents{};
     const up::axis direction = random() % 3 == 0 ? along.reversed() : along;
-    check_recurrence<T>(policy, shape, direction, start(round % 3), offsets, random() % 2 == 0 ? &random : nullptr);
+    check_recurrence<T>(policy, shape, direction, start(round % 3), offsets,
+                        random() % 2 == 0 ? &random : nullptr);
   }
 }
 
@@ -119,10 +138,14 @@ TYPED_TEST(Recurrence, KeepsTheReferenceDigests) {
     up::linear_recurrence(this->policy, buffer<T>(a), h, h, 0, 0.5);
     return sha256(h.get());
   };
-  EXPECT_EQ(digest(reference_sample<float>(1000)), "9d0b3999bb721de5c797f8546a7c1557a384b5c225c2d4aa58aa07d955949d5a");
-  EXPECT_EQ(digest(reference_sample<float>(1000003)), "182dd81d9671817bed6f0af428f773d8aec0bfed29693fb431035c88a41b799f");
-  EXPECT_EQ(digest(reference_sample<double>(1000)), "8faa777612d789732d9dcb88816280654366bbf9d946a6ba21338adf25af22b2");
-  EXPECT_EQ(digest(reference_sample<double>(1000003)), "671822b218c53af3e99b01726a5a60b86cb9ff77ab67794d0bbf393c5a3b5598");
+  EXPECT_EQ(digest(reference_sample<float>(1000)),
+            "9d0b3999bb721de5c797f8546a7c1557a384b5c225c2d4aa58aa07d955949d5a");
+  EXPECT_EQ(digest(reference_sample<float>(1000003)),
+            "182dd81d9671817bed6f0af428f773d8aec0bfed29693fb431035c88a41b799f");
+  EXPECT_EQ(digest(reference_sample<double>(1000)),
+            "8faa777612d789732d9dcb88816280654366bbf9d946a6ba21338adf25af22b2");
+  EXPECT_EQ(digest(reference_sample<double>(1000003)),
+            "671822b218c53af3e99b01726a5a60b86cb9ff77ab67794d0bbf393c5a3b5598");
 }
 
 TYPED_TEST(Recurrence, OperandsStayInOrderAndNothingLeaks) {
@@ -130,7 +153,8 @@ TYPED_TEST(Recurrence, OperandsStayInOrderAndNothingLeaks) {
   const buffer<float> h(4);
   up::linear_recurrence(this->policy, buffer<float>{infinity, 3, 1, 0}, buffer<float>{1, 0, 5, 7}, h);
   EXPECT_THAT(h.get(), ElementsAre(1, 3, 8, 7));
-  up::linear_recurrence(this->policy, buffer<float>{1, 1, 1, 1}, buffer<float>{1, infinity, 2, 3}, h, 0, up::no_init, up::by_offsets(buffer<int>{0, 2, 4}));
+  up::linear_recurrence(this->policy, buffer<float>{1, 1, 1, 1}, buffer<float>{1, infinity, 2, 3}, h, 0,
+                        up::no_init, up::by_offsets(buffer<int>{0, 2, 4}));
   EXPECT_THAT(h.get(), ElementsAre(1, infinity, 2, 5));
 }
 
@@ -158,12 +182,18 @@ TYPED_TEST(Recurrence, RefusesBadArguments) {
   const up::view a(x.begin(), {2, 3});
   const up::view h(x.begin() + 10, {2, 3});
   const auto where = this->policy;
-  EXPECT_THAT([&] { up::linear_recurrence(where, a, x.first(6), h); }, refuses("linear_recurrence", "b has shape (6)", "needs (2, 3)"));
-  EXPECT_THAT([&] { up::linear_recurrence(where, a, a, h, 1, x.first(3)); }, refuses("the initial state has shape (3)", "needs (2)"));
-  EXPECT_THAT([&] { up::linear_recurrence(where, a, a, h, 1, x.slice(10, 2)); }, refuses("overlaps the initial state"));
-  EXPECT_THAT([&] { up::linear_recurrence(where, a, up::view(x.begin() + 9, {2, 3}), h); }, refuses("partly overlaps b"));
+  EXPECT_THAT([&] { up::linear_recurrence(where, a, x.first(6), h); },
+              refuses("linear_recurrence", "b has shape (6)", "needs (2, 3)"));
+  EXPECT_THAT([&] { up::linear_recurrence(where, a, a, h, 1, x.first(3)); },
+              refuses("the initial state has shape (3)", "needs (2)"));
+  EXPECT_THAT([&] { up::linear_recurrence(where, a, a, h, 1, x.slice(10, 2)); },
+              refuses("overlaps the initial state"));
+  EXPECT_THAT([&] { up::linear_recurrence(where, a, up::view(x.begin() + 9, {2, 3}), h); },
+              refuses("partly overlaps b"));
   for (const up::axis along : {up::axis(1), up::axis(1).reversed()}) {
-    const auto call = [&](auto checked) { up::linear_recurrence(checked, a, a, h, along, 0, up::by_offsets(buffer<int>{0, 2, 1, 3, 3, 3})); };
+    const auto call = [&](auto checked) {
+      up::linear_recurrence(checked, a, a, h, along, 0, up::by_offsets(buffer<int>{0, 2, 1, 3, 3, 3}));
+    };
     EXPECT_THAT([&] { with_data_checks(where, call); }, refuses("offsets[2]"));
   }
   EXPECT_TRUE(x.untouched(0, 20));

@@ -49,7 +49,8 @@ bool same_bytes(const std::vector<T>& a, const std::vector<T>& b) {
 
 /// Checks all three sorts. `order` has the expected indices within each row.
 template <class Value, class T, class Policy>
-void check_order(Policy policy, const std::vector<T>& keys, std::size_t rows, const std::vector<std::int64_t>& order, const up::sort_order& how) {
+void check_order(Policy policy, const std::vector<T>& keys, std::size_t rows,
+                 const std::vector<std::int64_t>& order, const up::sort_order& how) {
   const std::size_t length = keys.size() / rows;
   SCOPED_TRACE(testing::Message() << rows << " rows of " << length << (how.descending ? ", descending" : ""));
   const std::vector<Value> values = random_keys<Value>(keys.size());
@@ -75,27 +76,37 @@ void check_order(Policy policy, const std::vector<T>& keys, std::size_t rows, co
 }
 
 template <class T, class Less>
-std::vector<std::int64_t> stable_order(const std::vector<T>& keys, std::size_t rows, bool descending, Less less) {
+std::vector<std::int64_t> stable_order(const std::vector<T>& keys, std::size_t rows, bool descending,
+                                       Less less) {
   std::vector<std::int64_t> order(keys.size());
   const std::size_t length = keys.size() / rows;
   for (std::size_t first = 0; first < keys.size(); first += length) {
     const std::span row = std::span(order).subspan(first, length);
     const T* const own = keys.data() + first;
     std::iota(row.begin(), row.end(), 0);
-    std::ranges::stable_sort(row, [&](std::int64_t a, std::int64_t b) { return descending ? less(own[b], own[a]) : less(own[a], own[b]); });
+    std::ranges::stable_sort(row, [&](std::int64_t a, std::int64_t b) {
+      return descending ? less(own[b], own[a]) : less(own[a], own[b]);
+    });
   }
   return order;
 }
 
 template <class Value = std::uint32_t, class T, class Policy>
 void check_sorts(Policy policy, const std::vector<T>& keys, bool descending = false, std::size_t rows = 1) {
-  check_order<Value>(policy, keys, rows, stable_order(keys, rows, descending, precedes<T>), {.descending = descending});
+  check_order<Value>(policy, keys, rows, stable_order(keys, rows, descending, precedes<T>),
+                     {.descending = descending});
 }
 
 TYPED_TEST(Sort, EverySizeIsStable) {
-  for (const std::size_t n : boundary_sizes(13)) check_sorts(this->policy, random_keys<std::uint32_t>(n, 0x80F00107), n % 2 != 0);
-  for (const std::size_t n : {6143U, 6144U, 6145U, 10239U, 10240U, 10241U, 20480U, 400001U}) check_sorts(this->policy, random_keys<std::uint32_t>(n));
+  for (const std::size_t n : boundary_sizes(13))
+    check_sorts(this->policy, random_keys<std::uint32_t>(n, 0x80F00107), n % 2 != 0);
+  for (const std::size_t n : {6143U, 6144U, 6145U, 10239U, 10240U, 10241U, 20480U, 400001U})
+    check_sorts(this->policy, random_keys<std::uint32_t>(n));
 }
+
+#ifdef UPSWEEP_TEST_GPU
+TYPED_TEST(Sort, TheLargestTilesAreStable) { check_sorts(this->policy, random_keys<float>(2300001), true); }
+#endif
 
 TYPED_TEST(Sort, EveryTypeOfKeyIsInNumPysOrder) {
   const auto check = [&]<class... Ts>(Ts... /*samples*/) {
@@ -104,18 +115,26 @@ TYPED_TEST(Sort, EveryTypeOfKeyIsInNumPysOrder) {
       (check_sorts(this->policy, random_keys<Ts>(descending ? 3000 : 20001), descending), ...);
     }
   };
-  check(std::int8_t{}, std::uint16_t{}, std::int32_t{}, std::int64_t{}, up::float16{}, up::bfloat16{}, 0.0F, 0.0);
+  check(std::int8_t{}, std::uint16_t{}, std::int32_t{}, std::int64_t{}, up::float16{}, up::bfloat16{}, 0.0F,
+        0.0);
 }
 
 TYPED_TEST(Sort, SkewedAndEqualKeysAreOrdinary) {
-  for (const std::uint64_t mask : {0ULL, 1ULL, 0x8000000000000003ULL, 0x0100010001000100ULL}) check_sorts<double>(this->policy, random_keys<std::uint64_t>(200001, mask));
+  for (const std::uint64_t mask : {0ULL, 1ULL, 0x8000000000000003ULL, 0x0100010001000100ULL})
+    check_sorts<double>(this->policy, random_keys<std::uint64_t>(200001, mask));
   std::vector<float> uniform = random_values<float>(300001);
   for (float& key : uniform) key = std::floor(key) == 0 ? key * -0.0F : key;
   check_sorts(this->policy, uniform, true);
 }
 
 TYPED_TEST(Sort, RowsAreSortedApart) {
-  for (const auto& [rows, length] : {std::array<std::size_t, 2>{5000, 1}, {7001, 3}, {300, 100}, {9, 2049}, {5, 4097}, {3, 80001}, {17, 37000}})
+  for (const auto& [rows, length] : {std::array<std::size_t, 2>{5000, 1},
+                                     {7001, 3},
+                                     {300, 100},
+                                     {9, 2049},
+                                     {5, 4097},
+                                     {3, 80001},
+                                     {17, 37000}})
     check_sorts(this->policy, random_keys<std::int32_t>(rows * length, 0x800F00FF), length % 2 != 0, rows);
 }
 
@@ -132,7 +151,8 @@ TYPED_TEST(Sort, OnlyTheBitsAskedForCount) {
     for (const auto& [begin, end] : {std::array{0, 0}, {32, 32}, {3, 4}, {5, 18}, {9, 32}}) {
       const auto part = [&](std::uint64_t key) { return key % (1ULL << end) >> begin; };
       const auto less = [&](std::uint32_t a, std::uint32_t b) { return part(a) < part(b); };
-      check_order<int>(this->policy, keys, 1, stable_order(keys, 1, begin == 5, less), {begin == 5, begin, end});
+      check_order<int>(this->policy, keys, 1, stable_order(keys, 1, begin == 5, less),
+                       {begin == 5, begin, end});
     }
   }
 }
@@ -152,7 +172,8 @@ TYPED_TEST(Sort, RefusesBadArgumentsBeforeItWrites) {
   const buffer<int> x(12);
   const auto where = this->policy;
   const auto in = x.first(4);
-  EXPECT_THAT([&] { up::sort(where, in, x.slice(4, 5)); }, refuses("sort", "the output has shape (5), but needs (4)"));
+  EXPECT_THAT([&] { up::sort(where, in, x.slice(4, 5)); },
+              refuses("sort", "the output has shape (5), but needs (4)"));
   EXPECT_THAT([&] { up::sort(where, in, x.slice(1, 4)); }, refuses("overlaps"));
   EXPECT_THAT([&] { up::sort(where, in, in, up::sort_order{.end_bit = 33}); }, refuses("end_bit is 33"));
   EXPECT_THAT([&] { up::argsort(where, in, in); }, refuses("argsort", "overlaps"));

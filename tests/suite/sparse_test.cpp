@@ -32,7 +32,9 @@ TYPED_TEST(Sparse, OffsetsWidenOrAreRefused) {
   EXPECT_EQ(narrow.get()[0], 0U);
 
   const auto offsets = [&](const auto& given) {
-    return [=, this] { with_data_checks(this->policy, [&](auto where) { up::sizes_to_offsets(where, given, buffer<int>(5)); }); };
+    return [=, this] {
+      with_data_checks(this->policy, [&](auto where) { up::sizes_to_offsets(where, given, buffer<int>(5)); });
+    };
   };
   EXPECT_THAT(offsets(sizes), refuses("sizes[1]", "no longer fits"));
   EXPECT_THAT(offsets(buffer<std::int64_t>{1, 1, 1L << 32, 1}), refuses("sizes[2]", "no longer fits"));
@@ -68,7 +70,10 @@ TYPED_TEST(Sparse, PackRefusesPiecesThatDoNotFit) {
   const buffer<triple> in{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}};
   const buffer<triple> out(3);
   const auto pack = [&](const buffer<int>& starts, const buffer<int>& sizes) {
-    return [=, this] { with_data_checks(this->policy, [&](auto where) { up::pack(where, in, starts, sizes, out, buffer<int>(3)); }); };
+    return [=, this] {
+      with_data_checks(this->policy,
+                       [&](auto where) { up::pack(where, in, starts, sizes, out, buffer<int>(3)); });
+    };
   };
   EXPECT_THAT(pack({0, 2}, {1, 2}), refuses("starts[1] lies outside"));
   EXPECT_THAT(pack({-1, 0}, {0, 0}), refuses("starts[0] lies outside"));
@@ -80,7 +85,8 @@ TYPED_TEST(Sparse, PackRefusesPiecesThatDoNotFit) {
 }
 
 TYPED_TEST(Sparse, CsrKeepsEachRowsEntriesInOrder) {
-  for (const auto& [entries, row_count] : {std::array{0U, 0U}, {0U, 3U}, {9U, 1U}, {3000U, 257U}, {200001U, 70000U}}) {
+  for (const auto& [entries, row_count] :
+       {std::array{0U, 0U}, {0U, 3U}, {9U, 1U}, {3000U, 257U}, {200001U, 70000U}}) {
     std::vector<int> rows;
     std::vector<std::int64_t> columns;
     for (const unsigned draw : random_values<unsigned>(entries)) {
@@ -94,13 +100,15 @@ TYPED_TEST(Sparse, CsrKeepsEachRowsEntriesInOrder) {
     std::vector<int> ends(row_count + 1);
     extents expected_indices;
     std::vector<double> expected_data;
-    for (const std::size_t i : order) ++ends.data()[rows[i] + 1], expected_indices.push_back(columns[i]), expected_data.push_back(values[i]);
+    for (const std::size_t i : order)
+      ++ends.data()[rows[i] + 1], expected_indices.push_back(columns[i]), expected_data.push_back(values[i]);
     std::partial_sum(ends.begin(), ends.end(), ends.begin());
 
     const buffer<int> indptr(ends.size());
     const buffer<std::int64_t> indices(entries);
     const buffer<double> data(entries);
-    up::coo_to_csr(this->policy, buffer<int>(rows), buffer<std::int64_t>(columns), buffer<double>(values), 4, indptr, indices, data);
+    up::coo_to_csr(this->policy, buffer<int>(rows), buffer<std::int64_t>(columns), buffer<double>(values), 4,
+                   indptr, indices, data);
     EXPECT_TRUE(same_bits(indptr.get(), ends));
     EXPECT_TRUE(same_bits(indices.get(), expected_indices));
     EXPECT_TRUE(same_bits(data.get(), expected_data));
@@ -111,7 +119,9 @@ TYPED_TEST(Sparse, CsrRefusesEntriesOutsideTheMatrix) {
   const buffer<int> out(7);
   const auto convert = [&](const buffer<int>& rows, const buffer<int>& columns) {
     return [=, this] {
-      with_data_checks(this->policy, [&](auto where) { up::coo_to_csr(where, rows, columns, rows, 5, out.first(3), out.slice(3, 2), out.slice(5, 2)); });
+      with_data_checks(this->policy, [&](auto where) {
+        up::coo_to_csr(where, rows, columns, rows, 5, out.first(3), out.slice(3, 2), out.slice(5, 2));
+      });
     };
   };
   EXPECT_THAT(convert({0, 2}, {0, 0}), refuses("rows[1] lies outside"));

@@ -141,13 +141,13 @@ void check_along(Policy policy, const subject<T, Op, Reference>& tested, const p
 
 /// Of up to about 2^most_bits items.
 inline extents random_shape(std::mt19937& random, unsigned most_bits) {
-    extents shape(1 + random() % 4);
-    for (unsigned left = most_bits; std::int64_t& extent : shape) {
-      const auto bits = static_cast<unsigned>(random() % (left + 1));
-      extent = 1 + static_cast<std::int64_t>(random() % (1U << bits));
-      left -= bits;
-    }
-    std::ranges::shuffle(shape, random);
+  extents shape(1 + random() % 4);
+  for (unsigned left = most_bits; std::int64_t& extent : shape) {
+    const auto bits = static_cast<unsigned>(random() % (left + 1));
+    extent = 1 + static_cast<std::int64_t>(random() % (1U << bits));
+    left -= bits;
+  }
+  std::ranges::shuffle(shape, random);
   return shape;
 }
 

@@ -49,7 +49,9 @@ struct path_switcher : testing::EmptyTestEventListener {
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   auto* switcher = new path_switcher;  // GoogleTest owns it
+#ifndef UPSWEEP_TEST_BEST_PATH
   testing::GTEST_FLAG(repeat) = static_cast<int>(switcher->paths.size());
+#endif
   testing::UnitTest::GetInstance()->listeners().Append(switcher);
   return RUN_ALL_TESTS();
 }

@@ -52,14 +52,16 @@ dense_array dense_input(const auto& backend, const char* name, A& argument) {
   dense_array found{name, const_cast<item*>(viewed.data()), viewed.size(), sizeof(item)};
   if constexpr (builtin_element<item>) found.type = dtype_of<item>;
   if (found.size == 0) return found;
-  if (found.data == nullptr) fail(backend.function, "%s is a null pointer, for %lld items", name, static_cast<long long>(found.size));
+  if (found.data == nullptr)
+    fail(backend.function, "%s is a null pointer, for %lld items", name, static_cast<long long>(found.size));
   backend.require_access(name, viewed.data());
   return found;
 }
 
 template <array A>
 dense_array dense_output(const auto& backend, const char* name, A& argument) {
-  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(detail::as_view(argument).data())>>, "upsweep: an output cannot be const");
+  static_assert(!std::is_const_v<std::remove_pointer_t<decltype(detail::as_view(argument).data())>>,
+                "upsweep: an output cannot be const");
   return dense_input(backend, name, argument);
 }
 

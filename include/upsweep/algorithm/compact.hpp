@@ -2,8 +2,8 @@
 //
 // Each takes an optional policy first, and random-access ranges. It returns the number selected, for which
 // the GPU waits for the stream. Its twin, whose name ends in _into, writes that to a std::uint64_t* that
-// follows the outputs, and does not wait. An output may be shorter than the input; one that proves too short is
-// an error in the data. Except for a partition, the output may be the input.
+// follows the outputs, and does not wait. An output may be shorter than the input; one that proves too short
+// is an error in the data. Except for a partition, the output may be the input.
 #pragma once
 
 #include <concepts>
@@ -30,7 +30,8 @@ auto checked_begin(const auto& backend, const char* argument, R& range) {
 template <class R>
 dense_array bytes_of(const char* name, R& range) {
   if constexpr (std::ranges::contiguous_range<R>) {
-    return {name, const_cast<std::ranges::range_value_t<R>*>(std::ranges::data(range)), std::ranges::ssize(range), sizeof(std::ranges::range_value_t<R>)};
+    return {name, const_cast<std::ranges::range_value_t<R>*>(std::ranges::data(range)),
+            std::ranges::ssize(range), sizeof(std::ranges::range_value_t<R>)};
   } else {
     return {};
   }
@@ -38,7 +39,8 @@ dense_array bytes_of(const char* name, R& range) {
 
 /// `rule` is a range of flags, or a function of the input's items.
 template <selection What, class In, class Out, class Rule>
-void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, Rule& rule, const dense_array& lengths = {}) {
+void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, Rule& rule,
+                   const dense_array& lengths = {}) {
   const char* const function = backend.function;
   if (found == nullptr) fail(function, "the count is a null pointer");
   backend.require_access("the count", found);
@@ -46,8 +48,10 @@ void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, 
   const dense_array input = bytes_of("the input", in);
   const dense_array output = bytes_of("the output", out);
   if (What == selection::partition && plan.room < plan.count)
-    fail(function, "the output has %lld items, but the input has %lld", static_cast<long long>(plan.room), static_cast<long long>(plan.count));
-  if (What == selection::partition || What == selection::indices || input.data != output.data || input.item_bytes != output.item_bytes)
+    fail(function, "the output has %lld items, but the input has %lld", static_cast<long long>(plan.room),
+         static_cast<long long>(plan.count));
+  if (What == selection::partition || What == selection::indices || input.data != output.data ||
+      input.item_bytes != output.item_bytes)
     require_apart(function, output, input);
   if (lengths.name != nullptr) {
     require_apart(function, lengths, input);
@@ -58,14 +62,19 @@ void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, 
   auto to = checked_begin(backend, "the output", out);
   if constexpr (indexed_range<Rule>) {
     if (std::ranges::ssize(rule) != plan.count)
-      fail(function, "the mask has %lld items, but the input has %lld", static_cast<long long>(std::ranges::ssize(rule)), static_cast<long long>(plan.count));
+      fail(function, "the mask has %lld items, but the input has %lld",
+           static_cast<long long>(std::ranges::ssize(rule)), static_cast<long long>(plan.count));
     require_apart(function, output, bytes_of("the mask", rule));
-    backend.template select<What, true>(plan, from, to, passes<decltype(checked_begin(backend, "", rule))>{checked_begin(backend, "the mask", rule)});
+    backend.template select<What, true>(
+        plan, from, to,
+        passes<decltype(checked_begin(backend, "", rule))>{checked_begin(backend, "the mask", rule)});
   } else if constexpr (What == selection::runs) {
     auto equal = native_equality<std::ranges::range_value_t<In>>(rule);
-    backend.template select<What, false>(plan, from, to, key_head<decltype(from), decltype(equal)>{from, equal});
+    backend.template select<What, false>(plan, from, to,
+                                         key_head<decltype(from), decltype(equal)>{from, equal});
   } else {
-    backend.template select<What, false>(plan, from, to, passes<decltype(from), std::decay_t<Rule>>{from, rule});
+    backend.template select<What, false>(plan, from, to,
+                                         passes<decltype(from), std::decay_t<Rule>>{from, rule});
   }
 }
 
@@ -78,14 +87,17 @@ struct counting {
     requires(Outputs == 1)
   static auto call(const auto& backend, In&& in, Out&& out, Rest&&... rest)
       -> decltype(Into::call(backend, in, out, nullptr, rest...), std::size_t{}) {
-    return count(backend, std::ranges::size(out), [&](std::uint64_t* found) { Into::call(backend.without_status(), in, out, found, rest...); });
+    return count(backend, std::ranges::size(out), [&](std::uint64_t* found) {
+      Into::call(backend.without_status(), in, out, found, rest...);
+    });
   }
 
   template <indexed_range In, indexed_range Out, indexed_range Second, class... Rest>
     requires(Outputs == 2)
   static std::size_t call(const auto& backend, In&& in, Out&& out, Second&& second, Rest&&... rest) {
-    return count(backend, std::min<std::size_t>(std::ranges::size(out), std::ranges::size(second)),
-                 [&](std::uint64_t* found) { Into::call(backend.without_status(), in, out, second, found, rest...); });
+    return count(
+        backend, std::min<std::size_t>(std::ranges::size(out), std::ranges::size(second)),
+        [&](std::uint64_t* found) { Into::call(backend.without_status(), in, out, second, found, rest...); });
   }
 
  private:
@@ -121,7 +133,8 @@ struct flatnonzero_overloads {
   static constexpr const char* counting_name = "flatnonzero";
 
   template <indexed_range In, std::ranges::contiguous_range Out, class Keep = non_zero>
-    requires std::same_as<fixed_width_t<std::ranges::range_value_t<Out>>, std::int64_t> || std::same_as<fixed_width_t<std::ranges::range_value_t<Out>>, std::uint64_t>
+    requires std::same_as<fixed_width_t<std::ranges::range_value_t<Out>>, std::int64_t> ||
+             std::same_as<fixed_width_t<std::ranges::range_value_t<Out>>, std::uint64_t>
   static void call(const auto& backend, In&& in, Out&& out, std::uint64_t* count, Keep keep = {}) {
     run_selection<selection::indices>(backend, in, out, count, keep);
   }
@@ -143,8 +156,10 @@ struct run_length_encode_overloads {
 
   template <indexed_range In, indexed_range Out, integer_array Lengths, class Equal = same_key>
     requires(sizeof(element_t<Lengths>) == 8)
-  static void call(const auto& backend, In&& in, Out&& out, Lengths&& lengths, std::uint64_t* count, Equal equal = {}) {
-    run_selection<selection::runs>(backend, in, out, count, equal, dense_output(backend, "the array of lengths", lengths));
+  static void call(const auto& backend, In&& in, Out&& out, Lengths&& lengths, std::uint64_t* count,
+                   Equal equal = {}) {
+    run_selection<selection::runs>(backend, in, out, count, equal,
+                                   dense_output(backend, "the array of lengths", lengths));
   }
 };
 
@@ -159,10 +174,12 @@ inline constexpr detail::function_object<detail::copy_if_overloads> copy_if_into
 /// Copies the items that `keep` selects, and after them the others. `keep` may be asked twice about an item.
 ///
 ///     stable_partition([policy,] in, out, keep)
-inline constexpr detail::function_object<detail::counting<detail::stable_partition_overloads>> stable_partition;
+inline constexpr detail::function_object<detail::counting<detail::stable_partition_overloads>>
+    stable_partition;
 inline constexpr detail::function_object<detail::stable_partition_overloads> stable_partition_into;
 
-/// Writes the index of each item that is not zero, or that a predicate selects, to contiguous 64-bit integers.
+/// Writes the index of each item that is not zero, or that a predicate selects, to contiguous 64-bit
+/// integers.
 ///
 ///     flatnonzero([policy,] in, indices [, predicate])
 inline constexpr detail::function_object<detail::counting<detail::flatnonzero_overloads>> flatnonzero;
@@ -177,7 +194,8 @@ inline constexpr detail::function_object<detail::unique_overloads> unique_into;
 /// The same, with the length of each run in contiguous 64-bit integers.
 ///
 ///     run_length_encode([policy,] in, out, lengths [, equal])
-inline constexpr detail::function_object<detail::counting<detail::run_length_encode_overloads, 2>> run_length_encode;
+inline constexpr detail::function_object<detail::counting<detail::run_length_encode_overloads, 2>>
+    run_length_encode;
 inline constexpr detail::function_object<detail::run_length_encode_overloads> run_length_encode_into;
 
 }  // namespace upsweep

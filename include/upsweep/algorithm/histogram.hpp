@@ -49,7 +49,9 @@ struct histogram_overloads {
 
   template <real_array In, count_array Counts, binning Bins>
   static void call(const auto& backend, In&& values, Counts&& counts, Bins&& bins) {
-    execute(backend.call(), histogram_job{dense_input(backend, "the input", values), dense_output(backend, "the array of counts", counts), layout_of(backend, bins)});
+    execute(backend.call(),
+            histogram_job{dense_input(backend, "the input", values),
+                          dense_output(backend, "the array of counts", counts), layout_of(backend, bins)});
   }
 };
 
@@ -58,7 +60,8 @@ struct bincount_overloads {
 
   template <integer_array In, count_array Counts>
   static void call(const auto& backend, In&& values, Counts&& counts) {
-    execute(backend.call(), bincount_job{dense_input(backend, "the input", values), dense_output(backend, "the array of counts", counts)});
+    execute(backend.call(), bincount_job{dense_input(backend, "the input", values),
+                                         dense_output(backend, "the array of counts", counts)});
   }
 };
 
@@ -67,8 +70,10 @@ struct histogram_quantiles_overloads {
 
   template <count_array Counts, binning Bins, float_array Fractions, float_array Out>
   static void call(const auto& backend, Counts&& counts, Bins&& bins, Fractions&& fractions, Out&& out) {
-    execute(backend.call(), quantiles_job{dense_input(backend, "the array of counts", counts), layout_of(backend, bins),
-                                          dense_input(backend, "the array of fractions", fractions), dense_output(backend, "the output", out)});
+    execute(backend.call(),
+            quantiles_job{dense_input(backend, "the array of counts", counts), layout_of(backend, bins),
+                          dense_input(backend, "the array of fractions", fractions),
+                          dense_output(backend, "the output", out)});
   }
 };
 
@@ -79,7 +84,8 @@ struct equalize_overloads {
     requires one_of<element_t<In>, std::uint8_t, std::uint16_t> && std::same_as<element_t<In>, element_t<Out>>
   static void call(const auto& backend, In&& image, Out&& out) {
     require_shape(name, "the output", as_view(out), as_view(image));
-    execute(backend.call(), equalize_job{dense_input(backend, "the image", image), dense_output(backend, "the output", out)});
+    execute(backend.call(),
+            equalize_job{dense_input(backend, "the image", image), dense_output(backend, "the output", out)});
   }
 };
 
@@ -92,7 +98,8 @@ struct cdf_overloads {
     static_assert(!std::floating_point<element_t<In>> || sizeof(element_t<In>) <= sizeof(element_t<Out>),
                   "upsweep: weights of double need an output of double");
     require_shape(name, "the output", as_view(out), as_view(weights));
-    execute(backend.call(), cdf_job{dense_input(backend, "the array of weights", weights), dense_output(backend, "the output", out),
+    execute(backend.call(), cdf_job{dense_input(backend, "the array of weights", weights),
+                                    dense_output(backend, "the output", out),
                                     require_axis(name, as_view(weights), along), sizeof...(Raw) == 0});
   }
 
@@ -121,8 +128,8 @@ inline constexpr detail::function_object<detail::bincount_overloads> bincount;
 ///     histogram_quantiles([policy,] counts, bins, fractions, out)
 inline constexpr detail::function_object<detail::histogram_quantiles_overloads> histogram_quantiles;
 
-/// Spreads the levels of an 8- or 16-bit image over the type's whole range, by their ranks. A flat image stays
-/// as it is. The output may be the input.
+/// Spreads the levels of an 8- or 16-bit image over the type's whole range, by their ranks. A flat image
+/// stays as it is. The output may be the input.
 ///
 ///     equalize([policy,] image, out)
 inline constexpr detail::function_object<detail::equalize_overloads> equalize;

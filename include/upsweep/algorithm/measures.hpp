@@ -64,8 +64,8 @@ struct measure_overloads {
     const auto& firsts = as_view(first);
     const auto& seconds = as_view(second);
     const view_argument second_output{is_indexed ? "the array of indices" : "the second output", seconds};
-    const line_job job =
-        plan_along({name, What == emit::total ? along.index() : along, What}, {"the input", input}, {"the output", firsts}, &second_output);
+    const line_job job = plan_along({name, What == emit::total ? along.index() : along, What},
+                                    {"the input", input}, {"the output", firsts}, &second_output);
     if (Kind != measure::moments && input.size() == 0 && firsts.size() != 0)
       fail(name, "the input has no items along axis %d, so there is no least or greatest", along.index());
     // An index shares a word with the item's rank, so a very long line needs a wider kernel.
@@ -94,7 +94,8 @@ struct measure_overloads {
 
 }  // namespace detail
 
-/// The least or the greatest item so far, and its index along the axis: of equal items, the last that the scan met.
+/// The least or the greatest item so far, and its index along the axis: of equal items, the last that the
+/// scan met.
 ///
 ///     running_minimum([policy,] in, values, indices [, axis])
 inline constexpr detail::function_object<

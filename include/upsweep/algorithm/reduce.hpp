@@ -23,7 +23,8 @@ std::optional<T> init_if_empty(const Source& input) {
 
 /// The init as the back ends take it. They need one if there is no item.
 template <class T, class Op, class Source, class How = computing<T, Op>>
-std::optional<typename How::type> start_of_reduction(const char* function, const Source& input, std::optional<T> init) {
+std::optional<typename How::type> start_of_reduction(const char* function, const Source& input,
+                                                     std::optional<T> init) {
   if (init || input.first != input.last) return How::from(std::move(init));
   return total_of_nothing<typename How::type, decltype(How::with(std::declval<Op>()))>(function);
 }
@@ -167,8 +168,8 @@ struct transform_reduce_overloads {
 
 }  // namespace detail
 
-/// init op in[0] op ... op in[n - 1]. An empty sum with no init gives T{}. In the range form, init may be no_init. On the GPU it waits for the
-/// stream.
+/// init op in[0] op ... op in[n - 1]. An empty sum with no init gives T{}. In the range form, init may be
+/// no_init. On the GPU it waits for the stream.
 ///
 ///     reduce([policy,] first, last [, init [, op]])
 ///     reduce([policy,] in [, init [, op]])

@@ -30,7 +30,8 @@ O scan_source(const Backend& backend, Source input, O out, Op op, std::optional<
 /// `init` is one value or none.
 template <bool Exclusive, class Backend, class In, class Out, class Op, class F, class... Init>
 auto scan_range(const Backend& backend, In& in, Out& out, Op op, F transform, Init... init) {
-  static_assert(!Exclusive || !(std::same_as<Init, no_init_t> || ...), "upsweep: an exclusive scan needs an init");
+  static_assert(!Exclusive || !(std::same_as<Init, no_init_t> || ...),
+                "upsweep: an exclusive scan needs an init");
   auto input = range_source(backend.function, in, std::move(transform));
   using item = typename decltype(input)::value_type;
   using T = range_accumulator_t<item, std::tuple_element_t<0, std::tuple<Init..., item>>,

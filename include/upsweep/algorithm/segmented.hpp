@@ -167,7 +167,8 @@ struct segmented_reduce_overloads {
   static std::size_t call(const auto& backend, In&& in, Out&& out, const segment_marks<By, Rest...>& marks,
                           Init init = {}, Op op = {}) {
     const auto run = [&](std::uint64_t* found) {
-      run_segments(found != nullptr ? backend.without_status() : backend, emit::total, in, out, marks, std::move(op), std::move(init), found);
+      run_segments(found != nullptr ? backend.without_status() : backend, emit::total, in, out, marks,
+                   std::move(op), std::move(init), found);
     };
     if constexpr (By == segmentation::kind::offsets) {
       run(nullptr);
@@ -213,7 +214,8 @@ auto by_flags(R&& flags) {
 /// A segment is a run of items whose keys are equal, by == or by equal(earlier, later) on neighbours.
 template <detail::indexed_range R, class Equal = detail::same_key>
 auto by_keys(R&& keys, Equal equal = {}) {
-  return detail::marks_of<detail::segmentation::kind::keys>(keys, detail::native_equality<std::ranges::range_value_t<R>>(std::move(equal)));
+  return detail::marks_of<detail::segmentation::kind::keys>(
+      keys, detail::native_equality<std::ranges::range_value_t<R>>(std::move(equal)));
 }
 
 /// The inclusive scan of each segment.

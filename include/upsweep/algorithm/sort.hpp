@@ -33,9 +33,10 @@ sort_job plan_sort(const auto& backend, Keys& keys, const sort_order& order) {
   constexpr int bits = 8 * sizeof(element_t<Keys>);
   const int end_bit = order.end_bit.value_or(bits);
   if (order.begin_bit < 0 || end_bit < order.begin_bit || end_bit > bits)
-    fail(backend.function, "begin_bit is %d and end_bit is %d, but a key has the bits from 0 up to %d", order.begin_bit, end_bit, bits);
-  return {require_axis(backend.function, as_view(keys), -1).length, order.descending, order.begin_bit, end_bit,
-          dense_input(backend, "the array of keys", keys)};
+    fail(backend.function, "begin_bit is %d and end_bit is %d, but a key has the bits from 0 up to %d",
+         order.begin_bit, end_bit, bits);
+  return {require_axis(backend.function, as_view(keys), -1).length, order.descending, order.begin_bit,
+          end_bit, dense_input(backend, "the array of keys", keys)};
 }
 
 /// An output with the shape of the keys.
@@ -62,9 +63,10 @@ struct sort_pairs_overloads {
   static constexpr const char* name = "sort_pairs";
 
   template <real_array Keys, plain_array Values, real_array SortedKeys, plain_array SortedValues>
-    requires std::same_as<element_t<Keys>, element_t<SortedKeys>> && std::same_as<element_t<Values>, element_t<SortedValues>>
-  static void call(const auto& backend, Keys&& keys, Values&& values, SortedKeys&& sorted_keys, SortedValues&& sorted_values,
-                   const sort_order& order = {}) {
+    requires std::same_as<element_t<Keys>, element_t<SortedKeys>> &&
+             std::same_as<element_t<Values>, element_t<SortedValues>>
+  static void call(const auto& backend, Keys&& keys, Values&& values, SortedKeys&& sorted_keys,
+                   SortedValues&& sorted_values, const sort_order& order = {}) {
     sort_job job = plan_sort(backend, keys, order);
     require_shape(name, "the array of values", as_view(values), as_view(keys));
     job.values = dense_input(backend, "the array of values", values);

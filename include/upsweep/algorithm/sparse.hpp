@@ -16,7 +16,8 @@ namespace detail {
 
 template <class Sizes, class Offsets>
 offsets_job plan_offsets(const auto& backend, Sizes& sizes, Offsets& offsets) {
-  return {dense_input(backend, "the array of sizes", sizes), dense_output(backend, "the array of offsets", offsets)};
+  return {dense_input(backend, "the array of sizes", sizes),
+          dense_output(backend, "the array of offsets", offsets)};
 }
 
 struct sizes_to_offsets_overloads {
@@ -33,23 +34,30 @@ struct pack_overloads {
 
   template <plain_array In, index_array Starts, integer_array Sizes, plain_array Out, index_array Offsets>
     requires std::same_as<element_t<In>, element_t<Out>>
-  static void call(const auto& backend, In&& in, Starts&& starts, Sizes&& sizes, Out&& out, Offsets&& offsets) {
-    execute(backend.call(), pack_job{dense_input(backend, "the input", in), dense_input(backend, "the array of starts", starts),
-                                     plan_offsets(backend, sizes, offsets), dense_output(backend, "the output", out)});
+  static void call(const auto& backend, In&& in, Starts&& starts, Sizes&& sizes, Out&& out,
+                   Offsets&& offsets) {
+    execute(
+        backend.call(),
+        pack_job{dense_input(backend, "the input", in), dense_input(backend, "the array of starts", starts),
+                 plan_offsets(backend, sizes, offsets), dense_output(backend, "the output", out)});
   }
 };
 
 struct coo_to_csr_overloads {
   static constexpr const char* name = "coo_to_csr";
 
-  template <index_array Rows, index_array Columns, plain_array Values, index_array Indptr, index_array Indices, plain_array Data>
-    requires std::same_as<element_t<Columns>, element_t<Indices>> && std::same_as<element_t<Values>, element_t<Data>>
-  static void call(const auto& backend, Rows&& rows, Columns&& columns, Values&& values, std::integral auto column_count,
-                   Indptr&& indptr, Indices&& indices, Data&& data) {
+  template <index_array Rows, index_array Columns, plain_array Values, index_array Indptr,
+            index_array Indices, plain_array Data>
+    requires std::same_as<element_t<Columns>, element_t<Indices>> &&
+             std::same_as<element_t<Values>, element_t<Data>>
+  static void call(const auto& backend, Rows&& rows, Columns&& columns, Values&& values,
+                   std::integral auto column_count, Indptr&& indptr, Indices&& indices, Data&& data) {
     execute(backend.call(),
-            csr_job{dense_input(backend, "the array of rows", rows), dense_input(backend, "the array of columns", columns),
-                    dense_input(backend, "the array of values", values), static_cast<std::int64_t>(column_count),
-                    dense_output(backend, "indptr", indptr), dense_output(backend, "indices", indices), dense_output(backend, "data", data)});
+            csr_job{dense_input(backend, "the array of rows", rows),
+                    dense_input(backend, "the array of columns", columns),
+                    dense_input(backend, "the array of values", values),
+                    static_cast<std::int64_t>(column_count), dense_output(backend, "indptr", indptr),
+                    dense_output(backend, "indices", indices), dense_output(backend, "data", data)});
   }
 };
 

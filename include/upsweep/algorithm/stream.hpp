@@ -33,7 +33,8 @@ class chunked {
   /// such value, it throws std::invalid_argument. On the GPU it waits for the stream.
   [[nodiscard]] T total() const {
     if (count() != 0 || has_init_) return detail::as<T>(state_->total());
-    return detail::as<T>(total_of_nothing<typename how::type, decltype(how::with(std::declval<Op>()))>(name_));
+    return detail::as<T>(
+        total_of_nothing<typename how::type, decltype(how::with(std::declval<Op>()))>(name_));
   }
 
  protected:
@@ -102,12 +103,14 @@ class reducer : public detail::chunked<T, Op, Policy> {
 
 /// These deduce the types of the policy and the operator.
 template <class T, detail::policy Policy, class Op = std::plus<>>
-scanner<T, Op, Policy> make_scanner(const Policy& policy, Op op = {}, std::optional<std::type_identity_t<T>> init = {}) {
+scanner<T, Op, Policy> make_scanner(const Policy& policy, Op op = {},
+                                    std::optional<std::type_identity_t<T>> init = {}) {
   return scanner<T, Op, Policy>(policy, std::move(op), std::move(init));
 }
 
 template <class T, detail::policy Policy, class Op = std::plus<>>
-reducer<T, Op, Policy> make_reducer(const Policy& policy, Op op = {}, std::optional<std::type_identity_t<T>> init = {}) {
+reducer<T, Op, Policy> make_reducer(const Policy& policy, Op op = {},
+                                    std::optional<std::type_identity_t<T>> init = {}) {
   return reducer<T, Op, Policy>(policy, std::move(op), std::move(init));
 }
 

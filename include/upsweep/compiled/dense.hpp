@@ -45,10 +45,12 @@ struct dense_axis {
 
 // Each throws std::invalid_argument unless what its name says is so.
 UPSWEEP_API void require_dense(const char* function, const char* name, const strided_shape& array);
-UPSWEEP_API void require_shape(const char* function, const char* name, const strided_shape& array, const strided_shape& like);
+UPSWEEP_API void require_shape(const char* function, const char* name, const strided_shape& array,
+                               const strided_shape& like);
 UPSWEEP_API void require_size(const char* function, const dense_array& array, std::int64_t size);
 UPSWEEP_API void require_apart(const char* function, const dense_array& output, const dense_array& other);
-UPSWEEP_API void require_same_or_apart(const char* function, const dense_array& output, const dense_array& input);
+UPSWEEP_API void require_same_or_apart(const char* function, const dense_array& output,
+                                       const dense_array& input);
 UPSWEEP_API dense_axis require_axis(const char* function, const strided_shape& array, int along);
 
 }  // namespace upsweep::detail

@@ -90,7 +90,8 @@ class UPSWEEP_API gpu_scratch {
 };
 
 /// Throws std::invalid_argument if a graph is recording the stream, with what would come of that.
-UPSWEEP_API void require_no_capture(const char* function, const gpu& policy,
- const char* consequence = "no value can return to the host; use reduce_into or another _into twin");
+UPSWEEP_API void require_no_capture(
+    const char* function, const gpu& policy,
+    const char* consequence = "no value can return to the host; use reduce_into or another _into twin");
 
 }  // namespace upsweep::detail

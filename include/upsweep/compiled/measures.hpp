@@ -119,7 +119,9 @@ struct moments_measure {
 };
 
 /// Of equal items, a total takes the first, and a running extremum the last that it met.
-inline bool least_index_wins(const line_job& job) { return job.what == emit::total || job.layout.steps.stride.in.second < 0; }
+inline bool least_index_wins(const line_job& job) {
+  return job.what == emit::total || job.layout.steps.stride.in.second < 0;
+}
 
 /// Calls f(measure).
 template <class F>

@@ -68,7 +68,8 @@ struct csr_job {
 };
 
 template <class Job>
-concept recipe = one_of<Job, histogram_job, bincount_job, quantiles_job, equalize_job, cdf_job, offsets_job, pack_job, csr_job>;
+concept recipe = one_of<Job, histogram_job, bincount_job, quantiles_job, equalize_job, cdf_job, offsets_job,
+                        pack_job, csr_job>;
 
 /// Each checks the sizes and the overlaps of its arrays first.
 template <recipe Job>

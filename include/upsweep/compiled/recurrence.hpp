@@ -32,12 +32,14 @@ struct affine {
 
 struct compose {
   template <class T>
-  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE affine<T> operator()(const affine<T>& earlier, const affine<T>& later) const {
+  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE affine<T> operator()(const affine<T>& earlier,
+                                                          const affine<T>& later) const {
     if constexpr (arithmetic<T>) {
       return {multiplies{}(later.a, earlier.a), plus{}(multiplies{}(later.a, earlier.b), later.b)};
     } else {
       constexpr complex_product times;
-      return {times(later.a, earlier.a), pairwise<plus, decltype(T::first)>{}(times(later.a, earlier.b), later.b)};
+      return {times(later.a, earlier.a),
+              pairwise<plus, decltype(T::first)>{}(times(later.a, earlier.b), later.b)};
     }
   }
 };

@@ -30,8 +30,10 @@ struct select_job {
   dense_array items;
   void* out;
 
-  /// On the CPU, in place of `items` and `out`: copies the items whose bits are set to the output from `place` on.
-  void (*copy)(const void* context, std::int64_t first, const std::uint64_t* words, std::int64_t count, std::int64_t place) = nullptr;
+  /// On the CPU, in place of `items` and `out`: copies the items whose bits are set to the output from
+  /// `place` on.
+  void (*copy)(const void* context, std::int64_t first, const std::uint64_t* words, std::int64_t count,
+               std::int64_t place) = nullptr;
   const void* context = nullptr;
 };
 

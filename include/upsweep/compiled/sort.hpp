@@ -33,7 +33,9 @@ struct key_order {
   static constexpr word top = std::numeric_limits<Bits>::max();
   static constexpr word sign = top ^ top >> 1;
 
-  [[nodiscard]] UPSWEEP_HOST_DEVICE UPSWEEP_INLINE word rank(word bits) const { return unflipped_rank(bits) ^ flip; }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE UPSWEEP_INLINE word rank(word bits) const {
+    return unflipped_rank(bits) ^ flip;
+  }
 
   [[nodiscard]] UPSWEEP_HOST_DEVICE UPSWEEP_INLINE word unflipped_rank(word bits) const {
     if constexpr (IsFloat) {

@@ -32,7 +32,8 @@ UPSWEEP_API line_job plan_along(const axis_call& call, const view_argument& inpu
                                 const view_argument& output, const view_argument* second_output = nullptr);
 
 /// The same for a recurrence, whose `states` may be null.
-UPSWEEP_API line_job plan_recurrence(const axis_call& call, const view_argument& a, const view_argument& b, const view_argument& h,
-                                     const view_argument* states, const segmentation& segments);
+UPSWEEP_API line_job plan_recurrence(const axis_call& call, const view_argument& a, const view_argument& b,
+                                     const view_argument& h, const view_argument* states,
+                                     const segmentation& segments);
 
 }  // namespace upsweep::detail

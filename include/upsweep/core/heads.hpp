@@ -51,7 +51,9 @@ struct passes {
   static constexpr bool is_by_keys = false;
 
   UPSWEEP_EITHER_SIDE
-  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE bool operator()(std::int64_t item) const { return static_cast<bool>(test(items[item])); }
+  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE bool operator()(std::int64_t item) const {
+    return static_cast<bool>(test(items[item]));
+  }
 
   Iterator items;
   mutable Test test{};  // the standard's algorithms allow a call operator that is not const
@@ -63,7 +65,9 @@ struct key_head {
   static constexpr bool is_by_keys = true;
 
   UPSWEEP_EITHER_SIDE
-  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE bool operator()(std::int64_t item) const { return !test(items[item - 1], items[item]); }
+  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE bool operator()(std::int64_t item) const {
+    return !test(items[item - 1], items[item]);
+  }
 
   Iterator items;
   mutable Test test{};

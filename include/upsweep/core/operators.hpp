@@ -77,7 +77,8 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T extremum(T a, T b) {
 /// A complex product in the caller's own code, where only volatile keeps the compiler from fusing.
 template <class T>
 std::complex<T> unfused_product(const std::complex<T>& a, const std::complex<T>& b) {
-  const volatile T terms[] = {a.real() * b.real(), a.imag() * b.imag(), a.real() * b.imag(), a.imag() * b.real()};
+  const volatile T terms[] = {a.real() * b.real(), a.imag() * b.imag(), a.real() * b.imag(),
+                              a.imag() * b.real()};
   return {terms[0] - terms[1], terms[2] + terms[3]};
 }
 

@@ -35,7 +35,9 @@ UPSWEEP_HOST_DEVICE constexpr std::uint64_t fault_word(fault kind, std::int64_t 
 /// Throws std::invalid_argument. `index` is where the fault lies, or for a short output, the items needed.
 [[noreturn]] UPSWEEP_API void report(const char* function, fault kind, std::uint64_t index);
 
-[[noreturn]] inline void report(const char* function, std::uint64_t word) { report(function, static_cast<fault>(~word & 0xFF), ~word >> 8); }
+[[noreturn]] inline void report(const char* function, std::uint64_t word) {
+  report(function, static_cast<fault>(~word & 0xFF), ~word >> 8);
+}
 
 }  // namespace detail
 

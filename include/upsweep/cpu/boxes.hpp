@@ -95,7 +95,10 @@ class line_io {
   [[nodiscard]] virtual std::optional<T> total(const strided_run& /*block*/) const { return std::nullopt; }
 
   /// Scans one long line and returns true, if the load and the store have a faster way than a panel.
-  virtual bool scan_line(const places& /*origin*/, const dimension& /*steps*/, const T* /*init*/, int /*threads*/) const { return false; }
+  virtual bool scan_line(const places& /*origin*/, const dimension& /*steps*/, const T* /*init*/,
+                         int /*threads*/) const {
+    return false;
+  }
 
   virtual ~line_io() = default;
 

@@ -29,7 +29,8 @@ class typed_line_worker final : public line_worker {
   void scan(const line_box& box, int threads) override {
     if (box.steps == 0) {
       if (job_.what == emit::total) one_each(box, 0).fill(io_, *context_.start.of_empty);
-    } else if (box.columns != 1 || (box.lines != 1 && longest_sweep() < box.steps && box.steps < cpu_tuning::least_lone_line)) {
+    } else if (box.columns != 1 ||
+               (box.lines != 1 && longest_sweep() < box.steps && box.steps < cpu_tuning::least_lone_line)) {
       scan_panel(box, threads);
     } else if (box.steps <= longest_sweep()) {
       scan_short_lines(box);
@@ -82,13 +83,16 @@ class typed_line_worker final : public line_worker {
 
   /// The same steps of every line.
   void scan_across(std::int64_t begin, std::int64_t end, int threads) {
-    constexpr auto widest = static_cast<std::int64_t>(std::max<std::size_t>(cpu_tuning::wide_panel_bytes / sizeof(T), 1));
+    constexpr auto widest =
+        static_cast<std::int64_t>(std::max<std::size_t>(cpu_tuning::wide_panel_bytes / sizeof(T), 1));
     const std::int64_t lines = layout_.columns.extent == 1 ? widest : 1;
     for (std::int64_t outer = 0; outer < layout_.outer_count && begin != end; ++outer) {
       for (std::int64_t line = 0; line < layout_.lines.extent; line += lines) {
         for (std::int64_t column = 0; column < layout_.columns.extent; column += widest) {
-          scan({layout_.outer_origin(outer) + layout_.steps.stride * begin + layout_.lines.stride * line + layout_.columns.stride * column,
-                end - begin, std::min(lines, layout_.lines.extent - line), std::min(widest, layout_.columns.extent - column)},
+          scan({layout_.outer_origin(outer) + layout_.steps.stride * begin + layout_.lines.stride * line +
+                    layout_.columns.stride * column,
+                end - begin, std::min(lines, layout_.lines.extent - line),
+                std::min(widest, layout_.columns.extent - column)},
                threads);
         }
       }
@@ -157,7 +161,8 @@ class typed_line_worker final : public line_worker {
       context_.inits->read({origin.out, {}, 1}, own_init_.data());
     }
     const T* const init = context_.inits != nullptr ? own_init_.data() : context_.start.init;
-    if (!io_.scan_line(origin, {length, layout_.steps.stride}, init, threads)) scan_panel({origin, length, 1, 1}, threads);
+    if (!io_.scan_line(origin, {length, layout_.steps.stride}, init, threads))
+      scan_panel({origin, length, 1, 1}, threads);
   }
 
   void scan_with_simd(const places& origin, std::int64_t length, int threads) {

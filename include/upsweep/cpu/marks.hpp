@@ -6,8 +6,10 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "upsweep/core/config.hpp"
+#include "upsweep/cpu/prefetch.hpp"
 
 namespace upsweep::detail {
 
@@ -21,12 +23,16 @@ struct cpu_marking {
 
 /// A byte for each of up to 64 items from `done` on, so that the comparisons vectorise.
 template <class IsHead>
-UPSWEEP_INLINE std::array<std::uint8_t, 64> heads_from(const cpu_marking& job, std::int64_t done, IsHead& is_head) {
+UPSWEEP_INLINE std::array<std::uint8_t, 64> heads_from(const cpu_marking& job, std::int64_t done,
+                                                       IsHead& is_head) {
   const std::int64_t first = job.first + done;
   const std::int64_t count = job.count - done;
   std::array<std::uint8_t, 64> heads{};
   if (first != 0 && count >= 64) {
-    for (std::int64_t i = 0; i < 64; ++i) heads.data()[i] = is_head(first + i);
+    // In two steps, since g++ cannot vectorise a test of one bit that goes straight to a byte.
+    std::array<std::conditional_t<sizeof(is_head.items[0]) == 1, std::uint8_t, std::uint32_t>, 64> wide;
+    for (std::int64_t i = 0; i < 64; ++i) wide.data()[i] = is_head(first + i);
+    for (std::size_t i = 0; i < 64; ++i) heads[i] = static_cast<std::uint8_t>(wide[i]);
   } else {
     for (std::int64_t i = 0; i < std::min<std::int64_t>(64, count); ++i)
       heads.data()[i] = (first + i == 0 && job.first_is_head) || is_head(first + i);
@@ -45,8 +51,11 @@ inline std::uint64_t pack_bits(const std::array<std::uint8_t, 64>& bytes) {
 
 template <class IsHead>
 void mark_heads(const cpu_marking job, IsHead is_head) {
-  for (std::int64_t done = 0; done < job.count; done += 64)
+  for (std::int64_t done = 0; done < job.count; done += 64) {
+    if constexpr (std::is_pointer_v<decltype(is_head.items)>)
+      prefetch_ahead(is_head.items + (job.first + done), 64 * sizeof(*is_head.items));
     job.words[done / 64] = pack_bits(heads_from(job, done, is_head));
+  }
 }
 
 }  // namespace upsweep::detail

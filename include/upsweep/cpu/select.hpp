@@ -17,7 +17,8 @@ namespace upsweep::detail {
 /// The library reads arrays of real numbers itself.
 template <class Rule>
 segmentation marks_for(const Rule& rule) {
-  segmentation marks{.by = Rule::is_by_keys ? segmentation::kind::keys : segmentation::kind::flags, .marks = {}};
+  segmentation marks{.by = Rule::is_by_keys ? segmentation::kind::keys : segmentation::kind::flags,
+                     .marks = {}};
   if constexpr (builtin_rule<Rule>) {
     marks.marks = {rule.items, dtype_of<std::iter_value_t<decltype(rule.items)>>};
   } else {
@@ -36,7 +37,8 @@ void select_on_cpu(cpu_call call, const select_plan& plan, I in, O out, const Ru
   const std::pair ends(in, out);
   if constexpr (What == selection::indices) {
     job.out = out;
-  } else if constexpr (std::is_pointer_v<I> && std::same_as<O, item*> && std::is_trivially_copyable_v<item> && sizeof(item) <= 1024) {
+  } else if constexpr (std::is_pointer_v<I> && std::same_as<O, item*> && std::is_trivially_copyable_v<item> &&
+                       sizeof(item) <= 1024) {
     job.items = {"the input", const_cast<item*>(in), plan.count, sizeof(item)};
     job.out = out;
   } else {
@@ -44,14 +46,18 @@ void select_on_cpu(cpu_call call, const select_plan& plan, I in, O out, const Ru
     if constexpr (!shareable_output<O>) {
       call.threads = 1;
     } else if constexpr (std::is_lvalue_reference_v<std::iter_reference_t<I>>) {
-      if (plan.count != 0 && plan.room != 0 && static_cast<const void*>(std::addressof(*in)) == std::addressof(*out)) call.threads = 1;
+      if (plan.count != 0 && plan.room != 0 &&
+          static_cast<const void*>(std::addressof(*in)) == std::addressof(*out))
+        call.threads = 1;
     }
     job.context = &ends;
-    job.copy = [](const void* context, std::int64_t first, const std::uint64_t* words, std::int64_t count, std::int64_t place) {
+    job.copy = [](const void* context, std::int64_t first, const std::uint64_t* words, std::int64_t count,
+                  std::int64_t place) {
       const auto& [from, to] = *static_cast<const std::pair<I, O>*>(context);
       iterator_writer<O> writer{to + place};
       for (; count != 0; ++words, first += 64) {
-        for (std::uint64_t rest = *words; rest != 0 && count != 0; rest &= rest - 1, --count) writer.put(from[first + std::countr_zero(rest)]);
+        for (std::uint64_t rest = *words; rest != 0 && count != 0; rest &= rest - 1, --count)
+          writer.put(from[first + std::countr_zero(rest)]);
       }
     };
   }

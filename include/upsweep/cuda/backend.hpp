@@ -129,10 +129,15 @@ class gpu_backend {
   void select(const select_plan& plan, I in, O out, const Rule& rule) const {
     using item = std::iter_value_t<I>;
     using mark_type = std::iter_value_t<decltype(rule.items)>;
-    constexpr bool moves_words = std::is_pointer_v<I> && (What == selection::indices || std::same_as<O, item*>) && std::is_trivially_copyable_v<item> &&
-                                 std::has_single_bit(sizeof(item)) && sizeof(item) <= 16 && alignof(item) >= (sizeof(item) <= 4 ? sizeof(item) : sizeof(item) / 2);
+    constexpr bool moves_words =
+        std::is_pointer_v<I> && (What == selection::indices || std::same_as<O, item*>) &&
+        std::is_trivially_copyable_v<item> && std::has_single_bit(sizeof(item)) && sizeof(item) <= 16 &&
+        alignof(item) >= (sizeof(item) <= 4 ? sizeof(item) : sizeof(item) / 2);
     if constexpr (moves_words && builtin_rule<Rule> && (!IsMasked || sizeof(mark_type) == 1)) {
-      execute(call(), select_job{plan, {.marks = {rule.items, dtype_of<mark_type>}}, {"the input", const_cast<item*>(in), plan.count, sizeof(item)}, out});
+      execute(call(), select_job{plan,
+                                 {.marks = {rule.items, dtype_of<mark_type>}},
+                                 {"the input", const_cast<item*>(in), plan.count, sizeof(item)},
+                                 out});
     } else {
       launch_select<What, IsMasked>(call(), plan, in, out, rule);
     }

@@ -120,7 +120,8 @@ class cell_tree {
       while (cuts != 0) {
         const unsigned first = highest_bit(cuts);
         cuts ^= 1U << first;
-        const maybe<T> before = continued == 1U << first ? maybe<T>{slots[-1], true} : init_(at.column, at.cell * cell_size + first);
+        const maybe<T> before = continued == 1U << first ? maybe<T>{slots[-1], true}
+                                                         : init_(at.column, at.cell * cell_size + first);
         chunk_scan({slots, first}, 1 + lowest_bit(ends >> first >> 1), before, what == emit::exclusive);
       }
     });

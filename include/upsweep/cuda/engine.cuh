@@ -25,7 +25,7 @@ unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, std
                           unsigned item_bytes, unsigned other_bytes) {
   const auto bits_of = [](std::uint64_t items) {
     return std::clamp<unsigned>(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
-                      Sweeps::most_bits);
+                                Sweeps::most_bits);
   };
   const unsigned room = std::min({gpu_tuning::tile_bytes, device.shared_bytes / gpu_tuning::resident_tiles,
                                   block_shared_bytes - std::min(other_bytes, block_shared_bytes)});
@@ -38,25 +38,32 @@ unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, std
 class tile_board {
  public:
   template <class T>
-  tile_board(const char* function, const gpu& policy, const gpu_device& device, scan_plan<T>& plan, std::uint64_t start,
-             std::uint64_t positions, const gpu_rows& rows)
+  tile_board(const char* function, const gpu& policy, const gpu_device& device, scan_plan<T>& plan,
+             std::uint64_t start, std::uint64_t positions, const gpu_rows& rows)
       : blocks(cut(function, plan, start, positions, rows)),
         scratch_(function, policy, device,
-                 plan.board.tiles > 1 ? ticket_bytes + blocks / plan.board.tiles * gpu_board<T>::size(plan.board.tiles, plan.board.tiers) * sizeof(mailbox<T>) : 0) {
+                 plan.board.tiles > 1
+                     ? ticket_bytes + blocks / plan.board.tiles *
+                                          gpu_board<T>::size(plan.board.tiles, plan.board.tiers) *
+                                          sizeof(mailbox<T>)
+                     : 0) {
     plan.tickets = static_cast<unsigned*>(scratch_.data());
-    if (plan.tickets != nullptr) plan.board.slots = reinterpret_cast<mailbox<T>*>(plan.tickets + ticket_bytes / sizeof(unsigned));
+    if (plan.tickets != nullptr)
+      plan.board.slots = reinterpret_cast<mailbox<T>*>(plan.tickets + ticket_bytes / sizeof(unsigned));
   }
 
   unsigned blocks;
 
  private:
   template <class T>
-  static unsigned cut(const char* function, scan_plan<T>& plan, std::uint64_t start, std::uint64_t positions, const gpu_rows& rows) {
+  static unsigned cut(const char* function, scan_plan<T>& plan, std::uint64_t start, std::uint64_t positions,
+                      const gpu_rows& rows) {
     const std::uint64_t first_tile = start >> plan.tile_bits;
     const std::uint64_t last_tile = (start + positions - 1) >> plan.tile_bits;
     if (last_tile - first_tile >= static_cast<std::uint64_t>(std::numeric_limits<int>::max() / rows.count)) {
       fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u",
-           static_cast<std::size_t>(plan.end - start) * static_cast<std::size_t>(rows.count), 31 + plan.tile_bits);
+           static_cast<std::size_t>(plan.end - start) * static_cast<std::size_t>(rows.count),
+           31 + plan.tile_bits);
     }
     plan.first_begin = static_cast<unsigned>(start - (first_tile << plan.tile_bits));
     plan.last_end = static_cast<unsigned>(plan.end - (last_tile << plan.tile_bits));

@@ -107,8 +107,9 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
     plan.later[threadIdx.x] = totals[threadIdx.x];
   }
   if (store.wants_prefixes()) {
-    const edges<T> outer = fold_frontier(start_of(store, {0, row * plan.rows.init_stride}, plan.init), totals + plan.tile_bits, warp_bits * plan.board.tiers,
-                                         index, {total, real.end == 1U << plan.tile_bits}, op);
+    const edges<T> outer =
+        fold_frontier(start_of(store, {0, row * plan.rows.init_stride}, plan.init), totals + plan.tile_bits,
+                      warp_bits * plan.board.tiers, index, {total, real.end == 1U << plan.tile_bits}, op);
     sweeps.down_sweep(tile, outer, op, store, row * plan.rows.output_stride + plan.origin(place));
   } else if (threadIdx.x == 0) {
     store.finish(

@@ -34,7 +34,8 @@ bool built_for_hopper(const char* function, const gpu_device& device) {
 
 struct grid_shape {
   // NOLINTNEXTLINE(google-explicit-constructor): most kernels name only their blocks
-  grid_shape(unsigned block_count, unsigned thread_count = gpu_tuning::block_threads) : blocks(block_count), threads(thread_count) {}
+  grid_shape(unsigned block_count, unsigned thread_count = gpu_tuning::block_threads)
+      : blocks(block_count), threads(thread_count) {}
 
   unsigned blocks;
   unsigned threads;
@@ -46,7 +47,9 @@ template <class... Parameters>
 void launch(const char* function, const gpu& policy, void (*kernel)(Parameters...), grid_shape grid,
             std::size_t shared_bytes, bool early, const std::type_identity_t<Parameters>&... arguments) {
   if (shared_bytes > block_shared_bytes) {
-    check_cuda(function, "reserve shared memory", cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)));
+    check_cuda(function, "reserve shared memory",
+               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(shared_bytes)));
   }
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;

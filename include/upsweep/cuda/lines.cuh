@@ -64,7 +64,9 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
 
   const auto init = [&](unsigned column, unsigned position) {
     const unsigned line = box.lines == 1 ? 0 : position / grid.period;
-    return start_of(store, box.origin.out + grid.layout.columns.stride.out * column + grid.layout.lines.stride.out * line, plan.init);
+    return start_of(
+        store, box.origin.out + grid.layout.columns.stride.out * column + grid.layout.lines.stride.out * line,
+        plan.init);
   };
   cell_tree<T, Op, decltype(init)> tree(grid, box.columns, tile, table, init, op);
   tree.up_sweep();

@@ -141,7 +141,8 @@ UPSWEEP_DEVICE items<std::uint64_t, Count> load_relaxed(const std::uint64_t* glo
 }
 
 UPSWEEP_DEVICE void store_relaxed(std::uint64_t* global, std::uint64_t word) {
-  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "l"(word) : "memory");
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "l"(word)
+               : "memory");
 }
 
 /// Marks the line as first to be evicted, which leaves L2 to the prefetched input.

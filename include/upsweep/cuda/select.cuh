@@ -124,10 +124,13 @@ class strip_votes {
         if (lane_index() == k) votes_[half] = votes;
       });
       found.first += __popc(votes_[half]);
-      if (votes_[half] != 0) found.second = first_ + (half * warp_size + lane_index() + 1) * warp_size - __clz(static_cast<int>(votes_[half]));
+      if (votes_[half] != 0)
+        found.second = first_ + (half * warp_size + lane_index() + 1) * warp_size -
+                       __clz(static_cast<int>(votes_[half]));
     }
     for (unsigned mask = 1; mask < warp_size; mask *= 2)
-      found = {found.first + shuffle_xor(found.first, mask), max(found.second, shuffle_xor(found.second, mask))};
+      found = {found.first + shuffle_xor(found.first, mask),
+               max(found.second, shuffle_xor(found.second, mask))};
     return found;
   }
 
@@ -161,9 +164,10 @@ class strip_votes {
 
 /// Writes a warp's items. `before` is the note of all that precede them.
 template <selection What, class Item, class O>
-UPSWEEP_DEVICE void write_selected(const strip_votes& strips, const Item* items, std::int64_t origin, unsigned end, tile_note before,
-                                   const select_store<O>& store) {
-  const auto room = static_cast<unsigned>(min(max(store.plan.room - before.segments, std::int64_t{-1}), std::int64_t{1} << 30) + 1);
+UPSWEEP_DEVICE void write_selected(const strip_votes& strips, const Item* items, std::int64_t origin,
+                                   unsigned end, tile_note before, const select_store<O>& store) {
+  const auto room = static_cast<unsigned>(
+      min(max(store.plan.room - before.segments, std::int64_t{-1}), std::int64_t{1} << 30) + 1);
   const auto put = [&](const O& to, std::int64_t place, unsigned position) {
     if constexpr (What == selection::indices) {
       to[place] = origin + position;
@@ -175,7 +179,8 @@ UPSWEEP_DEVICE void write_selected(const strip_votes& strips, const Item* items,
   if (What == selection::partition && store.boundary != nullptr) {
     const std::int64_t others = static_cast<std::int64_t>(*store.boundary) + origin - before.segments;
     strips.replay([&](unsigned position, unsigned votes, unsigned rank) {
-      const std::int64_t place = (votes >> lane_index() & 1U) != 0 ? before.segments + rank : others + (position - rank);
+      const std::int64_t place =
+          (votes >> lane_index() & 1U) != 0 ? before.segments + rank : others + (position - rank);
       if (position < end && place < store.plan.room) put(store.out, place, position);
     });
     return;
@@ -196,9 +201,11 @@ UPSWEEP_DEVICE void write_selected(const strip_votes& strips, const Item* items,
   });
 }
 
-template <selection What, class Selector, class O, class Notes = select_notes<What == selection::runs>, class Note = typename Notes::note>
+template <selection What, class Selector, class O, class Notes = select_notes<What == selection::runs>,
+          class Note = typename Notes::note>
 __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::resident_tiles)
-    select_kernel(const __grid_constant__ scan_plan<Note> plan, const Selector from, const select_store<O> store) {
+    select_kernel(const __grid_constant__ scan_plan<Note> plan, const Selector from,
+                  const select_store<O> store) {
   extern __shared__ __align__(128) std::byte upsweep_shared[];
   __shared__ ptx::arrival arrival;
   __shared__ unsigned drawn;
@@ -226,7 +233,8 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
   staging.finish();
 
   strip_votes strips(plan.tile_bits, real.end);
-  const auto [count, last] = strips.take([&](unsigned position) { return from.keeps(marks, origin, position); });
+  const auto [count, last] =
+      strips.take([&](unsigned position) { return from.keeps(marks, origin, position); });
   const unsigned warp = warp_index();
   if (lane_index() == 0) warp_notes[warp] = Notes::make(count, count != 0 ? origin + last - 1 : 0);
   __syncthreads();
@@ -244,7 +252,8 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
   plan.board.look_back(tile, total, frontier, needs_frontier, add);
   if (!needs_frontier) return;
   __syncthreads();
-  const Note earlier = fold_frontier<Note>({Note{}, true}, frontier, warp_bits * plan.board.tiers, tile, {}, add).before;
+  const Note earlier =
+      fold_frontier<Note>({Note{}, true}, frontier, warp_bits * plan.board.tiers, tile, {}, add).before;
   write_selected<What>(strips, items, origin, real.end, Notes::open(add(earlier, before)), store);
 
   if (!is_last || threadIdx.x != 0) return;
@@ -269,17 +278,22 @@ void launch_select_pass(const gpu_call& call, const Selector& from, const select
   };
   const std::uint64_t positions = std::max<std::uint64_t>(plan.end, 1);
   plan.tile_bits = choose_tile_bits<sizes>(device, positions, 1, Selector::staged_bytes, 0);
-  plan.prefetch_tiles = static_cast<unsigned>((gpu_tuning::prefetch_bytes / Selector::staged_bytes) >> plan.tile_bits);
+  plan.prefetch_tiles =
+      static_cast<unsigned>((gpu_tuning::prefetch_bytes / Selector::staged_bytes) >> plan.tile_bits);
   const tile_board board(call.function, call.policy, device, plan, 0, positions, {});
-  launch(call.function, call.policy, kernel, board.blocks, (Selector::staged_bytes << plan.tile_bits) + 4 * stager::slack_bytes, plan.hopper, plan, from, store);
+  launch(call.function, call.policy, kernel, board.blocks,
+         (Selector::staged_bytes << plan.tile_bits) + 4 * stager::slack_bytes, plan.hopper, plan, from,
+         store);
 }
 
 /// A partition first counts, to learn where its second part starts.
 template <selection What, bool IsMasked, class I, class O, class Rule>
 void launch_select(const gpu_call& call, const select_plan& plan, I in, O out, const Rule& rule) {
   using item = std::iter_value_t<I>;
-  static_assert(std::is_trivially_copyable_v<item> && sizeof(item) <= largest_gpu_value && alignof(item) <= gpu_tuning::vector_bytes,
-                "upsweep: an item that the GPU selects is trivially copyable, with at most 1024 bytes, aligned to at most 16");
+  static_assert(std::is_trivially_copyable_v<item> && sizeof(item) <= largest_gpu_value &&
+                    alignof(item) <= gpu_tuning::vector_bytes,
+                "upsweep: an item that the GPU selects is trivially copyable, with at most 1024 bytes, "
+                "aligned to at most 16");
   const selector<I, Rule, IsMasked> from{in, rule};
   if constexpr (What == selection::partition) {
     const gpu_scratch boundary(call.function, call.policy, sizeof(std::uint64_t));

@@ -98,7 +98,8 @@ struct iterator_output {
 
 /// A store may also have start(offset, init), which gives the line there an init of its own.
 template <class Store, class T>
-UPSWEEP_DEVICE maybe<T> start_of(const Store& store, [[maybe_unused]] offset_pair line, const maybe<T>& init) {
+UPSWEEP_DEVICE maybe<T> start_of(const Store& store, [[maybe_unused]] offset_pair line,
+                                 const maybe<T>& init) {
   if constexpr (requires { store.start(line, init); }) {
     return store.start(line, init);
   } else {

@@ -51,32 +51,26 @@ inline constexpr unsigned poll_nanoseconds = 200;
 
 // A block of the kernel for wide columns, and what a thread takes of its column in a round.
 inline constexpr unsigned column_warps = 8;
-inline constexpr unsigned column_run_bytes = 128;
+inline constexpr unsigned column_run_bytes = 64;
 
 // The items of a lane in an element-wise step.
 inline constexpr int most_lane_steps = 16;
 
 inline constexpr unsigned histogram_threads = 512;
 
-// A tile of the radix sort. With 8-byte words it must fit the 64 KiB that sm_75 gives a block.
+// A tile of the radix sort. The scattered writes set its pace, so longer runs of a digit are faster. With
+// 8-byte words, all but the large one fit the 64 KiB that sm_75 gives a block.
 struct sort_tile {
   unsigned threads;
   unsigned items;
   unsigned resident;
 };
 
-constexpr sort_tile sort_tile_for(std::size_t key_bytes, bool has_values) {
-#ifdef SK
-  return has_values || key_bytes == 8 ? sort_tile{SP} : sort_tile{SK};
-#else
-  return has_values || key_bytes == 8 ? sort_tile{384, 16, 2} : sort_tile{512, 20, 2};
-#endif
-}
+inline constexpr sort_tile sort_keys_tile{512, 20, 2};
+inline constexpr sort_tile sort_pairs_tile{384, 16, 2};
+inline constexpr sort_tile large_sort_pairs_tile{512, 32, 1};
 
-#ifndef SL
-#define SL 8
-#endif
-inline constexpr unsigned sort_look_back = SL;
+inline constexpr unsigned sort_look_back = 8;
 inline constexpr unsigned row_sort_items = 16;
 
 // Long rows are sorted in batches of about so many keys, which bounds the scratch memory.
