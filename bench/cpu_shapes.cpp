@@ -21,16 +21,20 @@ namespace {
 constexpr std::size_t n = batch_items;
 
 void segment_table(const std::vector<float>& in, std::vector<float>& out, const against_copy& time) {
-  const table results("CPU sums of segments of 2^26 floats, in copies of the input",
-                      {"offsets", "flags", "keys", "reduce"});
+  const table results(
+      "CPU sums of segments of 2^26 floats, in copies of the input; flags and keys in moves of all their "
+      "bytes",
+      {"offsets", "flags", "keys", "reduce"});
   for_each_segment_set([&](const segment_set& set) {
     const auto scan = [&](auto marks) {
       return [&, marks] { up::segmented_inclusive_scan(up::par, in, out, marks); };
     };
-    results.row(
-        set.label,
+    std::vector<double> times =
         time({scan(up::by_offsets(set.offsets)), scan(up::by_flags(set.flags)), scan(up::by_keys(set.keys)),
-              [&] { up::segmented_reduce(up::par, in, out, up::by_offsets(set.offsets)); }}));
+              [&] { up::segmented_reduce(up::par, in, out, up::by_offsets(set.offsets)); }});
+    times[1] /= bytes_with<std::uint8_t>;
+    times[2] /= bytes_with<std::int32_t>;
+    results.row(set.label, times);
   });
 }
 

@@ -23,7 +23,7 @@ template <class From, class To>
 HWY_INLINE void convert_group(const From* HWY_RESTRICT from, To* HWY_RESTRICT to) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   // These targets have instructions for halves. Highway's stand-ins on the others do not round to nearest.
-  namespace hn = hwy::HWY_NAMESPACE;
+  namespace hn = hwy::HWY_NAMESPACE;  // NOLINT(misc-unused-alias-decls): it is used just below
   const hn::FixedTag<float, 8> floats;
   const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
   if constexpr (std::is_same_v<From, float16> && std::is_same_v<To, float>) {

@@ -55,9 +55,9 @@ class selected_tile {
       compress_items(job_.items.as<std::byte>() + static_cast<std::size_t>(first) * item_bytes_, item_bytes_,
                      words_.data(), size, buffer_);
     }
-    const auto last =
-        std::find_if(words_.rbegin(), words_.rend(), [](std::uint64_t word) { return word != 0; });
-    return {count_, first + 64 * (words_.rend() - last) - 1 - std::countl_zero(*last)};
+    std::size_t last = words_.size() - 1;
+    while (words_[last] == 0) --last;
+    return {count_, first + static_cast<std::int64_t>(64 * last) + 63 - std::countl_zero(words_[last])};
   }
 
   void write(note before) const {

@@ -47,7 +47,7 @@ __global__ void mark_offsets_kernel(const gpu_marking job, const offset_checks c
   } else {
     is_bad = false;
   }
-  if (__any_sync(all_lanes, is_bad)) return;
+  if (lanes_where(is_bad) != 0) return;
 
   if (own == 0) job.marks.header->begin = head;
   if (own == checks.segments) {
@@ -60,7 +60,7 @@ __global__ void mark_offsets_kernel(const gpu_marking job, const offset_checks c
   const unsigned tile_bits = __ffs(static_cast<int>(job.tile_size)) - 1;
   const auto first = static_cast<unsigned>(head >> tile_bits) + 1;
   const unsigned last = own == checks.segments ? job.tiles : static_cast<unsigned>(next >> tile_bits);
-  for (unsigned lanes = __ballot_sync(all_lanes, first <= last); lanes != 0; lanes &= lanes - 1) {
+  for (unsigned lanes = lanes_where(first <= last); lanes != 0; lanes &= lanes - 1) {
     const unsigned lane = __ffs(static_cast<int>(lanes)) - 1;
     const tile_note note = shuffle(tile_note{head, own + 1}, lane);
     const unsigned end = shuffle(last, lane) + 1;

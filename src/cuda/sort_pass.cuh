@@ -195,8 +195,7 @@ __device__ __noinline__ inline void move_value(sort_values values, void* to, std
 template <class Order, class Memory, class Key = typename Order::key, bool HasValues = Memory::has_values>
 __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
     sort_pass_kernel(const __grid_constant__ pass_plan<Order> plan) {
-  extern __shared__ __align__(128) std::byte upsweep_shared[];
-  Memory& memory = *reinterpret_cast<Memory*>(upsweep_shared);
+  Memory& memory = *reinterpret_cast<Memory*>(ptx::dynamic_shared);
   const auto digit_of = [&](typename Order::word key) {
     return (static_cast<unsigned>(plan.order.unflipped_rank(key) >> plan.digit.shift) ^ plan.digit_flip) &
            plan.digit.mask;

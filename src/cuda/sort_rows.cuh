@@ -39,8 +39,7 @@ struct rows_memory {
 template <class Order>
 __global__ void __launch_bounds__(radix, 3) sort_rows_kernel(const __grid_constant__ rows_plan<Order> plan) {
   constexpr unsigned strips = gpu_tuning::row_sort_items;
-  extern __shared__ __align__(128) std::byte upsweep_shared[];
-  auto& memory = *reinterpret_cast<rows_memory*>(upsweep_shared);
+  auto& memory = *reinterpret_cast<rows_memory*>(ptx::dynamic_shared);
   digit_counters<radix>& counters = memory.counters;
   std::uint16_t* const positions = memory.positions;
   auto* const keys = reinterpret_cast<typename Order::key*>(memory.words);

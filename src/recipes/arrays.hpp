@@ -100,8 +100,8 @@ class item_mover {
     visit_word(word_bytes_, [&]<class Word>(std::type_identity<Word>) {
       f([to_words = static_cast<Word*>(to_), from_words = static_cast<const Word*>(from_), words = words_](
             std::int64_t to, std::int64_t from) {
-        if (words == 1) return void(to_words[to] = from_words[from]);
-        for (std::int64_t k = 0; k < words; ++k) to_words[to * words + k] = from_words[from * words + k];
+        to_words[to * words] = from_words[from * words];
+        for (std::int64_t k = 1; k < words; ++k) to_words[to * words + k] = from_words[from * words + k];
       });
     });
   }

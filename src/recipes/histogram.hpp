@@ -148,9 +148,9 @@ void follow(Executor& on, const quantiles_job& job) {
       if (i <= count) edge_at(run, bins, count, i);
       if (i < count && below[i + 1] < below[i]) run.fail(fault::negative_count, i);
       if (i == count && below[count] == 0) run.fail(fault::empty_histogram, i);
-      if (const double fraction = i < job.fractions.size ? real_at(job.fractions, i) : 0;
-          !(fraction >= 0 && fraction <= 1))
-        run.fail(fault::fraction_outside, i);
+      const double fraction = i < job.fractions.size ? real_at(job.fractions, i) : 0;
+      const bool is_fraction = fraction >= 0 && fraction <= 1;
+      if (!is_fraction) run.fail(fault::fraction_outside, i);
     });
   });
   on.for_each(job.out.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {

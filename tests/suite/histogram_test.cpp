@@ -167,6 +167,7 @@ TYPED_TEST(Histogram, EachLineHasItsOwnCdf) {
     std::vector<float> expected(x.size());
     for (const auto& places : where.lines(axis)) {
       std::vector<float> line;
+      line.reserve(places.size());
       for (const std::size_t place : places) line.push_back(x[place]);
       line = inclusive_by_definition(inclusive_by_definition(line, std::plus<>{}), std::ranges::max);
       for (std::size_t i = 0; i < line.size(); ++i) expected[places[i]] = line[i] / line.back();

@@ -23,8 +23,10 @@ TYPED_TEST_SUITE(Measures, policies, );
 template <class T>
 std::vector<T> spreading(std::size_t count) {
   std::vector<T> values(count);
-  for (std::size_t i = 0; const std::int8_t noise : random_values<std::int8_t>(count))
-    values[i] = static_cast<T>(noise / 32 * static_cast<int>(i * 31 / count)), ++i;
+  for (std::size_t i = 0; const std::int8_t noise : random_values<std::int8_t>(count)) {
+    const int value = noise / 32 * static_cast<int>(i * 31 / count);
+    values[i++] = static_cast<T>(value);
+  }
   return values;
 }
 

@@ -169,7 +169,7 @@ void check_random_views(Policy policy, const Subject& tested, int rounds, unsign
 /// Offsets that cover `count` items, with lengths of one of several kinds, empty ones among them.
 inline extents random_offsets(std::int64_t count, std::mt19937& random) {
   const auto kind = random() % 6;
-  const auto scale = static_cast<std::int64_t>(1U << random() % 16);
+  const auto scale = std::int64_t{1} << random() % 16;
   extents offsets{0};
   while (offsets.back() != count) {
     const auto draw = static_cast<std::int64_t>(random());
@@ -228,7 +228,7 @@ template <class Policy, class Subject>
 void check_random_segments(Policy policy, const Subject& tested, int rounds, unsigned most_bits) {
   std::mt19937 random(5);
   for (int round = 0; round < rounds && !testing::Test::HasFailure(); ++round) {
-    const auto size = static_cast<std::int64_t>(1U << (most_bits - random() % 8));
+    const auto size = std::int64_t{1} << (most_bits - random() % 8);
     const std::int64_t count = random() % 3 == 0 ? size : 1 + static_cast<std::int64_t>(random()) % size;
     const form what = every_form[random() % every_form.size()];
     check_segments(policy, tested, random_offsets(count, random),

@@ -55,7 +55,7 @@ void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, 
     require_apart(function, output, input);
   if (lengths.name != nullptr) {
     require_apart(function, lengths, input);
-    require_apart(function, lengths, output);
+    require_apart(function, output, lengths);
     plan.room = std::min(plan.room, lengths.size);
   }
   auto from = checked_begin(backend, "the input", in);
@@ -102,7 +102,7 @@ struct counting {
 
  private:
   static std::size_t count(const auto& backend, std::size_t room, auto write) {
-    const std::uint64_t found = backend.template result_of<std::uint64_t>(write);
+    const auto found = backend.template result_of<std::uint64_t>(write);
     if (found > room) report(name, fault::short_output, found);
     return found;
   }

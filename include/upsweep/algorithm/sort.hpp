@@ -23,7 +23,7 @@ struct sort_order {
 
   /// Only these bits of a key's rank count: its place among all the values of its type, from 0 up.
   int begin_bit = 0;
-  std::optional<int> end_bit{};
+  std::optional<int> end_bit = std::nullopt;
 };
 
 namespace detail {

@@ -19,7 +19,7 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE To bits_as(const From& from) {
 /// `condition ? a : b` by masks. Compilers turn a chain of the plain form into branches, and then cannot
 /// vectorise it.
 template <class T>
-UPSWEEP_INLINE T choose(bool condition, T a, T b) {
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T choose(bool condition, T a, T b) {
   using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   const bits mask = condition ? ~bits{0} : 0;
   return bits_as<T>((bits_as<bits>(a) & mask) | (bits_as<bits>(b) & ~mask));

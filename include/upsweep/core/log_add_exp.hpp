@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <type_traits>
 #include <utility>
 
@@ -61,7 +62,7 @@ inline constexpr T widest_gap = sizeof(T) == 4 ? 87 : 708;
 /// exp(-gap) for a gap from 0 to the widest.
 template <class T>
 UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay(T gap) {
-  constexpr auto log2_e = static_cast<T>(1.4426950408889634);
+  constexpr T log2_e = std::numbers::log2e_v<T>;
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(T) == 4) {
     float power;
@@ -73,6 +74,7 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay(T gap) {
 #else
   using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   // ln 2 in two parts, the first short enough for its multiples to be exact.
+  // NOLINTNEXTLINE(modernize-use-std-numbers)
   constexpr T ln2_high = sizeof(T) == 4 ? T(0x1.62e4p-1) : T(0x1.62e42feep-1);
   constexpr T ln2_low = sizeof(T) == 4 ? T(1.4286068203094173e-06) : T(1.9082149292705877e-10);
   const auto halvings =

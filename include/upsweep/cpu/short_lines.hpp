@@ -49,8 +49,9 @@ class short_lines {
     UPSWEEP_INLINE void put(const T& prefix) { *out++ = prefix; }
 
     UPSWEEP_INLINE void prefetch() const {
-      __builtin_prefetch(in + cpu_tuning::sweep_prefetch_bytes / sizeof(T));
-      __builtin_prefetch(out + cpu_tuning::sweep_prefetch_bytes / sizeof(T));
+      constexpr std::size_t ahead = cpu_tuning::sweep_prefetch_bytes / sizeof(T);
+      __builtin_prefetch(in + ahead);
+      __builtin_prefetch(out + ahead);
     }
 
     /// Past a block, whose last `unwritten` prefixes are yet to come in an inclusive scan.

@@ -44,7 +44,7 @@ class cell_tree {
                                                                      : never};
       tallest = max(tallest, nodes_[i].climbs);
     }
-    for (levels_ = 0; __syncthreads_or(tallest > levels_) != 0; ++levels_)
+    for (levels_ = 0; any_in_block(tallest > levels_); ++levels_)
       follow(levels_, [&](const node& own) { return own.climbs > levels_; });
   }
 

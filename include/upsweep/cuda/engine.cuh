@@ -24,8 +24,8 @@ template <class Sweeps>
 unsigned choose_tile_bits(const gpu_device& device, std::uint64_t positions, std::uint64_t rows,
                           unsigned item_bytes, unsigned other_bytes) {
   const auto bits_of = [](std::uint64_t items) {
-    return std::clamp<unsigned>(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
-                                Sweeps::most_bits);
+    return std::clamp(static_cast<unsigned>(std::bit_width(items / 2)), Sweeps::least_bits,
+                      Sweeps::most_bits);
   };
   const unsigned room = std::min({gpu_tuning::tile_bytes, device.shared_bytes / gpu_tuning::resident_tiles,
                                   block_shared_bytes - std::min(other_bytes, block_shared_bytes)});
@@ -49,7 +49,8 @@ class tile_board {
                      : 0) {
     plan.tickets = static_cast<unsigned*>(scratch_.data());
     if (plan.tickets != nullptr)
-      plan.board.slots = reinterpret_cast<mailbox<T>*>(plan.tickets + ticket_bytes / sizeof(unsigned));
+      plan.board.slots =
+          reinterpret_cast<mailbox<T>*>(static_cast<std::byte*>(scratch_.data()) + ticket_bytes);
   }
 
   unsigned blocks;

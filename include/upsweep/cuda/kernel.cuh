@@ -70,10 +70,9 @@ UPSWEEP_DEVICE unsigned claim_tile(const scan_plan<T>& plan, const Load& load) {
 template <unsigned N, class T, class Load, class Op, class Store>
 __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? gpu_tuning::resident_tiles : 1)
     scan_kernel(const __grid_constant__ scan_plan<T> plan, const Load load, Op op, Store store) {
-  extern __shared__ __align__(128) std::byte upsweep_shared[];
   __shared__ ptx::arrival arrival;
   __shared__ unsigned drawn;
-  T* const warp_totals = reinterpret_cast<T*>(upsweep_shared + plan.staged_bytes);
+  T* const warp_totals = reinterpret_cast<T*>(ptx::dynamic_shared + plan.staged_bytes);
   T* const totals = warp_totals + gpu_tuning::block_warps;  // a frontier, by level
 
   if (threadIdx.x == 0) {
@@ -86,7 +85,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   const unsigned place = ticket % plan.row_tiles;
   const window real = plan.real_items(place);
 
-  stager staging(upsweep_shared, plan.hopper ? &arrival : nullptr,
+  stager staging(ptx::dynamic_shared, plan.hopper ? &arrival : nullptr,
                  row * plan.rows.input_stride + plan.origin(place), 1U << plan.tile_bits, real);
   auto tile = load.stage(staging);
   if (plan.hopper && threadIdx.x == 0) plan.prefetch(load, ticket + plan.prefetch_tiles);

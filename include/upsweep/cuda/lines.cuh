@@ -34,14 +34,13 @@ UPSWEEP_DEVICE void prefetch_share(const Load& load, const tile_grid& grid, unsi
 template <class T, class Load, class Op, class Store>
 __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? gpu_tuning::resident_tiles : 1)
     lines_kernel(const __grid_constant__ lines_plan<T> plan, const Load load, Op op, const Store store) {
-  extern __shared__ __align__(128) std::byte upsweep_shared[];
   __shared__ unsigned last_chunks;
   __shared__ unsigned drawn;
   const tile_grid& grid = plan.grid;
-  const tile_slots<T> tile{reinterpret_cast<T*>(upsweep_shared), grid.pitch};
+  const tile_slots<T> tile{reinterpret_cast<T*>(ptx::dynamic_shared), grid.pitch};
   T* const frontier = tile.slots + grid.columns * grid.pitch;
-  cell_table table{reinterpret_cast<cell*>(upsweep_shared + grid.shared_bytes) - grid.cells, &last_chunks,
-                   grid.cells};
+  cell_table table{reinterpret_cast<cell*>(ptx::dynamic_shared + grid.shared_bytes) - grid.cells,
+                   &last_chunks, grid.cells};
   const bool is_segmented = plan.marks.heads != nullptr;
 
   if (plan.hopper) ptx::wait_for_previous_kernel();
@@ -59,7 +58,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   is_segmented ? heads.read(plan.marks, grid, box, table) : table.describe_lines(grid, box);
   const bool failed = is_segmented && plan.marks.header->failed != 0;
   ptx::wait_for_copies();
-  const bool needs_prefixes = __syncthreads_or(table.closings != 0) != 0 || plan.what != emit::total;
+  const bool needs_prefixes = any_in_block(table.closings != 0) || plan.what != emit::total;
   if (failed) return;
 
   const auto init = [&](unsigned column, unsigned position) {

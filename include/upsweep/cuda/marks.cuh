@@ -88,8 +88,7 @@ __global__ void mark_kernel(const gpu_marking job, IsHead is_head) {
     }
     unsigned word = 0;
 #pragma unroll
-    for (unsigned k = 0; k < batch; ++k)
-      word = select(lane_index() == k, __ballot_sync(all_lanes, head[k]), word);
+    for (unsigned k = 0; k < batch; ++k) word = select(lane_index() == k, lanes_where(head[k]), word);
     const unsigned index = first + lane_index();
     if (lane_index() >= batch || index >= words) continue;
     count += __popc(word);

@@ -16,6 +16,8 @@
 
 namespace upsweep::detail::ptx {
 
+extern __shared__ __align__(128) std::byte dynamic_shared[];
+
 UPSWEEP_DEVICE unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }

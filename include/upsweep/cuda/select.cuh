@@ -105,6 +105,7 @@ struct select_store {
 /// A warp's part of a tile, in strips of one item to a lane. Each lane keeps the votes of up to two strips.
 class strip_votes {
  public:
+  static constexpr unsigned least_bits = warp_bits;
   static constexpr unsigned most_bits = 1 + 2 * warp_bits + gpu_tuning::block_warp_bits;
 
   UPSWEEP_DEVICE strip_votes(unsigned tile_bits, unsigned end) : end_(end) {
@@ -120,7 +121,7 @@ class strip_votes {
 #pragma unroll
     for (unsigned half = 0; half < 2; ++half) {
       for_each_strip(half, [&](unsigned k, unsigned position) {
-        const unsigned votes = __ballot_sync(all_lanes, position < end_ && keeps(position));
+        const unsigned votes = lanes_where(position < end_ && keeps(position));
         if (lane_index() == k) votes_[half] = votes;
       });
       found.first += __popc(votes_[half]);
@@ -206,7 +207,6 @@ template <selection What, class Selector, class O, class Notes = select_notes<Wh
 __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::resident_tiles)
     select_kernel(const __grid_constant__ scan_plan<Note> plan, const Selector from,
                   const select_store<O> store) {
-  extern __shared__ __align__(128) std::byte upsweep_shared[];
   __shared__ ptx::arrival arrival;
   __shared__ unsigned drawn;
   __shared__ Note warp_notes[gpu_tuning::block_warps];
@@ -221,7 +221,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
   const window real = plan.real_items(tile);
   const std::int64_t origin = plan.origin(tile);
 
-  stager staging(upsweep_shared, plan.hopper ? &arrival : nullptr, origin, 1U << plan.tile_bits, real);
+  stager staging(ptx::dynamic_shared, plan.hopper ? &arrival : nullptr, origin, 1U << plan.tile_bits, real);
   const auto* const items = stage_items(staging, from.first);
   const typename Selector::mark* marks = nullptr;
   if constexpr (Selector::staged_bytes != sizeof(*items)) {
@@ -273,11 +273,8 @@ void launch_select_pass(const gpu_call& call, const Selector& from, const select
   scan_plan<typename select_notes<What == selection::runs>::note> plan{};
   plan.end = static_cast<std::uint64_t>(store.plan.count);
   plan.hopper = device.hopper && built_for_hopper<kernel>(call.function, device);
-  struct sizes {
-    enum : unsigned { least_bits = warp_bits, most_bits = strip_votes::most_bits };
-  };
   const std::uint64_t positions = std::max<std::uint64_t>(plan.end, 1);
-  plan.tile_bits = choose_tile_bits<sizes>(device, positions, 1, Selector::staged_bytes, 0);
+  plan.tile_bits = choose_tile_bits<strip_votes>(device, positions, 1, Selector::staged_bytes, 0);
   plan.prefetch_tiles =
       static_cast<unsigned>((gpu_tuning::prefetch_bytes / Selector::staged_bytes) >> plan.tile_bits);
   const tile_board board(call.function, call.policy, device, plan, 0, positions, {});

@@ -16,6 +16,11 @@ UPSWEEP_DEVICE unsigned lane_index() { return threadIdx.x % warp_size; }
 /// A bit for each lane below this one.
 UPSWEEP_DEVICE unsigned lanes_before() { return (1U << lane_index()) - 1; }
 
+UPSWEEP_DEVICE unsigned lanes_where(bool condition) { return __ballot_sync(all_lanes, condition ? 1 : 0); }
+
+/// A block barrier too.
+UPSWEEP_DEVICE bool any_in_block(bool condition) { return __syncthreads_or(condition ? 1 : 0) != 0; }
+
 /// Tells the compiler that a value is the same across the warp. Without that it keeps a second,
 /// slower copy of every shuffle behind a branch on the value.
 UPSWEEP_DEVICE unsigned uniform(unsigned value) { return __shfl_sync(all_lanes, value, 0); }
