@@ -15,6 +15,7 @@
 #include "upsweep/cpu/lines.hpp"
 #include "upsweep/cpu/marks.hpp"
 #include "upsweep/cpu/select.hpp"
+#include "upsweep/cpu/tuning.hpp"
 
 namespace upsweep::detail {
 
@@ -36,6 +37,10 @@ class cpu_backend {
   template <bool Exclusive, class T, class Source, class O, class UserOp>
   O scan(Source input, O out, UserOp user_op, std::optional<T> init) const {
     auto op = cpu_operator<T, Source>(std::move(user_op));
+    if constexpr (plain_integer_scan<decltype(op), T, Source, O>) {
+      if (input.size() <= cpu_tuning::most_looped_integers)
+        return scan_few_integers<Exclusive>(input.first, input.size(), out, op, init);
+    }
     return scanner_for<T, Source, decltype(op)>(function, threads_, std::move(op), std::move(init))
         .template scan<Exclusive>(input, std::move(out));
   }

@@ -48,6 +48,22 @@ concept library_writes =
     (!small_integer<T> || std::same_as<T, bool> ||
      (std::is_integral_v<Element> && !std::same_as<Element, bool> && sizeof(Element) <= sizeof(T)));
 
+/// Whether a scan may go from left to right, since integers give the same result in any grouping.
+template <class Op, class T, class Source, class O>
+concept plain_integer_scan = builtin<Op, T> && std::is_integral_v<T> && Source::is_array &&
+                             std::same_as<typename Source::value_type, T> && std::same_as<O, T*>;
+
+/// For so few items that the engine would cost more to enter than this does to run.
+template <bool Exclusive, class Op, class T>
+T* scan_few_integers(const T* in, std::size_t count, T* out, Op op, const std::optional<T>& init) {
+  T prefix = init.value_or(identity_of<Op, T>);
+  for_each_index(count, [&](std::size_t i) {
+    const T before = std::exchange(prefix, static_cast<T>(op(prefix, in[i])));
+    out[i] = Exclusive ? before : prefix;
+  });
+  return out + count;
+}
+
 template <class Op, class T>
 class builtin_scanner {
   using K = kernel_t<Op, T>;
@@ -107,9 +123,27 @@ class builtin_scanner {
   }
 
   template <class Source>
-  static void fill(const void* context, std::size_t first, std::size_t count, void* __restrict tile) {
+  UPSWEEP_INLINE static void fill(const void* context, std::size_t first, std::size_t count, void* __restrict tile) {
     auto in = source_load<T, Source>{static_cast<Source*>(const_cast<void*>(context))}.read(first, count);
     for_each_index(count, [&](std::size_t i) { static_cast<K*>(tile)[i] = convert<K>(in.next()); });
+  }
+
+#if defined(__x86_64__) && !defined(__NVCC__)
+  /// The engine's wide loads would stall on the narrow stores of a program built for any x86-64. AVX2 alone
+  /// has no fused multiply-add, so the transform keeps its bits.
+  template <class Source>
+  [[gnu::target("avx2")]] static void wide_fill(const void* context, std::size_t first, std::size_t count,
+                                                void* __restrict tile) {
+    fill<Source>(context, first, count, tile);
+  }
+#endif
+
+  template <class Source>
+  static auto best_fill() {
+#if defined(__x86_64__) && !defined(__NVCC__)
+    if (__builtin_cpu_supports("avx2")) return &wide_fill<Source>;
+#endif
+    return &fill<Source>;
   }
 
   template <class O>
@@ -124,7 +158,7 @@ class builtin_scanner {
     cpu_load load;
     if constexpr (std::is_pointer_v<decltype(input.first)> && builtin_element<element>)
       load.array = {input.first, dtype_of<element>};
-    if constexpr (!Source::is_array || !builtin_input<element, T>) load = {load.array, fill<Source>, &input};
+    if constexpr (!Source::is_array || !builtin_input<element, T>) load = {load.array, best_fill<Source>(), &input};
     return load;
   }
 

@@ -10,6 +10,9 @@ namespace upsweep::detail::cpu_tuning {
 // Items that the scalar engine sweeps in straight-line code, as a power of two.
 inline constexpr int unrolled_bits = 4;
 
+// Up to so many integers, a plain loop beats the SIMD engine.
+inline constexpr std::size_t most_looped_integers = 256;
+
 // An input this large is "far": it comes from memory, and is prefetched. For a "near" one that costs 12%.
 inline constexpr std::size_t far_bytes = 8 << 20;
 inline constexpr std::size_t prefetch_bytes = 1 << 10;
