@@ -1,4 +1,5 @@
-// Estimates the quantiles of a sample from its histogram, and draws a bin by its weight.
+// Estimates the quantiles of a sample from its histogram, draws a bin by its weight, and equalises an
+// image.
 
 #include <algorithm>
 #include <cstdint>
@@ -29,4 +30,10 @@ int main() {
   up::cdf(counts, cdf);
   const double draw = static_cast<double>(random()) * 0x1p-32;
   std::cout << "drawn: bin " << std::ranges::upper_bound(cdf, draw) - cdf.begin() << '\n';
+
+  std::vector<std::uint8_t> dull{50, 50, 51, 52, 52, 60};
+  up::equalize(dull, dull);
+  std::cout << "equalised:";
+  for (const int level : dull) std::cout << ' ' << level;
+  std::cout << '\n';
 }

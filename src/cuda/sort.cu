@@ -98,14 +98,23 @@ class relay {
   gpu_scratch stand_in_;  // for an output that the caller does not want
 };
 
+/// A batch has a spare copy of its rows, and `note_words` for each. Together those stay within five quarters
+/// of the input.
+std::int64_t rows_per_batch(std::int64_t rows, std::int64_t length, std::size_t item_bytes,
+                            std::int64_t note_words) {
+  const std::int64_t row_bytes = length * static_cast<std::int64_t>(item_bytes);
+  const std::int64_t affordable = rows * row_bytes / 4 * 5 / (row_bytes + 8 * note_words);
+  return std::clamp<std::int64_t>(std::min(gpu_tuning::sort_batch_keys / length, affordable), 1, rows);
+}
+
 template <class Memory, class Order, class Key = typename Order::key>
 void sort_long_rows(const gpu_call& call, const gpu_device& device, const sort_job& job, const Order& order) {
   const unsigned passes = passes_for(job.end_bit - job.begin_bit);
   const std::int64_t row_tiles = (job.length - 1) / Memory::size + 1;
   const std::int64_t all_rows = job.keys.size / job.length;
-  const std::int64_t batch_rows =
-      std::clamp<std::int64_t>(gpu_tuning::sort_batch_keys / job.length, 1, all_rows);
   const std::size_t value_bytes = job.sorted_values.item_bytes;
+  const std::int64_t batch_rows =
+      rows_per_batch(all_rows, job.length, sizeof(Key) + value_bytes, (passes + row_tiles) * radix);
   relay keys(job.keys, job.sorted_keys, sizeof(Key), batch_rows * job.length, passes, call);
   relay values(job.values, job.sorted_values, value_bytes, batch_rows * job.length, passes, call);
 
@@ -162,6 +171,8 @@ void execute(const gpu_call& call, const sort_job& job) {
   const gpu_device device = current_gpu(call.function);
   visit_key_order(job, [&]<class Order>(const Order& order) {
     using key = typename Order::key;
+    static_assert(std::max(pass_memory<key, false>::bytes(0), pass_memory<key, true>::bytes(8)) <= 64U << 10,
+                  "sm_75 gives a block no more");
     if (job.length <= row_sort_size) return sort_short_rows(call, job, order);
     if (job.sorted_values.data == nullptr)
       return sort_long_rows<pass_memory<key, false>>(call, device, job, order);

@@ -112,7 +112,7 @@ struct pass_memory {
   static constexpr unsigned size = threads * strips;
 
   /// With room for the tile, which follows.
-  static std::size_t bytes(std::size_t word_bytes) {
+  static constexpr std::size_t bytes(std::size_t word_bytes) {
     return sizeof(pass_memory) + size * std::max(sizeof(Key), HasValues ? word_bytes : 0);
   }
 

@@ -56,6 +56,12 @@ struct edge_binner {
   F last = 0;
 };
 
+/// For 64-bit integers and edges of the same type, which a double would round.
+template <class Element>
+struct exact_binner : edge_binner<Element, Element> {
+  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned guess(Element /*value*/) const { return unsure; }
+};
+
 /// For the bits of an integer. `limit` keeps out those of a negative one.
 template <class Element>
 struct direct_binner {

@@ -100,11 +100,26 @@ void count_by_edges(Executor& on, const dense_array& values, const dense_array& 
   on.count(values, binner, counts.as<std::uint64_t>());
 }
 
+template <class Element, class Executor>
+void count_exactly(Executor& on, const dense_array& values, const dense_array& counts, const Element* edges) {
+  on.for_each(counts.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    for_each_in(run, [&](std::int64_t i) {
+      if (edges[i + 1] < edges[i]) run.fail(fault::edge_decreases, i + 1);
+    });
+  });
+  on.count(values, exact_binner<Element>{{edges, static_cast<unsigned>(counts.size)}},
+           counts.as<std::uint64_t>());
+}
+
 template <class Executor>
 void follow(Executor& on, const histogram_job& job) {
   const bin_layout bins = checked(on.function, job.bins, job.counts);
   require_all_apart(on.function, {job.counts}, {job.values, bins.edges});
   element_types::visit(job.values.type, [&]<class Element>(std::type_identity<Element>) {
+    if constexpr (std::is_integral_v<Element> && sizeof(Element) == 8) {
+      if (bins.edges.name != nullptr && bins.edges.type == job.values.type)
+        return count_exactly(on, job.values, job.counts, bins.edges.as<const Element>());
+    }
     if constexpr (real_number<Element>)
       count_by_edges<std::conditional_t<std::is_same_v<Element, bool>, std::uint8_t, Element>>(
           on, job.values, job.counts, bins);
@@ -130,6 +145,12 @@ template <class Executor>
 void follow(Executor& on, const bincount_job& job) {
   require_apart(on.function, job.counts, job.values);
   count_directly(on, job.values, job.counts, fault::value_outside);
+}
+
+/// So far along a bin, whose width may overflow. An infinite edge draws every inner point to it.
+UPSWEEP_STEP inline double point_between(double low, double high, double part) {
+  if (part <= 0 || part >= 1) return part <= 0 ? low : high;
+  return high - low < INFINITY ? ::fmin(low + part * (high - low), high) : (1 - part) * low + part * high;
 }
 
 template <class Executor>
@@ -161,9 +182,8 @@ void follow(Executor& on, const quantiles_job& job) {
       });
       const double part =
           (goal - static_cast<double>(below[bin])) / static_cast<double>(below[bin + 1] - below[bin]);
-      const double low = edge_at(run, bins, count, bin);
-      const double high = edge_at(run, bins, count, bin + 1);
-      const double point = part <= 0 ? low : part >= 1 ? high : ::fmin(low + part * (high - low), high);
+      const double point =
+          point_between(edge_at(run, bins, count, bin), edge_at(run, bins, count, bin + 1), part);
       with_typed<float, double>(job.out, [&]<class T>(T* out) { out[i] = static_cast<T>(point); });
     });
   });

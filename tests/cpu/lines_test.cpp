@@ -7,6 +7,7 @@
 #include <ranges>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "support/lines.hpp"
@@ -75,6 +76,16 @@ TEST(Lines, RangesNeedNotBeContiguous) {
   EXPECT_EQ(out[99999], 99999L * 100000 / 2);
   EXPECT_EQ(out.back(), 399999L * 200000 / 2);
 }
+
+TEST(Lines, APartitionInPlaceIsRefusedForAnyRange) {
+  std::deque values{1, 2, 3, 4};
+  EXPECT_THAT([&] { up::stable_partition(values, values, [](int x) { return x % 2 == 0; }); },
+              refuses("stable_partition", "overlaps the input"));
+  EXPECT_THAT(values, ElementsAre(1, 2, 3, 4));
+}
+
+static_assert(std::is_convertible_v<long, up::axis>);
+static_assert(!std::is_convertible_v<float, up::axis> && !std::is_convertible_v<bool, up::axis>);
 
 TEST(Lines, AnOperatorsExceptionReachesTheCaller) {
   std::vector<int> values(1 << 20, 1);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <numeric>
 #include <vector>
 
@@ -116,6 +117,9 @@ TEST_F(Gpu, AGraphReplays) {
   const stream own;
   const buffer<int> sorted(n);
   const buffer<std::int64_t> counts(6);
+  const buffer<std::uint64_t> found(1);
+  const buffer<float> ones(std::vector<float>(n, 1));
+  const buffer<float> states(n);
   auto chunks = up::make_reducer<int>(own.policy());
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t replay = nullptr;
@@ -127,6 +131,8 @@ TEST_F(Gpu, AGraphReplays) {
   EXPECT_THAT([&] { chunks.feed(in); }, refuses("upsweep::reducer", "being captured"));
   up::sort(own.policy(), in, sorted);
   up::bincount(own.policy(), sorted, counts);
+  up::unique_into(own.policy(), out.first(n), sorted, found.begin());
+  up::linear_recurrence(own.policy(), ones, ones, states);
   check(cudaStreamEndCapture(own.get(), &graph));
   check(cudaGraphInstantiate(&replay, graph));
   for (const int value : {1, 2, 5}) {
@@ -134,9 +140,24 @@ TEST_F(Gpu, AGraphReplays) {
     check(cudaGraphLaunch(replay, own.get()));
     EXPECT_THAT(out.get(n - 1, 2), testing::Each(value * n));
     EXPECT_EQ(counts.get().data()[value], n);
+    EXPECT_EQ(sorted.get().back(), value * n);
+    EXPECT_EQ(states.get().back(), n);
   }
   check(cudaGraphExecDestroy(replay));
   check(cudaGraphDestroy(graph));
+}
+
+TEST_F(Gpu, ThreadsMayAskOneKernelForDifferentSharedMemory) {
+  const buffer<int> zeros(std::vector<int>(1000, 0));
+  const auto count = [&](std::size_t bins) {
+    const stream own;
+    const buffer<std::int64_t> counts(bins);
+    for (int call = 0; call < 3000; ++call) up::bincount(own.policy(), zeros, counts);
+    return counts.get().front();
+  };
+  auto other = std::async(std::launch::async, count, 13000);
+  EXPECT_EQ(count(16000), 1000);
+  EXPECT_EQ(other.get(), 1000);
 }
 
 TEST_F(Gpu, RefusesHostMemoryThatItCannotReach) {

@@ -90,6 +90,17 @@ TYPED_TEST(Histogram, MatchesNumPy) {
   EXPECT_THAT(counts.get(), ElementsAre(0, 0, 2, 0));
 }
 
+TYPED_TEST(Histogram, IntegerEdgesAreExact) {
+  constexpr std::int64_t t = 1700000000000000000;  // a time in nanoseconds
+  const buffer<std::int64_t> times{t - 1, t, t + 99, t + 100, t + 1000, t + 1001, t + 1};
+  const buffer<std::int64_t> counts(2);
+  up::histogram(this->policy, times, counts, buffer<std::int64_t>{t, t + 100, t + 1000});
+  EXPECT_THAT(counts.get(), ElementsAre(3, 2));
+  const buffer<std::int64_t> disordered{t + 100, t, t + 1000};
+  const auto count = [&](auto where) { up::histogram(where, times, counts, disordered); };
+  EXPECT_THAT([&] { with_data_checks(this->policy, count); }, refuses("edges[1]", "less than"));
+}
+
 TYPED_TEST(Histogram, BincountTakesSkewedAndEqualValues) {
   for (const int bins : {1, 200, 30000, 100000}) {
     std::vector<int> values = random_values<int>(300001);
@@ -111,6 +122,10 @@ TYPED_TEST(Histogram, QuantilesInterpolateWithinABin) {
   up::histogram_quantiles(this->policy, counts, buffer<int>{0, 1, 2, 10, 100, 101}, buffer<float>{0.625},
                           out.first(1));
   EXPECT_THAT(out.get(0, 1), ElementsAre(55));
+  up::histogram_quantiles(this->policy, buffer<std::int64_t>{2, 2},
+                          buffer<double>{-infinity, -0x1p1023, 0x1p1023}, buffer<double>{0.25, 0.625, 0.75},
+                          out.first(3));
+  EXPECT_THAT(out.get(0, 3), ElementsAre(-infinity, -0x1p1022, 0));
 }
 
 TYPED_TEST(Histogram, EqualizingSpreadsTheLevelsByRank) {

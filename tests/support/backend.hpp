@@ -112,7 +112,8 @@ class buffer {
   }
 
   [[nodiscard]] std::vector<T> get() const { return get(0, size_); }
-  [[nodiscard]] std::vector<T> get(std::size_t first, std::size_t count) const {
+  // Inlined, it draws a false -Wfree-nonheap-object from g++ 12.
+  [[nodiscard]] UPSWEEP_NOINLINE std::vector<T> get(std::size_t first, std::size_t count) const {
     std::vector<T> values(count, std::bit_cast<T>(std::array<std::byte, sizeof(T)>{}));
     copy_bytes(values.data(), begin() + first, count * sizeof(T));
     return values;

@@ -100,6 +100,10 @@ class axis {
  public:
   constexpr axis(int index) : index_(index) {}  // NOLINT(google-explicit-constructor)
 
+  template <class T>
+    requires std::floating_point<T> || std::same_as<T, bool>
+  explicit(false) axis(T) = delete;  // an init or a flag in the wrong place
+
   /// The same axis, walked from its other end.
   [[nodiscard]] constexpr axis reversed() const {
     axis turned = *this;

@@ -51,7 +51,7 @@ concept library_writes =
 /// Whether a scan may go from left to right, since integers give the same result in any grouping.
 template <class Op, class T, class Source, class O>
 concept plain_integer_scan = builtin<Op, T> && std::is_integral_v<T> && Source::is_array &&
-                             std::same_as<typename Source::value_type, T> && std::same_as<O, T*>;
+                             std::convertible_to<decltype(Source::first), const T*> && std::same_as<O, T*>;
 
 /// For so few items that the engine would cost more to enter than this does to run.
 template <bool Exclusive, class Op, class T>
@@ -123,7 +123,8 @@ class builtin_scanner {
   }
 
   template <class Source>
-  UPSWEEP_INLINE static void fill(const void* context, std::size_t first, std::size_t count, void* __restrict tile) {
+  UPSWEEP_INLINE static void fill(const void* context, std::size_t first, std::size_t count,
+                                  void* __restrict tile) {
     auto in = source_load<T, Source>{static_cast<Source*>(const_cast<void*>(context))}.read(first, count);
     for_each_index(count, [&](std::size_t i) { static_cast<K*>(tile)[i] = convert<K>(in.next()); });
   }
@@ -158,7 +159,8 @@ class builtin_scanner {
     cpu_load load;
     if constexpr (std::is_pointer_v<decltype(input.first)> && builtin_element<element>)
       load.array = {input.first, dtype_of<element>};
-    if constexpr (!Source::is_array || !builtin_input<element, T>) load = {load.array, best_fill<Source>(), &input};
+    if constexpr (!Source::is_array || !builtin_input<element, T>)
+      load = {load.array, best_fill<Source>(), &input};
     return load;
   }
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "upsweep/compiled/select.hpp"
+#include "upsweep/core/error.hpp"
 #include "upsweep/cpu/iterators.hpp"
 #include "upsweep/cpu/marks.hpp"
 
@@ -47,8 +48,10 @@ void select_on_cpu(cpu_call call, const select_plan& plan, I in, O out, const Ru
       call.threads = 1;
     } else if constexpr (std::is_lvalue_reference_v<std::iter_reference_t<I>>) {
       if (plan.count != 0 && plan.room != 0 &&
-          static_cast<const void*>(std::addressof(*in)) == std::addressof(*out))
+          static_cast<const void*>(std::addressof(*in)) == std::addressof(*out)) {
+        if (What == selection::partition) fail(call.function, "the output overlaps the input");
         call.threads = 1;
+      }
     }
     job.context = &ends;
     job.copy = [](const void* context, std::int64_t first, const std::uint64_t* words, std::int64_t count,

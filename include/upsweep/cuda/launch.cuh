@@ -32,6 +32,18 @@ bool built_for_hopper(const char* function, const gpu_device& device) {
   return (state & 1) != 0;
 }
 
+/// The limit belongs to the kernel, not to a launch. So it is only ever raised, lest one thread lower it
+/// under another.
+template <class Kernel>
+void allow_all_shared_memory(const char* function, Kernel kernel) {
+  cudaFuncAttributes attributes{};
+  check_cuda(function, "load the kernel", cudaFuncGetAttributes(&attributes, kernel));
+  const auto all = static_cast<int>(current_gpu(function).shared_bytes - attributes.sharedSizeBytes);
+  if (attributes.maxDynamicSharedSizeBytes == all) return;
+  check_cuda(function, "reserve shared memory",
+             cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, all));
+}
+
 struct grid_shape {
   // NOLINTNEXTLINE(google-explicit-constructor): most kernels name only their blocks
   grid_shape(unsigned block_count, unsigned thread_count = gpu_tuning::block_threads)
@@ -46,11 +58,7 @@ struct grid_shape {
 template <class... Parameters>
 void launch(const char* function, const gpu& policy, void (*kernel)(Parameters...), grid_shape grid,
             std::size_t shared_bytes, bool early, const std::type_identity_t<Parameters>&... arguments) {
-  if (shared_bytes > block_shared_bytes) {
-    check_cuda(function, "reserve shared memory",
-               cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    static_cast<int>(shared_bytes)));
-  }
+  if (shared_bytes > block_shared_bytes) allow_all_shared_memory(function, kernel);
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;

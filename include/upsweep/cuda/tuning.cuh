@@ -58,8 +58,7 @@ inline constexpr int most_lane_steps = 16;
 
 inline constexpr unsigned histogram_threads = 512;
 
-// A tile of the radix sort. The scattered writes set its pace, so longer runs of a digit are faster. With
-// 8-byte words, all but the large one fit the 64 KiB that sm_75 gives a block.
+// A tile of the radix sort. The scattered writes set its pace, so longer runs of a digit are faster.
 struct sort_tile {
   unsigned threads;
   unsigned items;
@@ -67,7 +66,7 @@ struct sort_tile {
 };
 
 inline constexpr sort_tile sort_keys_tile{512, 20, 2};
-inline constexpr sort_tile sort_pairs_tile{384, 16, 2};
+inline constexpr sort_tile sort_pairs_tile{384, 15, 2};
 inline constexpr sort_tile large_sort_pairs_tile{512, 32, 1};
 
 inline constexpr unsigned sort_look_back = 8;
