@@ -59,7 +59,7 @@ void memory_table(std::span<const float> in, std::span<float> out) {
     call(up::gpu{stream()}.allocator(counted));
     results.row(label, {100.0 * static_cast<double>(counted.total) / (n * sizeof(float))});
   };
-  for (const std::size_t columns : {2U, 100U, 8192U}) {
+  for (const std::size_t columns : {2U, 33U, 100U, 8192U}) {
     const std::array shape{n / columns, columns};
     row(std::to_string(columns) + " columns, axis 0", [&](const up::gpu& policy) {
       up::inclusive_scan_along(policy, up::view(in.data(), shape), up::view(out.data(), shape), 0);

@@ -89,8 +89,9 @@ class uses {
   void histograms() const {
     const table results = start("histograms of 2^28 floats");
     const std::span counts(reinterpret_cast<std::int64_t*>(out_.data() + n), 1 << 20);
-    check(cudaMemsetAsync(out_.data(), 0, n * sizeof(float), stream()));
-    for (const float* values : {in_.data(), out_.data()}) {
+    float* const zeros = out_.data() + 2 * n;  // out of the copy's way
+    check(cudaMemsetAsync(zeros, 0, n * sizeof(float), stream()));
+    for (const float* values : {in_.data(), zeros}) {
       const std::string kind = values == in_.data() ? " bins, uniform" : " bins, all zero";
       const auto count = [&](std::size_t bins) {
         return [&, bins] {

@@ -59,7 +59,7 @@ class cell_tree {
     if (before == 0 && after == 0) return;
     const auto box = [&](unsigned tile, unsigned level, unsigned column) -> mailbox<T>& {
       const unsigned post = grid_.cell_bits - min(level, grid_.cell_bits);
-      return board[(std::size_t{tile} * grid_.posts + post) * grid_.columns + column];
+      return board[grid_.first_mailbox(tile, post) + column];
     };
     const auto post = [&](unsigned level, unsigned column) {
       box(ticket, level, column).post_alone(node_at(column, grid_.cells - 1 - (after & low_bits(level))));
