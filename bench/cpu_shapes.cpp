@@ -10,6 +10,7 @@
 #include "cpu_timing.hpp"
 #include "host_memory.hpp"
 #include "report.hpp"
+#include "rows.hpp"
 #include "shapes.hpp"
 #include "upsweep/upsweep.hpp"
 
@@ -72,10 +73,10 @@ int main(int argc, char** argv) {
   };
   if (chosen.has("axes")) bench::axis_table("CPU", up::par, in.data(), out.data(), time);
   if (chosen.has("segments")) bench::segment_table(in, out, time);
-  if (chosen.has("operators")) {
-    std::vector<up::float16> halves(2 * n);
-    for (std::size_t i = 0; i < halves.size(); ++i) halves[i] = up::float16(in[i / 2] - 0.5F);
+  std::vector<up::float16> halves(2 * n);
+  for (std::size_t i = 0; i < halves.size(); ++i) halves[i] = up::float16(in[i / 2] - 0.5F);
+  if (chosen.has("operators"))
     bench::operator_table("CPU", up::par, in.data(), out.data(), halves.data(), time);
-  }
+  if (chosen.has("rows")) bench::row_table("CPU", up::par, in.data(), halves.data(), out.data(), time);
   if (chosen.has("memory")) bench::memory_table(in, out);
 }

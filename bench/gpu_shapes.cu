@@ -10,6 +10,7 @@
 #include "cub_peers.hpp"
 #include "gpu_timing.cuh"
 #include "report.hpp"
+#include "rows.hpp"
 #include "shapes.hpp"
 #include "upsweep/upsweep.hpp"
 
@@ -93,9 +94,9 @@ int main(int argc, char** argv) {
   const up::gpu policy{bench::stream()};
   if (chosen.has("axes")) bench::axis_table("GPU", policy, in.data(), out.data(), time);
   if (chosen.has("segments")) bench::segment_table(in.all(), out.all(), time);
-  if (chosen.has("operators")) {
-    const bench::device_array<up::float16> halves(2 * n);
+  const bench::device_array<up::float16> halves(2 * n);
+  if (chosen.has("operators"))
     bench::operator_table("GPU", policy, in.data(), out.data(), halves.data(), time);
-  }
+  if (chosen.has("rows")) bench::row_table("GPU", policy, in.data(), halves.data(), out.data(), time);
   if (chosen.has("memory")) bench::memory_table(in.all(), out.all());
 }

@@ -1,7 +1,7 @@
 add_library(upsweep SHARED
-  dense.cpp error.cpp layout.cpp views.cpp
+  codes.cpp dense.cpp error.cpp layout.cpp views.cpp
   cpu/affine_tree.cpp cpu/compress.cpp cpu/convert.cpp cpu/float_mode.cpp cpu/lines.cpp cpu/marks.cpp
-  cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
+  cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/rows.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
   cpu/select.cpp cpu/sort.cpp cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
 add_library(upsweep::upsweep ALIAS upsweep)
 upsweep_own_target(upsweep)
@@ -24,7 +24,7 @@ target_compile_options(upsweep PRIVATE
 # Plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
 set_source_files_properties(
   cpu/convert.cpp cpu/marks.cpp cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/segments.cpp cpu/sort.cpp
-  cpu/tiers.cpp
+  cpu/rows.cpp cpu/tiers.cpp
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
@@ -38,7 +38,8 @@ if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
   target_sources(upsweep PRIVATE
     cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/narrow.cu cuda/numeric.cu cuda/recipes.cu
-    cuda/recurrence.cu cuda/runtime.cpp cuda/scan.cu cuda/select.cu cuda/sort.cu)
+    cuda/recurrence.cu cuda/runtime.cpp cuda/scan.cu cuda/select.cu cuda/sort.cu
+    cuda/quantize.cu cuda/softmax.cu)
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()

@@ -62,6 +62,8 @@ void report(const char* function, fault kind, std::uint64_t index) {
       fail(function, "rows[%llu] lies outside the matrix", at);
     case fault::column_outside:
       fail(function, "columns[%llu] lies outside the matrix", at);
+    case fault::not_finite:
+      fail(function, "the group of scales[%llu] has a NaN or an infinity", at);
   }
   fail(function, "the word holds no error of upsweep's; it must start as zero bytes");
 }

@@ -36,18 +36,19 @@ endfunction()
 set(builtin_suite suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/measures_test.cpp
                   suite/numbers_test.cpp suite/segmented_test.cpp
                   suite/compact_test.cpp suite/histogram_test.cpp suite/recurrence_test.cpp suite/sort_test.cpp
-                  suite/sparse_test.cpp)
+                  suite/sparse_test.cpp suite/quantize_test.cpp suite/softmax_test.cpp)
 set(custom_suite suite/custom_test.cpp suite/custom_compact_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
 
 upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite}
-             cpu/environment_test.cpp cpu/lines_test.cpp cpu/standard_test.cpp)
+             cpu/environment_test.cpp cpu/lines_test.cpp cpu/networks_test.cpp cpu/standard_test.cpp)
 target_link_libraries(test_cpu PRIVATE TBB::tbb)
 upsweep_test(test_cpu_large large suite/large_test.cpp)
 target_compile_definitions(test_cpu_large PRIVATE UPSWEEP_TEST_BEST_PATH)
 
 if(UPSWEEP_HAS_CUDA)
   through_nvcc(custom_kernels ${custom_suite})
-  upsweep_test(test_gpu gpu ${builtin_suite} ${custom_kernels} gpu/stream_test.cu)
+  upsweep_test(test_gpu gpu ${builtin_suite} ${custom_kernels} gpu/collectives_test.cu gpu/stream_test.cu
+               gpu/textbook_test.cu)
   upsweep_test(test_gpu_large large suite/large_test.cpp)
 else()
   add_test(NAME test_gpu COMMAND "${CMAKE_COMMAND}" -E echo "Skipped: this build has no CUDA back end")

@@ -50,6 +50,9 @@ class cpu_executor {
   void scan(const line_job& job, const builtin_operands& operands, opcode op) const {
     cpu_scan_lines(job, threads_, operands, op);
   }
+  void measure(const line_job& job, const builtin_operands& operands, detail::measure kind) const {
+    cpu_measure(job, threads_, operands, kind);
+  }
   void sort(const sort_job& job) const { execute(cpu_call{function, threads_}, job); }
 
   /// Each thread has tallies of its own, so there are no more threads than the values are worth.

@@ -60,19 +60,16 @@ class flat_io final : public builtin_io<T> {
 };
 
 /// An operator that is too long to unroll.
-template <class Op>
+template <class T, class Op>
 struct out_of_line : transparent_operator {
-  static constexpr float identity() { return identity_of<Op, float>; }
+  static T identity() { return detail::identity<T>(Op{}); }
 
-  template <class T>
-  UPSWEEP_NOINLINE T operator()(T a, T b) const {
-    return Op{}(a, b);
-  }
+  UPSWEEP_NOINLINE T operator()(T a, T b) const { return Op{}(a, b); }
 };
 
 template <class T, class Op>
 class compiled_operator final : public line_operator<T> {
-  static constexpr bool is_slow = std::is_same_v<Op, log_add_exp>;
+  static constexpr bool is_slow = one_of<Op, log_add_exp, add_exponentials<float>, add_exponentials<double>>;
 
  public:
   explicit compiled_operator(const void* kernels) : kernels_(*static_cast<const tier_kernels<T>*>(kernels)) {
@@ -90,7 +87,7 @@ class compiled_operator final : public line_operator<T> {
   void sweep_down(const tier<T>& rows) const override { kernels_.sweep_down(rows); }
 
   void sweep(emit what, const T* in, T* out, const line_batch& lines, line_start<T> start) const override {
-    std::conditional_t<is_slow, out_of_line<Op>, Op> op;
+    std::conditional_t<is_slow, out_of_line<T, Op>, Op> op;
     sweep_short_lines(what, in, out, lines, start, op);
   }
 
@@ -141,7 +138,11 @@ void cpu_measure(const line_job& job, int threads, const builtin_operands& opera
     using node = typename Measure::node;
     const node zero{};
     compiled_operator<node, typename Measure::join> op(find_tier_kernels(kind, operands.accumulator));
-    if (job.what == emit::total) op.simd.reset();  // the load has a faster way
+    if (job.what == emit::total) {  // the load has a faster way with long lines
+      op.simd.reset();
+      op.longest_sweep =
+          std::min<decltype(op.longest_sweep)>(op.longest_sweep, cpu_tuning::least_lone_line - 1);
+    }
     run_lines<node>({job, measure_io<Measure>(operands, chosen, kind), op, {.of_empty = &zero}}, threads);
   });
 }

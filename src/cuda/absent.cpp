@@ -5,6 +5,7 @@
 #include "recipes/list.hpp"
 #include "upsweep/compiled/gpu.hpp"
 #include "upsweep/compiled/recurrence.hpp"
+#include "upsweep/compiled/rows.hpp"
 #include "upsweep/compiled/select.hpp"
 #include "upsweep/compiled/sort.hpp"
 #include "upsweep/core/error.hpp"
@@ -31,6 +32,8 @@ void gpu_measure(const line_job& job, const gpu& /*policy*/, const builtin_opera
   absent(job.function);
 }
 void execute(const gpu_call& call, const select_job& /*job*/) { absent(call.function); }
+void execute(const gpu_call& call, const softmax_job& /*job*/) { absent(call.function); }
+void execute(const gpu_call& call, const quantize_job& /*job*/) { absent(call.function); }
 void execute(const gpu_call& call, const sort_job& /*job*/) { absent(call.function); }
 void execute(const gpu_call& call, const recurrence_job& /*job*/) { absent(call.function); }
 

@@ -76,6 +76,9 @@ class gpu_executor {
   void scan(const line_job& job, const builtin_operands& operands, opcode op) const {
     gpu_scan_lines(job, call_.policy, operands, op);
   }
+  void measure(const line_job& job, const builtin_operands& operands, detail::measure kind) const {
+    gpu_measure(job, call_.policy, operands, kind);
+  }
   void sort(const sort_job& job) const { execute(call_, job); }
 
   template <class Binner>

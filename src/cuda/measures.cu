@@ -97,15 +97,18 @@ void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands&
     const splitting_output<Measure> output(operands, chosen);
     const typename Measure::join op;
     const node zero{};
+    const dimension& rows = job.layout.lines;
     const bool is_dense = job.what == emit::total || job.layout.steps.stride.out.second == 1;
-    if (is_long_rows(job) && job.layout.line_count() == 1 && is_dense) {
+    const bool is_flat =
+        rows.extent == 1 || (!Measure::is_indexed && rows.stride.out.first == rows.stride.out.second);
+    if (is_long_rows(job) && is_flat && is_dense) {
       // Only an extremum has a running form.
       scan_store<splitting_output<Measure>,
                  std::conditional_t<Measure::is_indexed, emit, std::integral_constant<emit, emit::total>>>
           store{output, {}};
       if constexpr (Measure::is_indexed) store.what = job.what;
       launch_scan(job.function, policy, static_cast<std::size_t>(job.layout.steps.extent), load, op, store,
-                  nullptr);
+                  nullptr, {}, {rows.extent, rows.stride.in.first, rows.stride.out.first});
     } else {
       launch_lines<node>(job, policy, load, op, output, {.of_empty = &zero});
     }

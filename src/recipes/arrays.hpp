@@ -4,7 +4,7 @@
 //   function                      the public name, for errors
 //   allocate<T>(count)            scratch memory, with data()
 //   for_each(count, step)         calls step(run) on runs of indices that cover [0, count)
-//   scan, sort, count             the other kinds of pass
+//   scan, measure, sort, count    the other kinds of pass
 // A run has first, last and step, and fail(fault, index). After a pass that fails, no later step runs.
 #pragma once
 

@@ -35,7 +35,8 @@ struct edge_binner {
 
   [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE unsigned search(Element value, unsigned guessed) const {
     const F x = convert<F>(value);
-    if (edges[guessed] <= x && x < edges[guessed + 1]) return guessed;
+    const twin<F> sides{edges[guessed], edges[guessed + 1]};
+    if (sides.first <= x && x < sides.second) return guessed;
     if (!(edges[0] <= x && x <= edges[bins])) return bins;
     const unsigned beside = x < edges[guessed] ? guessed - 1 : guessed + 1;
     if (beside < bins && edges[beside] <= x && x < edges[beside + 1]) return beside;

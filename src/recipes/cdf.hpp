@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "recipes/arrays.hpp"
+#include "recipes/pieces.hpp"
 
 namespace upsweep::detail {
 
@@ -43,17 +43,13 @@ void distribute(Executor& on, const cdf_job& job) {
   });
   if (!job.normalizes) return;
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    // A division of integers for each item would cost more than all the rest.
-    const std::int64_t stride = Executor::run::step % inner;
-    for (std::int64_t i = run.first; i < run.last;) {
-      const std::int64_t outer = i / slab;
-      const std::int64_t end = (outer + 1) * slab < run.last ? (outer + 1) * slab : run.last;
-      for (const T total = totals[outer]; inner == 1 && i < end; i += Executor::run::step) out[i] /= total;
-      for (std::int64_t column = i % inner; i < end; i += Executor::run::step) {
-        out[i] /= totals[outer * inner + column];
-        column += column + stride < inner ? stride : stride - inner;
-      }
-    }
+    for_each_piece(
+        run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const auto& part) {
+          T* const own = out + outer * slab;
+          if (inner == 1)
+            return for_each_in(part, [own, total = totals[outer]](std::int64_t i) { own[i] /= total; });
+          for_each_in(part, [=](std::int64_t i) { own[i] /= totals[(outer - step) * inner + i]; });
+        });
   });
 }
 

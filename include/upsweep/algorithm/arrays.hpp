@@ -35,6 +35,10 @@ concept real_array = array<A> && builtin_element<element_t<A>> && real_number<el
 template <class A>
 concept integer_array = real_array<A> && std::is_integral_v<element_t<A>>;
 
+/// Halves, float or double.
+template <class A>
+concept floating_array = real_array<A> && !integer_array<A>;
+
 /// Integers of 32 or 64 bits.
 template <class A>
 concept index_array = integer_array<A> && sizeof(element_t<A>) >= 4;

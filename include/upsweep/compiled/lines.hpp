@@ -103,6 +103,6 @@ struct builtin_operands {
 };
 
 /// Scans and reductions with two results. See measures.hpp.
-enum class measure : std::uint8_t { indexed_minimum, indexed_maximum, range, moments };
+enum class measure : std::uint8_t { indexed_minimum, indexed_maximum, range, moments, exponentials };
 
 }  // namespace upsweep::detail

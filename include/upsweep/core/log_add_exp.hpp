@@ -36,9 +36,13 @@ inline constexpr T exp_term = exp_term<T, K - 1> / K;
 template <class T>
 inline constexpr T exp_term<T, 0> = 1;
 
+/// The even and the odd terms are summed side by side, which halves the chain of dependent operations.
 template <class T, int... K>
-UPSWEEP_INLINE T exp_series(T x, std::integer_sequence<int, K...> /*powers*/) {
-  return polynomial<T>(x, exp_term<T, K>...);
+UPSWEEP_INLINE T exp_series(T x, std::integer_sequence<int, K...> /*pairs*/) {
+  const T square = x * x;
+  const T even = polynomial<T>(square, exp_term<T, 2 * K + 2>...);
+  const T odd = polynomial<T>(square, exp_term<T, 2 * K + 3>...);
+  return 1 + (x + square * (even + x * odd));
 }
 
 /// log(1 + x) for x from 0 to 1. The coefficients minimise the greatest relative error, which is 3.3e-8.
@@ -80,9 +84,20 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay(T gap) {
   const auto halvings =
       static_cast<std::int32_t>(gap * log2_e + T(0.5));  // NOLINT(bugprone-incorrect-roundings)
   const T rest = static_cast<T>(halvings) * ln2_high - gap + static_cast<T>(halvings) * ln2_low;
-  const T power = exp_series(rest, std::make_integer_sequence<int, sizeof(T) == 4 ? 8 : 14>{});
+  const T power = exp_series(rest, std::make_integer_sequence<int, sizeof(T) == 4 ? 3 : 6>{});
   return bits_as<T>(bits_as<bits>(power) -
                     (static_cast<bits>(halvings) << (std::numeric_limits<T>::digits - 1)));
+#endif
+}
+
+/// The same for any gap that is not negative, with 0 past the widest and for a NaN.
+template <class T>
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay_or_zero(T gap) {
+  const bool matters = gap < widest_gap<T>;
+#ifdef __CUDA_ARCH__
+  return matters ? decay(gap) : 0;
+#else
+  return choose(matters, decay(choose(matters, gap, T{0})), T{0});
 #endif
 }
 

@@ -25,6 +25,7 @@ enum class fault : std::uint8_t {
   piece_outside,
   row_outside,
   column_outside,
+  not_finite,
 };
 
 /// A fault as a gpu_status holds it. The greatest word is the one at the least index.

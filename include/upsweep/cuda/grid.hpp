@@ -55,7 +55,8 @@ struct tile_grid {
 
   /// The board has a row of mailboxes for each post, as wide as the array and not as its tiles.
   [[nodiscard]] UPSWEEP_HOST_DEVICE std::size_t first_mailbox(unsigned tile, unsigned post) const {
-    return (std::size_t{tile / column_tiles} * posts + post) * static_cast<std::size_t>(layout.columns.extent) +
+    return (std::size_t{tile / column_tiles} * posts + post) *
+               static_cast<std::size_t>(layout.columns.extent) +
            std::size_t{tile % column_tiles} * columns;
   }
   [[nodiscard]] std::size_t mailboxes() const { return looks_back() ? first_mailbox(tiles, 0) : 0; }

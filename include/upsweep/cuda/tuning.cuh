@@ -56,6 +56,13 @@ inline constexpr unsigned column_run_bytes = 64;
 // The items of a lane in an element-wise step.
 inline constexpr int most_lane_steps = 16;
 
+// Softmax and quantisation: the items that a thread has in flight, the threads of a multiprocessor and of the
+// longest rows, and the longest row that one block takes however few there are.
+inline constexpr unsigned row_items = 16;
+inline constexpr unsigned row_threads = 1024;
+inline constexpr unsigned most_row_threads = 1024;
+inline constexpr std::int64_t longest_lone_row = 1 << 15;
+
 inline constexpr unsigned histogram_threads = 512;
 
 // A tile of the radix sort. The scattered writes set its pace, so longer runs of a digit are faster.

@@ -91,6 +91,12 @@ UPSWEEP_DEVICE void seed_leaf(T& leaf, unsigned end, unsigned begin, const T* to
   if (begin - end < (end & -end)) leaf = totals[__ffs(static_cast<int>(end)) - 1];
 }
 
+/// A prefix that may be missing, followed by a block.
+template <class T, class Op>
+UPSWEEP_DEVICE T extend(Op& op, const maybe<T>& prefix, const T& block) {
+  return prefix.present ? static_cast<T>(op(prefix.value, block)) : block;
+}
+
 /// The prefixes at the two ends of a range.
 template <class T>
 struct edges {
@@ -135,6 +141,21 @@ struct thread_tree {
     return prefix;
   }
 
+  /// Only the prefix before item `index`, which is from 1 to N - 1.
+  template <class Op>
+  UPSWEEP_DEVICE T prefix_at(unsigned index, maybe<T> prefix, Op& op) const {
+#pragma unroll
+    for (unsigned step = 0; step != levels; ++step) {
+      const unsigned width = N >> (step + 1);
+      T block = node[width - 1];
+#pragma unroll
+      for (unsigned end = 3 * width; end < N; end += 2 * width)
+        block = select(index >= end, node[end - 1], block);
+      if ((index & width) != 0) prefix = {extend(op, prefix, block), true};
+    }
+    return prefix.value;
+  }
+
   UPSWEEP_DEVICE void seed(unsigned begin, const T* totals) {
 #pragma unroll
     for (unsigned i = 1; i < N; ++i) seed_leaf(node[i - 1], i, begin - position, totals);
@@ -152,10 +173,20 @@ struct thread_tree {
   unsigned position;
 };
 
+/// The lanes of a warp that stays together, in a block of one dimension.
+struct converged_lanes {
+  UPSWEEP_DEVICE static unsigned rank() { return lane_index(); }
+
+  template <class T>
+  UPSWEEP_DEVICE static T from_partner(const T& value, unsigned mask) {
+    return shuffle_xor(value, mask);
+  }
+};
+
 /// The tree over a group of 2^levels lanes, each of which stands for the 2^base items at its
 /// `position`. A butterfly: every lane follows its own path to the root, and keeps the left children.
 /// The first `Skipped` levels are left to the caller.
-template <class T, unsigned Skipped = 0>
+template <class T, unsigned Skipped = 0, class Lanes = converged_lanes>
 class warp_tree {
  public:
   UPSWEEP_DEVICE warp_tree(unsigned position, unsigned base, unsigned levels = warp_bits)
@@ -167,7 +198,7 @@ class warp_tree {
 #pragma unroll unrolled < T>
     for (unsigned k = Skipped; k < warp_bits; ++k) {
       if (k >= levels_) break;
-      const T other = shuffle_xor(total, 1U << k);
+      const T other = Lanes::from_partner(total, 1U << k);
       const bool on_right = (transparent<Op, T> && std::is_same_v<Extent, whole>) || is_right_child(k);
       left_[k] = select(on_right, other, total);
       total = extent.join(op, left_[k], select(on_right, total, other), base_ + k, position_);
@@ -200,7 +231,7 @@ class warp_tree {
   }
 
  private:
-  UPSWEEP_DEVICE static bool is_right_child(unsigned k) { return (lane_index() >> k & 1U) != 0; }
+  UPSWEEP_DEVICE static bool is_right_child(unsigned k) { return (Lanes::rank() >> k & 1U) != 0; }
 
   items<T, warp_bits> left_;
   unsigned position_;

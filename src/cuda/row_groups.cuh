@@ -1,0 +1,134 @@
+// What the kernels share that give each row to a group of threads. The group reads its row twice, and the
+// second time finds it in the cache. That leaves registers for more rows, and lets each pass take the layout
+// that suits it.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "recipes/arrays.hpp"
+#include "upsweep/collectives.cuh"
+#include "upsweep/cuda/launch.cuh"
+
+namespace upsweep::detail {
+
+template <unsigned Size>
+struct row_group {
+  static constexpr unsigned threads = Size > gpu_tuning::block_threads ? Size : gpu_tuning::block_threads;
+  static constexpr unsigned resident = gpu_tuning::row_threads / threads;
+
+  UPSWEEP_DEVICE static std::int64_t row() {
+    return std::int64_t{blockIdx.x} * (threads / Size) + threadIdx.x / Size;
+  }
+
+  static grid_shape grid(std::int64_t rows) {
+    return {static_cast<unsigned>((rows - 1) / (threads / Size) + 1), threads};
+  }
+};
+
+/// Calls f(std::integral_constant) with the size of group for rows of that length.
+template <unsigned Size, unsigned... Larger, class F>
+void visit_group_size(std::int64_t length, F f) {
+  if constexpr (sizeof...(Larger) != 0) {
+    if (length > std::int64_t{2} * Size * gpu_tuning::row_items)
+      return visit_group_size<Larger...>(length, f);
+  }
+  f(std::integral_constant<unsigned, Size>{});
+}
+
+template <class F>
+void with_group_size(std::int64_t length, F f) {
+  visit_group_size<1, 4, 16, 32, 128, 256, gpu_tuning::most_row_threads>(length, f);
+}
+
+/// Few long rows would leave most of the GPU idle.
+inline bool suits_row_groups(const gpu_device& device, std::int64_t rows, std::int64_t length) {
+  const bool is_short = length <= gpu_tuning::longest_lone_row;
+  return length != 0 && length >> 30 == 0 && rows >> 31 == 0 &&
+         (is_short || rows >= 2 * device.multiprocessors);
+}
+
+template <unsigned Bytes>
+using vector_of = std::conditional_t<
+    Bytes >= 16, uint4,
+    std::conditional_t<Bytes == 8, uint2, std::conditional_t<Bytes == 4, unsigned, std::uint16_t>>>;
+
+template <class Vector>
+UPSWEEP_DEVICE bool is_aligned_for(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % sizeof(Vector) == 0;
+}
+
+/// row[first], row[first + 1], ... as floats, with `absent` for those outside [0, length).
+template <unsigned N, class Element>
+UPSWEEP_DEVICE items<float, N> read_run(const Element* row, int first, int length, float absent) {
+  using vector = vector_of<N * sizeof(Element)>;
+  items<float, N> values;
+  if (first >= 0 && first + int{N} <= length && is_aligned_for<vector>(row + first)) {
+    items<vector, N * sizeof(Element) / sizeof(vector)> vectors;
+#pragma unroll
+    for (unsigned k = 0; k < sizeof(vectors) / sizeof(vector); ++k)
+      vectors[k] = reinterpret_cast<const vector*>(row + first)[k];
+    items<Element, N> stored;
+    memcpy(static_cast<void*>(&stored), &vectors, sizeof(stored));
+#pragma unroll
+    for (unsigned i = 0; i < N; ++i) values[i] = convert<float>(stored[i]);
+  } else {
+#pragma unroll
+    for (int i = 0; i < int{N}; ++i)
+      values[i] = static_cast<unsigned>(first + i) < length ? convert<float>(row[first + i]) : absent;
+  }
+  return values;
+}
+
+/// The inverse, for at most one vector.
+template <class Element, unsigned N>
+UPSWEEP_DEVICE void write_run(Element* row, int first, int length, const items<Element, N>& values) {
+  using vector = vector_of<sizeof(values)>;
+  if (first >= 0 && first + int{N} <= length && is_aligned_for<vector>(row + first)) {
+    vector bits;
+    memcpy(&bits, &values, sizeof(bits));
+    ptx::store_streaming(reinterpret_cast<vector*>(row + first), bits);
+  } else {
+#pragma unroll
+    for (int i = 0; i < int{N}; ++i) {
+      if (static_cast<unsigned>(first + i) < length) row[first + i] = values[i];
+    }
+  }
+}
+
+/// Calls visit(first, values) for this thread's share of a row, in runs of N that start at `start`. The loads
+/// of a batch of runs are in flight together.
+template <unsigned Size, unsigned N, class Element, class Visit>
+UPSWEEP_DEVICE void for_each_run(const Element* row, int start, int length, float absent, Visit visit) {
+  constexpr int batch = gpu_tuning::row_items / N;
+  constexpr int stride = Size * N;
+#pragma unroll 1
+  for (int first = start + static_cast<int>(threadIdx.x % Size * N); first < length;
+       first += batch * stride) {
+    if (first >= 0 && first + (batch - 1) * stride + int{N} <= length &&
+        is_aligned_for<vector_of<N * sizeof(Element)>>(row + first)) {
+      items<items<float, N>, batch> held;
+#pragma unroll
+      for (int k = 0; k < batch; ++k)
+        held[k] = read_run<N>(static_cast<const Element*>(
+                                  __builtin_assume_aligned(row + first + k * stride, N * sizeof(Element))),
+                              0, N, absent);
+#pragma unroll
+      for (int k = 0; k < batch; ++k) visit(first + k * stride, held[k]);
+    } else {
+#pragma unroll 1
+      for (int at = first; at < min(length, first + batch * stride); at += stride)
+        visit(at, read_run<N>(row, at, length, absent));
+    }
+  }
+}
+
+/// Zero or less: where runs of N must start to be aligned.
+template <unsigned N, class Element>
+UPSWEEP_DEVICE int aligned_start(const Element* row) {
+  return -static_cast<int>(reinterpret_cast<std::uintptr_t>(row) / sizeof(Element) % N);
+}
+
+}  // namespace upsweep::detail

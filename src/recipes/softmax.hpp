@@ -1,0 +1,108 @@
+// Softmax: one pass finds each line's maximum and sum together, and a second applies them.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "recipes/pieces.hpp"
+#include "upsweep/compiled/measures.hpp"
+#include "upsweep/compiled/rows.hpp"
+
+namespace upsweep::detail {
+
+/// What the items of a line need to know of it.
+template <class T>
+struct normalizer {
+  /// From a node of the exponentials_measure.
+  UPSWEEP_STEP static normalizer of(twin<T> line, softmax_form form) {
+    constexpr T infinity = identity_of<minimum, T>;
+    if (!(line.first < infinity)) return {line.first - line.first, line.first - line.first};
+    return {line.first == -infinity ? 0 : line.first,
+            form == softmax_form::probabilities ? 1 / (1 + line.second) : std::log1p(line.second)};
+  }
+
+  UPSWEEP_STEP static T log_sum(twin<T> line) { return line.first + std::log1p(line.second); }
+
+  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE T probability(T x) const {
+    const T root = decay_or_zero((shift - x) / 2);  // its square reaches the subnormal numbers
+    return root * scale * root;
+  }
+
+  [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE T logarithm(T x) const { return (x - shift) - scale; }
+
+  T shift;
+  T scale;
+};
+
+inline void check(const char* function, const softmax_job& job) {
+  (job.form == softmax_form::log_sum ? require_apart : require_same_or_apart)(function, job.out, job.in);
+}
+
+template <class Element, class T, class Executor>
+void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, const T* scales) {
+  const std::int64_t inner = job.shape.inner;
+  const std::int64_t slab = job.shape.length * inner;
+  const bool wants_logarithms = job.form == softmax_form::logarithms;
+  const Element* const in = job.in.as<Element>();
+  Element* const out = job.out.as<Element>();
+  on.for_each(job.in.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    for_each_piece(
+        run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const auto& part) {
+          const auto apply = [=](auto line_of) {
+            const auto write = [=](auto result) {
+              for_each_in(part, [=](std::int64_t i) {
+                out[outer * slab + i] =
+                    convert<Element>(result(line_of(i), convert<T>(in[outer * slab + i])));
+              });
+            };
+            wants_logarithms ? write([](normalizer<T> line, T x) { return line.logarithm(x); })
+                             : write([](normalizer<T> line, T x) { return line.probability(x); });
+          };
+          const std::int64_t lines = (outer - step) * inner;
+          inner == 1
+              ? apply([line = normalizer<T>{shifts[outer], scales[outer]}](std::int64_t) { return line; })
+              : apply([=](std::int64_t i) { return normalizer<T>{shifts[lines + i], scales[lines + i]}; });
+        });
+  });
+}
+
+template <class T, class Executor>
+void follow_in(Executor& on, const softmax_job& job) {
+  const dense_axis shape = job.shape;
+  const std::int64_t lines = shape.outer * shape.inner;
+  const auto memory = on.template allocate<T>(2 * lines);
+  T* const firsts = memory.data();
+  T* const seconds = firsts + lines;
+  measure_lines(on, measure::exponentials, job.in, 0, measured(shape.length, shape.inner),
+                {measured(shape.outer, shape.length * shape.inner, shape.inner), measured(shape.inner, 1, 1)},
+                firsts, seconds);
+
+  constexpr T of_nothing = -std::numeric_limits<T>::infinity();
+  on.for_each(lines, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    for_each_in(run, [&](std::int64_t i) {
+      const twin<T> line{shape.length != 0 ? firsts[i] : of_nothing, seconds[i]};
+      if (job.form == softmax_form::log_sum) {
+        with_typed<T, float16, bfloat16>(
+            job.out, [&]<class Out>(Out* out) { out[i] = convert<Out>(normalizer<T>::log_sum(line)); });
+      } else {
+        const auto found = normalizer<T>::of(line, job.form);
+        firsts[i] = found.shift;
+        seconds[i] = found.scale;
+      }
+    });
+  });
+  if (job.form == softmax_form::log_sum) return;
+  if constexpr (sizeof(T) == 4) {
+    if (job.in.type == dtype_of<float16>) return normalize_lines<float16>(on, job, firsts, seconds);
+    if (job.in.type == dtype_of<bfloat16>) return normalize_lines<bfloat16>(on, job, firsts, seconds);
+  }
+  normalize_lines<T>(on, job, firsts, seconds);
+}
+
+template <class Executor>
+void follow(Executor& on, const softmax_job& job) {
+  job.in.type == dtype_of<double> ? follow_in<double>(on, job) : follow_in<float>(on, job);
+}
+
+}  // namespace upsweep::detail
