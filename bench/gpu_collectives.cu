@@ -21,9 +21,15 @@ namespace {
 
 constexpr int rounds = 1000;
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 800 && __CUDA_ARCH__ != 900
+constexpr unsigned full_threads = 1024;  // all that some multiprocessors hold
+#else
+constexpr unsigned full_threads = 2048;
+#endif
+
 /// Each round's input depends on the last one's result, and on the thread.
 template <class Step, class T = typename Step::value_type>
-__global__ void __launch_bounds__(Step::threads) repeat(T* values) {
+__global__ void __launch_bounds__(Step::threads, full_threads / Step::threads) repeat(T* values) {
   __shared__ typename Step::memory memory;
   Step step(memory);
   T* const own = values + (std::size_t{blockIdx.x} * Step::threads + threadIdx.x) * Step::items;
@@ -162,8 +168,9 @@ class collectives {
     for (const bool is_full : {false, true}) {
       const auto run = [&]<class Step>(std::type_identity<Step>) {
         return [&](std::size_t) {
-          repeat<Step><<<multiprocessors_*(is_full ? 2048 / Step::threads : 1), Step::threads, 0, stream()>>>(
-              reinterpret_cast<typename Step::value_type*>(values_.data()));
+          repeat<Step>
+              <<<multiprocessors_*(is_full ? full_threads / Step::threads : 1), Step::threads, 0, stream()>>>(
+                  reinterpret_cast<typename Step::value_type*>(values_.data()));
         };
       };
       std::vector<double> times = race(1U << 25, 1U << 25, {run(std::type_identity<Steps>{})...}, 5);

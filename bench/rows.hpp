@@ -18,7 +18,7 @@ void row_table(const std::string& where, Policy policy, const float* in, const u
   const table results(where + " row operations on 2^26 floats or 2^27 halves, in copies of the input",
                       {"softmax", "log", "log sum", "halves", "axis 0", "to 8 bits", "to 4 bits", "from 8"});
   for (const std::int64_t length :
-       {8, 32, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32768, 50257, 1 << 17, 1 << 24}) {
+       {8, 32, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32000, 32768, 50257, 1 << 17, 1 << 24}) {
     const std::int64_t rows = batch_items / length;
     const up::view x(in, {rows, length});
     const up::view y(out, {rows, length});

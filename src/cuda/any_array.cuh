@@ -145,11 +145,11 @@ void launch_job(const gpu_job& job, Load load, Op op, Store store) {
 }
 
 /// Whether a job is contiguous rows that suit the flat kernel, which is faster on those that fill its tiles.
-inline bool is_long_rows(const line_job& job) {
+inline bool is_long_rows(const line_job& job, std::int64_t least_reduced = gpu_tuning::least_reduced_row) {
   const line_layout& layout = job.layout;
   const bool reduces = job.what == emit::total;
   const std::int64_t least = layout.lines.extent == 1 ? 1
-                             : reduces                ? gpu_tuning::least_reduced_row
+                             : reduces                ? least_reduced
                                                       : gpu_tuning::least_scanned_row;
   return !job.is_segmented() && layout.line_count() == layout.lines.extent && layout.lines.extent != 0 &&
          layout.steps.extent >= least && layout.origin.in.first == 0 && layout.steps.stride.in.first == 1 &&

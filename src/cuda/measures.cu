@@ -101,7 +101,7 @@ void gpu_measure(const line_job& job, const gpu& policy, const builtin_operands&
     const bool is_dense = job.what == emit::total || job.layout.steps.stride.out.second == 1;
     const bool is_flat =
         rows.extent == 1 || (!Measure::is_indexed && rows.stride.out.first == rows.stride.out.second);
-    if (is_long_rows(job) && is_flat && is_dense) {
+    if (is_long_rows(job, gpu_tuning::least_measured_row) && is_flat && is_dense) {
       // Only an extremum has a running form.
       scan_store<splitting_output<Measure>,
                  std::conditional_t<Measure::is_indexed, emit, std::integral_constant<emit, emit::total>>>

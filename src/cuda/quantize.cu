@@ -1,4 +1,4 @@
-// Quantisation in one kernel, which takes each group for a row. The inverse, and few long groups, follow the
+// Quantisation in one kernel, which takes each group for a row. The inverse, and long groups, follow the
 // recipe.
 
 #include "recipes/quantize.hpp"
@@ -16,7 +16,7 @@ constexpr unsigned run = 4;
 template <unsigned Size, class Element>
 UPSWEEP_DEVICE void encode_row(const Element* in, std::uint8_t* out, int length, int bits, quantizer fitted,
                                code_range range) {
-  for_each_run<Size, run>(in, 0, length, 0, [&](int first, const items<float, run>& x) {
+  for_each_run<Size, run>(in, 0, length, [&](int first, const items<float, run>& x) {
     items<std::uint8_t, run> codes;
 #pragma unroll
     for (unsigned i = 0; i < run; ++i) codes[i] = static_cast<std::uint8_t>(fitted.encode(x[i], range));
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::res
     const Element* const in = values + (row * layout.length + start);
     float least = 0;  // every range takes in zero
     float greatest = 0;
-    for_each_run<Size, run>(in, aligned_start<run>(in), length, 0,
+    for_each_run<Size, run>(in, aligned_start<run>(in), length,
                             [&](int /*first*/, const items<float, run>& x) {
 #pragma unroll
                               for (const float value : x.values)
@@ -70,7 +70,7 @@ void execute(const gpu_call& call, const quantize_job& job) {
   check(call.function, job);
   if (job.scales.size == 0) return;
   const std::int64_t length = std::min(job.layout.group_size, job.layout.length);
-  if (job.is_inverse || !suits_row_groups(current_gpu(call.function), job.scales.size, length)) {
+  if (job.is_inverse || !suits_row_groups(job.scales.size, length)) {
     gpu_executor on(call);
     return follow(on, job);
   }

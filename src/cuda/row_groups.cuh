@@ -28,11 +28,12 @@ struct row_group {
   }
 };
 
-/// Calls f(std::integral_constant) with the size of group for rows of that length.
+/// Calls f(std::integral_constant) with the size of group for rows of that length: one that takes them in
+/// two tiles. A lone lane takes only one, since its writes would be scattered.
 template <unsigned Size, unsigned... Larger, class F>
 void visit_group_size(std::int64_t length, F f) {
   if constexpr (sizeof...(Larger) != 0) {
-    if (length > std::int64_t{2} * Size * gpu_tuning::row_items)
+    if (length > std::int64_t{Size == 1 ? 1 : 2} * Size * gpu_tuning::row_items)
       return visit_group_size<Larger...>(length, f);
   }
   f(std::integral_constant<unsigned, Size>{});
@@ -40,14 +41,13 @@ void visit_group_size(std::int64_t length, F f) {
 
 template <class F>
 void with_group_size(std::int64_t length, F f) {
-  visit_group_size<1, 4, 16, 32, 128, 256, gpu_tuning::most_row_threads>(length, f);
+  visit_group_size<1, 4, 16, 32, 128, 256, 512, 1024>(length, f);
 }
 
-/// Few long rows would leave most of the GPU idle.
-inline bool suits_row_groups(const gpu_device& device, std::int64_t rows, std::int64_t length) {
-  const bool is_short = length <= gpu_tuning::longest_lone_row;
-  return length != 0 && length >> 30 == 0 && rows >> 31 == 0 &&
-         (is_short || rows >= 2 * device.multiprocessors);
+inline constexpr std::int64_t longest_grouped_row = 2 * 1024 * gpu_tuning::row_items;
+
+inline bool suits_row_groups(std::int64_t rows, std::int64_t length) {
+  return length != 0 && length <= longest_grouped_row && rows >> 31 == 0;
 }
 
 template <unsigned Bytes>
@@ -60,25 +60,30 @@ UPSWEEP_DEVICE bool is_aligned_for(const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) % sizeof(Vector) == 0;
 }
 
-/// row[first], row[first + 1], ... as floats, with `absent` for those outside [0, length).
 template <unsigned N, class Element>
-UPSWEEP_DEVICE items<float, N> read_run(const Element* row, int first, int length, float absent) {
+UPSWEEP_DEVICE items<float, N> read_vectors(const Element* aligned) {
   using vector = vector_of<N * sizeof(Element)>;
+  items<vector, N * sizeof(Element) / sizeof(vector)> vectors;
+#pragma unroll
+  for (unsigned k = 0; k < sizeof(vectors) / sizeof(vector); ++k)
+    vectors[k] = reinterpret_cast<const vector*>(aligned)[k];
+  items<Element, N> stored;
+  memcpy(static_cast<void*>(&stored), &vectors, sizeof(stored));
   items<float, N> values;
-  if (first >= 0 && first + int{N} <= length && is_aligned_for<vector>(row + first)) {
-    items<vector, N * sizeof(Element) / sizeof(vector)> vectors;
 #pragma unroll
-    for (unsigned k = 0; k < sizeof(vectors) / sizeof(vector); ++k)
-      vectors[k] = reinterpret_cast<const vector*>(row + first)[k];
-    items<Element, N> stored;
-    memcpy(static_cast<void*>(&stored), &vectors, sizeof(stored));
+  for (unsigned i = 0; i < N; ++i) values[i] = convert<float>(stored[i]);
+  return values;
+}
+
+/// row[first], row[first + 1], ... as floats, with zeros for those outside [0, length).
+template <unsigned N, class Element>
+UPSWEEP_DEVICE items<float, N> read_run(const Element* row, int first, int length) {
+  if (first >= 0 && first + int{N} <= length && is_aligned_for<vector_of<N * sizeof(Element)>>(row + first))
+    return read_vectors<N>(row + first);
+  items<float, N> values;
 #pragma unroll
-    for (unsigned i = 0; i < N; ++i) values[i] = convert<float>(stored[i]);
-  } else {
-#pragma unroll
-    for (int i = 0; i < int{N}; ++i)
-      values[i] = static_cast<unsigned>(first + i) < length ? convert<float>(row[first + i]) : absent;
-  }
+  for (int i = 0; i < int{N}; ++i)
+    values[i] = static_cast<unsigned>(first + i) < length ? convert<float>(row[first + i]) : 0;
   return values;
 }
 
@@ -101,26 +106,27 @@ UPSWEEP_DEVICE void write_run(Element* row, int first, int length, const items<E
 /// Calls visit(first, values) for this thread's share of a row, in runs of N that start at `start`. The loads
 /// of a batch of runs are in flight together.
 template <unsigned Size, unsigned N, class Element, class Visit>
-UPSWEEP_DEVICE void for_each_run(const Element* row, int start, int length, float absent, Visit visit) {
+UPSWEEP_DEVICE void for_each_run(const Element* row, int start, int length, Visit visit) {
   constexpr int batch = gpu_tuning::row_items / N;
   constexpr int stride = Size * N;
 #pragma unroll 1
   for (int first = start + static_cast<int>(threadIdx.x % Size * N); first < length;
        first += batch * stride) {
-    if (first >= 0 && first + (batch - 1) * stride + int{N} <= length &&
-        is_aligned_for<vector_of<N * sizeof(Element)>>(row + first)) {
-      items<items<float, N>, batch> held;
+    const bool is_aligned = is_aligned_for<vector_of<N * sizeof(Element)>>(row + first);
+    const auto is_plain = [&](int at) { return is_aligned && at >= 0 && at + int{N} <= length; };
+    items<items<float, N>, batch> held;
 #pragma unroll
-      for (int k = 0; k < batch; ++k)
-        held[k] = read_run<N>(static_cast<const Element*>(
-                                  __builtin_assume_aligned(row + first + k * stride, N * sizeof(Element))),
-                              0, N, absent);
+    for (int k = 0, at = first; k < batch; ++k, at += stride) {
+      if (is_plain(at)) held[k] = read_vectors<N>(row + at);
+    }
 #pragma unroll
-      for (int k = 0; k < batch; ++k) visit(first + k * stride, held[k]);
-    } else {
+    for (int k = 0, at = first; k < batch; ++k, at += stride) {
+      if (is_plain(at)) visit(at, held[k]);
+    }
+    if (is_plain(first) && is_plain(first + (batch - 1) * stride)) continue;
 #pragma unroll 1
-      for (int at = first; at < min(length, first + batch * stride); at += stride)
-        visit(at, read_run<N>(row, at, length, absent));
+    for (int at = first; at < min(length, first + batch * stride); at += stride) {
+      if (!is_plain(at)) visit(at, read_run<N>(row, at, length));
     }
   }
 }

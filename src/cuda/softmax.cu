@@ -1,4 +1,5 @@
-// Softmax in one kernel, for contiguous rows. Other shapes follow the recipe, which gives the same bits.
+// Softmax of contiguous rows: in one kernel if they stay in the cache, and otherwise with a faster second
+// pass than the recipe's. All give the same bits.
 
 #include "recipes/softmax.hpp"
 
@@ -14,11 +15,10 @@ namespace {
 using exponentials = exponentials_measure<float>;
 
 template <unsigned Size, class Element>
-UPSWEEP_DEVICE void normalize_row(const Element* in, Element* out, int length, twin<float> total,
+UPSWEEP_DEVICE void normalize_row(const Element* in, Element* out, int length, normalizer<float> line,
                                   softmax_form form) {
   constexpr unsigned run = gpu_tuning::vector_bytes / sizeof(Element);
-  const auto line = normalizer<float>::of(total, form);
-  for_each_run<Size, run>(in, aligned_start<run>(out), length, 0, [&](int first, const items<float, run>& x) {
+  for_each_run<Size, run>(in, aligned_start<run>(out), length, [&](int first, const items<float, run>& x) {
     items<Element, run> y;
 #pragma unroll
     for (unsigned i = 0; i < run; ++i)
@@ -38,31 +38,45 @@ __global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::res
   if (row >= job.shape.outer) return;
   const auto length = static_cast<int>(job.shape.length);
 
-  const auto add_tile = [&](int first, auto& before) {
-    items<exponentials::node, run> nodes;
-    with_typed<float, float16, bfloat16>(job.in, [&](const auto* in) {
-      const auto x =
-          read_run<run>(in + row * length, first + static_cast<int>(group.rank() * run), length, 0);
-#pragma unroll
-      for (unsigned i = 0; i < run; ++i) nodes[i].first = x[i];
-    });
-#pragma unroll
-    for (unsigned i = 0; i < run; ++i) nodes[i] = exponentials::lift(nodes[i].first, 0);
-    return group.reduce(leading{nodes.values, length - first}, exponentials::join{}, before);
-  };
-  // Smaller groups have two tiles at most, for which one value is the whole frontier.
+  // For two tiles, one value is the whole frontier.
   exponentials::node total = exponentials::join::identity();
-  [[maybe_unused]] carry<exponentials::node, exponentials::join> frontier;
 #pragma unroll 1
-  for (int first = 0; first < length; first += Size * run)
-    total = Size == gpu_tuning::most_row_threads ? add_tile(first, frontier) : add_tile(first, total);
+  for (int first = 0; first < length; first += Size * run) {
+    items<float, run> x;
+    with_typed<float, float16, bfloat16>(job.in, [&](const auto* in) {
+      x = read_run<run>(in + row * length, first + static_cast<int>(group.rank() * run), length);
+    });
+    exponentials::node nodes[run];
+#pragma unroll
+    for (unsigned i = 0; i < run; ++i) nodes[i] = exponentials::lift(x[i], 0);
+    total = group.reduce(leading{nodes, length - first}, exponentials::join{}, total);
+  }
 
   with_typed<float, float16, bfloat16>(job.out, [&]<class Element>(Element* out) {
     if (job.form != softmax_form::log_sum) {
-      normalize_row<Size>(job.in.as<Element>() + row * length, out + row * length, length, total, job.form);
+      normalize_row<Size>(job.in.as<Element>() + row * length, out + row * length, length,
+                          normalizer<float>::of(total, job.form), job.form);
     } else if (group.rank() == 0) {
       out[row] = convert<Element>(normalizer<float>::log_sum(total));
     }
+  });
+}
+
+constexpr unsigned tile_threads = 256;
+constexpr int tile_size = tile_threads * gpu_tuning::row_items;
+
+/// The second pass over long rows. It goes backwards, to start with what the first has left in L2.
+__global__ void __launch_bounds__(tile_threads)
+    normalize_kernel(const __grid_constant__ softmax_job job, divisor row_tiles, const float* shifts,
+                     const float* scales) {
+  const unsigned tile = gridDim.x - 1 - blockIdx.x;
+  const unsigned row = tile / row_tiles;
+  const std::int64_t first = std::int64_t{tile % row_tiles} * tile_size;
+  const std::int64_t origin = row * job.shape.length + first;
+  with_typed<float, float16, bfloat16>(job.out, [&]<class Element>(Element* out) {
+    normalize_row<tile_threads>(job.in.as<Element>() + origin, out + origin,
+                                static_cast<int>(min(job.shape.length - first, std::int64_t{tile_size})),
+                                {shifts[row], scales[row]}, job.form);
   });
 }
 
@@ -72,11 +86,17 @@ void execute(const gpu_call& call, const softmax_job& job) {
   check(call.function, job);
   if (job.out.size == 0) return;
   const auto [rows, length, inner] = job.shape;
-  if (inner != 1 || job.in.type == dtype_of<double> ||
-      !suits_row_groups(current_gpu(call.function), rows, length)) {
-    gpu_executor on(call);
-    return follow(on, job);
+  gpu_executor on(call);
+  const bool is_rows = inner == 1 && job.in.type != dtype_of<double>;
+  if (is_rows && length > longest_grouped_row && job.form != softmax_form::log_sum) {
+    const auto lines = on.allocate<float>(2 * rows);
+    const divisor row_tiles((length - 1) / tile_size + 1);
+    find_normalizers(on, job, lines.data(), lines.data() + rows);
+    return launch(call.function, call.policy, normalize_kernel,
+                  {static_cast<unsigned>(rows * row_tiles), tile_threads}, 0, false, job, row_tiles,
+                  lines.data(), lines.data() + rows);
   }
+  if (!is_rows || !suits_row_groups(rows, length)) return follow(on, job);
   with_group_size(length, [&](auto size) {
     launch(call.function, call.policy, softmax_kernel<size()>, row_group<size()>::grid(job.shape.outer), 0,
            false, job);

@@ -67,13 +67,11 @@ void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, cons
   });
 }
 
+/// The first pass. It writes the output of a log_sum, and otherwise each line's shift and scale.
 template <class T, class Executor>
-void follow_in(Executor& on, const softmax_job& job) {
+void find_normalizers(Executor& on, const softmax_job& job, T* firsts, T* seconds) {
   const dense_axis shape = job.shape;
   const std::int64_t lines = shape.outer * shape.inner;
-  const auto memory = on.template allocate<T>(2 * lines);
-  T* const firsts = memory.data();
-  T* const seconds = firsts + lines;
   measure_lines(on, measure::exponentials, job.in, 0, measured(shape.length, shape.inner),
                 {measured(shape.outer, shape.length * shape.inner, shape.inner), measured(shape.inner, 1, 1)},
                 firsts, seconds);
@@ -92,17 +90,20 @@ void follow_in(Executor& on, const softmax_job& job) {
       }
     });
   });
-  if (job.form == softmax_form::log_sum) return;
-  if constexpr (sizeof(T) == 4) {
-    if (job.in.type == dtype_of<float16>) return normalize_lines<float16>(on, job, firsts, seconds);
-    if (job.in.type == dtype_of<bfloat16>) return normalize_lines<bfloat16>(on, job, firsts, seconds);
-  }
-  normalize_lines<T>(on, job, firsts, seconds);
 }
 
 template <class Executor>
 void follow(Executor& on, const softmax_job& job) {
-  job.in.type == dtype_of<double> ? follow_in<double>(on, job) : follow_in<float>(on, job);
+  element_types::visit(job.in.type, [&]<class Element>(std::type_identity<Element>) {
+    if constexpr (real_number<Element> && !std::is_integral_v<Element>) {
+      using T = std::conditional_t<half_number<Element>, float, Element>;
+      const std::int64_t lines = job.shape.outer * job.shape.inner;
+      const auto memory = on.template allocate<T>(2 * lines);
+      find_normalizers(on, job, memory.data(), memory.data() + lines);
+      if (job.form != softmax_form::log_sum)
+        normalize_lines<Element>(on, job, memory.data(), memory.data() + lines);
+    }
+  });
 }
 
 }  // namespace upsweep::detail

@@ -69,7 +69,7 @@ void check_accuracy(Policy policy, std::size_t length, double spread, double cen
 
 TYPED_TEST(Softmax, EveryResultIsCloseToTheExactOne) {
   for (const std::size_t length :
-       {1U, 2U, 7U, 32U, 33U, 128U, 500U, 1024U, 1025U, 4096U, 8191U, 32768U, 70001U}) {
+       {1U, 2U, 7U, 32U, 33U, 128U, 500U, 1024U, 1025U, 4096U, 8191U, 16383U, 32768U, 70001U}) {
     check_accuracy<float>(this->policy, length, 4, 1000, 2e-5, 0x1p-149);
     check_accuracy<float>(this->policy, length, length > 7 ? 110 : 80, -200, 2e-5, 0x1p-149);
   }

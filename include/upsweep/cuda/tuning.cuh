@@ -36,6 +36,7 @@ inline constexpr unsigned row_bytes = 128;
 // Rows from these lengths on go to the flat kernel. Its reduction spends a tile on the end of each.
 inline constexpr int least_scanned_row = 4096;
 inline constexpr int least_reduced_row = 1 << 16;
+inline constexpr int least_measured_row = 1 << 15;
 
 // Shorter columns give a thread too few loads to overlap, and are walked one after another.
 inline constexpr unsigned least_column_steps = 8;
@@ -56,12 +57,10 @@ inline constexpr unsigned column_run_bytes = 64;
 // The items of a lane in an element-wise step.
 inline constexpr int most_lane_steps = 16;
 
-// Softmax and quantisation: the items that a thread has in flight, the threads of a multiprocessor and of the
-// longest rows, and the longest row that one block takes however few there are.
+// Softmax and quantisation: the items that a thread has in flight, and the threads of a multiprocessor.
+// Prefetching rows into L2 made floats slower.
 inline constexpr unsigned row_items = 16;
 inline constexpr unsigned row_threads = 1024;
-inline constexpr unsigned most_row_threads = 1024;
-inline constexpr std::int64_t longest_lone_row = 1 << 15;
 
 inline constexpr unsigned histogram_threads = 512;
 

@@ -54,10 +54,24 @@ struct lane_group {
   }
 };
 
-/// `mask ? a : b`, bit by bit. A scan has more conditions than the GPU has predicates to keep them in.
-UPSWEEP_DEVICE float blend(int mask, float a, float b) {
-  asm("lop3.b32 %0, %1, %0, %2, 0xCA;" : "+f"(a) : "r"(mask), "f"(b));
-  return a;
+/// The term if that bit is set, and otherwise -0.
+template <int Bit>
+UPSWEEP_DEVICE float term_if(unsigned bits, float term) {
+  const int mask = static_cast<int>(bits << (31 - Bit)) >> 31;
+  asm("lop3.b32 %0, %1, %0, 0x80000000, 0xCA;" : "+f"(term) : "r"(mask));
+  return term;
+}
+
+/// For a float sum, one predicated instruction. The compiler would add two moves to it.
+template <class T, class Op>
+UPSWEEP_DEVICE void prepend_if(bool condition, const T& earlier, T& later, Op& op) {
+  if constexpr (std::same_as<T, float> && std::same_as<Op, plus>) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p add.rn.f32 %0, %1, %0; }"
+        : "+f"(later)
+        : "f"(earlier), "r"(condition ? 1 : 0));
+  } else if (condition) {
+    later = static_cast<T>(op(earlier, later));
+  }
 }
 
 /// The inclusive scan of one leaf a lane, in the pattern of Sklansky's network: at each level, the last lane
@@ -67,11 +81,12 @@ template <class T, class Op, class Lanes>
 class lane_scan {
  public:
   UPSWEEP_DEVICE lane_scan(const Lanes& lanes, const T& leaf, bool is_real, Op& op)
-      : block_(leaf), rank_(lanes.rank()), is_real_(is_real) {
+      : block_(leaf), below_top_(leaf), rank_(lanes.rank()), is_real_(is_real) {
 #pragma unroll unrolled < T>
     for (unsigned k = 0; k != Lanes::levels; ++k) {
       left_[k] = lanes.from(block_, (1U << k) - 1, 2U << k);
-      if (merges(k)) block_ = static_cast<T>(op(left_[k], block_));
+      below_top_ = block_;
+      prepend_if(merges(k), left_[k], block_, op);
     }
   }
 
@@ -80,28 +95,37 @@ class lane_scan {
 
   /// From the prefix before the first lane, the one after this lane.
   [[nodiscard]] UPSWEEP_DEVICE T after(maybe<T> prefix, Op& op) const {
-    if constexpr (!exact<Op, T>) {
+    if constexpr (std::same_as<T, float> && std::same_as<Op, plus> && Lanes::levels == warp_bits) {
+      return sum_after(prefix, op);
+    } else if constexpr (!exact<Op, T>) {
 #pragma unroll unrolled < T>
       for (int k = int{Lanes::levels} - 1; k > 0; --k) {
-        // Whether the left child at this level is a block of its own, and not part of this lane's.
-        const int stands_apart = static_cast<int>((rank_ & (rank_ + 1)) << (31 - k)) >> 31;
-        if constexpr (transparent<Op, T> && std::same_as<T, float>) {
-          prefix = {extend(op, prefix, blend(stands_apart, left_[k], identity<T>(op))), true};
-        } else if (is_real_ && stands_apart != 0) {
-          prefix = {extend(op, prefix, left_[k]), true};
-        }
+        if (is_real_ && (apart() >> k & 1U) != 0) prefix = {extend(op, prefix, left_[k]), true};
       }
     }
     return is_real_ ? extend(op, prefix, block_) : block_;
   }
 
  private:
+  /// A bit for each level whose left child is a block of its own, and not part of this lane's.
+  [[nodiscard]] UPSWEEP_DEVICE unsigned apart() const { return rank_ & (rank_ + 1); }
+
+  /// The same as after(), in the ten additions and selections that hide behind five shuffles. There are too
+  /// few predicates for all its conditions, so two are masks. With no prefix, the top level needs no merge.
+  UPSWEEP_DEVICE float sum_after(const maybe<float>& prefix, Op& op) const {
+    float before = extend(op, prefix, term_if<4>(prefix.present ? apart() : rank_, left_[4]));
+    prepend_if((apart() & 8U) != 0, left_[3], before, op);
+    prepend_if((apart() & 4U) != 0, left_[2], before, op);
+    return op(op(before, term_if<1>(apart(), left_[1])), prefix.present ? block_ : below_top_);
+  }
+
   /// In the canonical order, only a lane that ends the parent takes its left child in.
   [[nodiscard]] UPSWEEP_DEVICE bool merges(unsigned k) const {
     return is_real_ && (exact<Op, T> ? (rank_ >> k & 1U) != 0 : (rank_ + 1) % (2U << k) == 0);
   }
 
   T block_;
+  T below_top_;  // the block before the last level
   items<T, warp_bits> left_;
   unsigned rank_;
   bool is_real_;
@@ -116,12 +140,12 @@ concept reduces_in_hardware = exact<Op, T> && arithmetic<T> && sizeof(T) == 4 &&
 template <class T, class Op>
 UPSWEEP_DEVICE T reduce_in_hardware(T value, Op op) {
   if constexpr (std::is_floating_point_v<T>) {
-    // op(x, x) makes every NaN the greatest integer. For a minimum the order is turned round.
+    // An addition makes every NaN the greatest integer. For a minimum the order is turned round.
     const auto ranked = [](int bits) { return bits ^ (bits >> 31 & 0x7FFFFFFF); };
     constexpr bool turns = std::same_as<Op, minimum>;
-    const float turned = turns ? -value : value;
-    const int best = __reduce_max_sync(all_lanes, ranked(__float_as_int(maximum{}(turned, turned))));
-    return __int_as_float(ranked(best) ^ (turns ? 1 << 31 : 0));
+    const float turned = turns ? minus{}(-0.0F, value) : plus{}(-0.0F, value);
+    const int best = __reduce_max_sync(all_lanes, ranked(__float_as_int(turned)));
+    return turns ? minus{}(-0.0F, __int_as_float(ranked(best))) : __int_as_float(ranked(best));
   } else if constexpr (one_of<Op, minimum, maximum>) {
     const std::conditional_t<std::is_signed_v<T>, int, unsigned> word = value;
     return std::same_as<Op, minimum> ? __reduce_min_sync(all_lanes, word)

@@ -48,6 +48,14 @@ UPSWEEP_DEVICE T after_warps(const T* totals, Start& start, Op& op) {
 /// Past this many warps, one thread adds up their totals. A second barrier costs less than each doing so.
 inline constexpr unsigned most_warps_summed_by_all = 4;
 
+/// Then that thread is done sooner than a butterfly would be.
+template <class Op, class T>
+inline constexpr bool has_cheap_steps = exact<Op, T> || (arithmetic<T> && one_of<Op, plus, multiplies>);
+
+template <class FirstOp, class RestOp, class First, class Rest>
+inline constexpr bool has_cheap_steps<bundle_operator<FirstOp, RestOp>, bundle<First, Rest>> =
+    has_cheap_steps<FirstOp, First> && has_cheap_steps<RestOp, Rest>;
+
 template <class Team, class T, unsigned N, class Start, class Op>
 UPSWEEP_DEVICE T reduce_full_tile(Team& team, const items<T, N>& leaves, Start& start, Op& op) {
   thread_tree<T, N> tree{leaves, 0};
@@ -58,10 +66,18 @@ UPSWEEP_DEVICE T reduce_full_tile(Team& team, const items<T, N>& leaves, Start& 
     const T* totals = team.template exchange<T>([&](T* slots) {
       if (team.rank() % warp_size == 0) slots[team.warp()] = of_lanes;
     });
-    if constexpr (warps_of<Team> <= most_warps_summed_by_all || Start::needs_tree) {
+    if constexpr (warps_of<Team> <= most_warps_summed_by_all) {
       return detail::after_warps<Team>(totals, start, op);
-    } else {
+    } else if constexpr (!is_subtree<Team>) {
       return team.broadcast(team.rank() == 0 ? detail::after_warps<Team>(totals, start, op) : of_lanes, 0);
+    } else {
+      T total = of_lanes;
+      if constexpr (has_cheap_steps<Op, T>) {
+        if (team.rank() == 0) total = detail::total_of<warps_of<Team>>(totals, op);
+      } else if (team.warp() == 0) {
+        total = detail::reduce_lanes(lane_group<warps_of<Team>>{}, totals[team.rank() % warps_of<Team>], op);
+      }
+      return start.advance(team.broadcast(total, 0), op);
     }
   }
 }

@@ -37,13 +37,16 @@ template <class Team, class T, unsigned N, bool IsCounted, class Start, class Op
 UPSWEEP_DEVICE tile_prefixes<T, N> scan_tile(Team& team, const tile_share<T, N, IsCounted>& share,
                                              Start& start, Op& op);
 
-/// Larger values would take too much shared memory, so each warp scans them first and has one slot.
+/// Past these, a rake would take too much shared memory or too many registers. Each warp then scans its own
+/// values first, and has one slot.
 inline constexpr unsigned largest_raked_value = 8;
+inline constexpr unsigned most_raked_bytes = 4096;
 
 template <class Team, class T>
 class rake {
   static constexpr bool is_small = std::has_single_bit(sizeof(T)) && sizeof(T) <= largest_raked_value &&
-                                   warp_size * sizeof(T) <= Team::warp_bytes;
+                                   warp_size * sizeof(T) <= Team::warp_bytes &&
+                                   Team::most_threads * sizeof(T) <= most_raked_bytes;
 
  public:
   static constexpr unsigned slot_threads = is_small ? 1 : warp_size;
