@@ -29,7 +29,8 @@ constexpr unsigned full_threads = 2048;
 
 /// Each round's input depends on the last one's result, and on the thread.
 template <class Step, class T = typename Step::value_type>
-__global__ void __launch_bounds__(Step::threads, full_threads / Step::threads) repeat(T* values) {
+__global__ void __launch_bounds__(Step::threads, Step::threads <= 256 ? full_threads / Step::threads : 1)
+    repeat(T* values) {
   __shared__ typename Step::memory memory;
   Step step(memory);
   T* const own = values + (std::size_t{blockIdx.x} * Step::threads + threadIdx.x) * Step::items;

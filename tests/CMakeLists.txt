@@ -67,6 +67,8 @@ if(UPSWEEP_HAS_CUDA)
   set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda -arch=sm_75 -c -o host_only.o -isystem "${PROJECT_SOURCE_DIR}/include")
   compile_test(AHostOnlyOperatorIsAnError host_only.cu -DHOST_OPERATOR "error: calling a constexpr __host__ function")
   compile_test(ADeviceLambdaNeedsAReturnType host_only.cu -DHIDDEN_RETURN_TYPE "Give the transform a trailing")
+  set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 -c -o wide_init.o -isystem "${PROJECT_SOURCE_DIR}/include")
+  compile_test(ACollectiveRefusesAWiderInit wide_init.cu -DWIDE_INIT "init is wider than the items")
 endif()
 
 # Each header compiles alone, and so do the files above when they are used rightly.

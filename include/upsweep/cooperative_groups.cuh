@@ -22,7 +22,7 @@ struct coalesced_team {
     template <class T>
     UPSWEEP_DEVICE T from(const T& value, unsigned source, unsigned width = warp_size) const {
       const unsigned other = min(rank() / width * width + source, group.num_threads() - 1);
-      return shuffle_words(value, [&](unsigned word) { return group.shfl(word, other); });
+      return shuffle_words(value, [&](unsigned word) { return group.shfl(word, static_cast<int>(other)); });
     }
 
     template <class T>
@@ -55,13 +55,18 @@ struct group_scope : scope<Team> {
   UPSWEEP_DEVICE explicit group_scope(Arguments&... arguments) : group_scope::scope(arguments...) {}
 };
 
+template <class Memory>
+inline constexpr std::size_t grid_slot_bytes =
+    (Memory::slot_bytes + alignof(Memory) - 1) / alignof(Memory) * alignof(Memory);
+
 /// All the threads of a cooperative launch, in the order of their ranks.
 template <class Memory>
 class grid_scope {
   static_assert(is_subtree<block_team<Memory::threads, Memory>>,
-                "upsweep: a grid's blocks must have a power of two of whole warps");
+                "upsweep: a grid's blocks must have a power of two of threads");
 
  public:
+  // NOLINTNEXTLINE(modernize-pass-by-value): std::move is not for kernels
   UPSWEEP_DEVICE grid_scope(const cooperative_groups::grid_group& grid, Memory& memory, void* scratch)
       : grid_(grid), team_(memory), scratch_(static_cast<std::byte*>(scratch)) {}
 
@@ -82,7 +87,7 @@ class grid_scope {
     plain_start<T> start;
     if (block < full) post(totals + block, detail::reduce_full_tile(team_, share.leaves, start, inner));
     grid_.sync();
-    ((start.init = {how::widen(init), true}), ...);
+    ((start = detail::start_with<item_of<In>, Op>(init)), ...);
     start.init = prefix_after(totals, full, start.init, inner);
     if (count % tile == 0) return how::narrow(start.init.value);
 
@@ -97,8 +102,9 @@ class grid_scope {
   /// As in a block's memory, the exchanges use two sides in turn.
   template <class T>
   UPSWEEP_DEVICE T* next_side() {
+    require_room<T, Memory>();
     side_ ^= 1;
-    return reinterpret_cast<T*>(scratch_ + side_ * grid_.num_blocks() * Memory::slot_bytes);
+    return reinterpret_cast<T*>(scratch_ + side_ * grid_.num_blocks() * grid_slot_bytes<Memory>);
   }
 
   template <class T>
@@ -157,7 +163,7 @@ UPSWEEP_DEVICE block<Memory> scope_of(const cooperative_groups::thread_block& /*
 /// The bytes of global memory that the scope of a grid needs, if its blocks have that block_memory.
 template <class Memory>
 UPSWEEP_HOST_DEVICE constexpr std::size_t grid_scratch_bytes(std::size_t blocks) {
-  return 2 * blocks * Memory::slot_bytes;
+  return 2 * blocks * detail::grid_slot_bytes<Memory>;
 }
 
 /// It has only reduce(). `scratch` is aligned as cudaMalloc's is, and need not be cleared.

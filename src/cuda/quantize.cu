@@ -47,12 +47,12 @@ __global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::res
     const Element* const in = values + (row * layout.length + start);
     float least = 0;  // every range takes in zero
     float greatest = 0;
-    for_each_run<Size, run>(in, aligned_start<run>(in), length,
-                            [&](int /*first*/, const items<float, run>& x) {
+    const auto take_in = [&](int /*first*/, const items<float, run>& x) {
 #pragma unroll
-                              for (const float value : x.values)
-                                least = minimum{}(least, value), greatest = maximum{}(greatest, value);
-                            });
+      for (const float value : x.values)
+        least = minimum{}(least, value), greatest = maximum{}(greatest, value);
+    };
+    for_each_run<Size, run>(in, aligned_start<run>(in), length, take_in);
     threads.reduce_each(operand{least, minimum{}}, operand{greatest, maximum{}});
     if (!quantizer::can_fit(least, greatest)) return record_fault(status, fault::not_finite, group);
 

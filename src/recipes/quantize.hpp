@@ -31,7 +31,7 @@ void fit_groups(Executor& on, const quantize_job& job) {
   const code_layout layout = job.layout;
   const auto memory = on.template allocate<float>(job.scales.size);
   float* const least = memory.data();
-  float* const greatest = job.scales.as<float>();
+  auto* const greatest = job.scales.as<float>();
   const auto measure_groups = [&](std::int64_t first, std::int64_t count, std::int64_t size) {
     measure_lines(
         on, measure::range, job.values, first * layout.group_size, measured(size, 1),

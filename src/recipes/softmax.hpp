@@ -45,7 +45,7 @@ void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, cons
   const std::int64_t slab = job.shape.length * inner;
   const bool wants_logarithms = job.form == softmax_form::logarithms;
   const Element* const in = job.in.as<Element>();
-  Element* const out = job.out.as<Element>();
+  auto* const out = job.out.as<Element>();
   on.for_each(job.in.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_piece(
         run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const auto& part) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <upsweep/collectives.cuh>
 #include <upsweep/upsweep.hpp>
 
 struct last_non_zero {
@@ -11,6 +12,13 @@ struct last_non_zero {
 struct is_positive {
   __device__ bool operator()(int value) const { return value > 0; }
 };
+
+__global__ void scan_and_spread(int* values, upsweep::float16* halves) {
+  __shared__ upsweep::block_memory<128, int, upsweep::float16> memory;
+  upsweep::block block(memory);
+  block.inclusive_scan(values[block.rank()], values[block.rank()], last_non_zero{});
+  halves[block.rank()] = block.reduce(halves[block.rank()], upsweep::maximum{});
+}
 
 std::size_t fill_and_filter(std::span<int> values) {
   const upsweep::gpu policy;

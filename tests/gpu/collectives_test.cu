@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(Way::threads) scan_groups(const T* in, T init,
     totals[3] = scope.reduce(items, op, init);
   };
   if constexpr (IsCounted) {
-    run(up::leading{own.values, thread / Way::size + 1});
+    run(up::leading{own.values, std::size_t{thread} / Way::size + 1});
   } else {
     run(own.values);
   }
@@ -198,9 +198,10 @@ void check_carry(Op op) {
 }
 
 TEST_F(Collectives, ACarryMakesOneScanOfALoop) {
+  check_carry<16>(fingerprint{});
   check_carry<32>(fingerprint{});
   check_carry<512>(fingerprint{});
-  check_carry<128>(up::plus{});
+  check_carry<128>(std::plus<>{});
 }
 
 __global__ void describe(const float* values, const std::uint32_t* words, float* extremes,

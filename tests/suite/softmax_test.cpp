@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <numbers>
 #include <vector>
 
 #include "support/lines.hpp"
@@ -86,7 +87,7 @@ TYPED_TEST(Softmax, ARowOf2To24StaysAccurate) {
   for (std::size_t i = 0; i < n; i += 4) x[i] = 2;
   const buffer<float> row(x);
   up::softmax(this->policy, row, row);
-  const double low = 4.0 / n / (3 + std::exp(1.0));
+  const double low = 4.0 / n / (3 + std::numbers::e);
   EXPECT_NEAR(row.get(n - 1, 1)[0], low, 2e-5 * low);
 }
 

@@ -116,8 +116,8 @@ void run_segments(const auto& backend, emit what, In& in, Out& out, const Marks&
     fail(function, "the output has %zu items, but there are %zu %s",
          static_cast<std::size_t>(std::ranges::size(out)), written, reduces ? "segments" : "in the input");
   }
-  const auto from =
-      detail::unwrap(std::ranges::begin(in));  // NOLINT(readability-qualified-auto): or an iterator
+  // NOLINTNEXTLINE(readability-qualified-auto): or an iterator
+  const auto from = detail::unwrap(std::ranges::begin(in));
   const auto to = detail::unwrap(std::ranges::begin(out));
   check_not_null(function, "the input", from, items);
   check_not_null(function, "the output", to, written);

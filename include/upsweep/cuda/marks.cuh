@@ -7,7 +7,7 @@
 
 #include "upsweep/cuda/grid.hpp"
 #include "upsweep/cuda/launch.cuh"
-#include "upsweep/device/registers.cuh"
+#include "upsweep/device/scopes.cuh"
 
 namespace upsweep::detail {
 
@@ -96,10 +96,7 @@ __global__ void mark_kernel(const gpu_marking job, IsHead is_head) {
     if (start / warp_size + index == job.count / warp_size) word |= 1U << job.count % warp_size;
     reinterpret_cast<unsigned*>(job.marks.heads)[start / warp_size + index] = word;
   }
-  for (unsigned mask = 1; mask < warp_size; mask *= 2) {
-    count += shuffle_xor(count, mask);
-    last = max(last, shuffle_xor(last, mask));
-  }
+  warp<>{}.reduce_each(operand{count, plus{}}, operand{last, maximum{}});
   if (lane_index() == 0) job.marks.notes[tile] = {count != 0 ? start + last : 0, count};
 }
 

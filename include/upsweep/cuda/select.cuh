@@ -129,9 +129,7 @@ class strip_votes {
         found.second = first_ + (half * warp_size + lane_index() + 1) * warp_size -
                        __clz(static_cast<int>(votes_[half]));
     }
-    for (unsigned mask = 1; mask < warp_size; mask *= 2)
-      found = {found.first + shuffle_xor(found.first, mask),
-               max(found.second, shuffle_xor(found.second, mask))};
+    warp<>{}.reduce_each(operand{found.first, plus{}}, operand{found.second, maximum{}});
     return found;
   }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <type_traits>
 
 #include "upsweep/device/lanes.cuh"
@@ -25,7 +26,8 @@ using half_of = std::conditional_t<one_of<fixed_width_t<T>, float16, __half2>, f
 template <class To, class From>
 UPSWEEP_DEVICE To recast(const From& from) {
   To to{};
-  memcpy(static_cast<void*>(&to), &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  memcpy(static_cast<void*>(&to), static_cast<const void*>(&from),
+         sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
   return to;
 }
 
@@ -55,9 +57,27 @@ struct packed_extremum : exact_operator {
   }
 };
 
+/// Our namesake of a standard functor, which kernels may not call.
+template <class Op>
+struct built_in : std::type_identity<Op> {};
+template <class T>
+struct built_in<std::plus<T>> : std::type_identity<plus> {};
+template <class T>
+struct built_in<std::multiplies<T>> : std::type_identity<multiplies> {};
+template <class T>
+struct built_in<std::bit_and<T>> : std::type_identity<bit_and> {};
+template <class T>
+struct built_in<std::bit_or<T>> : std::type_identity<bit_or> {};
+template <class T>
+struct built_in<std::bit_xor<T>> : std::type_identity<bit_xor> {};
+
+template <class Op>
+using built_in_t = typename built_in<Op>::type;
+
 template <class T, class Op>
 struct accumulation {
-  static_assert(std::is_trivially_copyable_v<T>, "upsweep: a collective's value must be trivially copyable");
+  static_assert(std::is_trivially_copyable_v<T> && std::is_copy_assignable_v<T>,
+                "upsweep: a collective's value must be trivially copyable, and assignable");
   using type = T;
 
   UPSWEEP_DEVICE static Op with(Op op) { return op; }
@@ -101,7 +121,7 @@ struct accumulation<T, Op> {
 
 /// Under the user's own operator, a pair travels as its bits, since it is not trivially copyable.
 template <half_pair T, class Op>
-  requires(!one_of<Op, minimum, maximum, plus, multiplies, log_add_exp>)
+  requires(std::same_as<Op, built_in_t<Op>> && !one_of<Op, minimum, maximum, plus, multiplies, log_add_exp>)
 struct accumulation<T, Op> {
   using type = std::uint32_t;
 
@@ -113,6 +133,13 @@ struct accumulation<T, Op> {
   UPSWEEP_DEVICE static on_bits with(Op op) { return {op}; }
   UPSWEEP_DEVICE static type widen(const T& value) { return recast<type>(value); }
   UPSWEEP_DEVICE static T narrow(type value) { return recast<T>(value); }
+};
+
+template <class T, class Op>
+  requires(!std::same_as<Op, built_in_t<Op>>)
+struct accumulation<T, Op> : accumulation<T, built_in_t<Op>> {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
+  UPSWEEP_DEVICE static auto with(Op /*op*/) { return accumulation<T, built_in_t<Op>>::with({}); }
 };
 
 /// The most bytes that a T takes under any operator.

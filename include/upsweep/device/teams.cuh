@@ -52,6 +52,12 @@ struct exchange_memory {
   alignas(Alignment) std::byte sides[2 * side_bytes];
 };
 
+template <class T, class Memory>
+UPSWEEP_DEVICE void require_room() {
+  static_assert(sizeof(T) <= Memory::slot_bytes && alignof(T) <= alignof(Memory),
+                "upsweep: the block_memory does not suit this collective. Name its types there.");
+}
+
 /// Each `Size` consecutive threads of a block.
 template <unsigned Size, class Memory, class Barrier = block_barrier>
 class block_team {
@@ -63,7 +69,7 @@ class block_team {
   static constexpr unsigned most_threads = Size;
   static constexpr unsigned warp_bytes = Memory::warp_bytes;
   static constexpr bool spans_warps = Size > warp_size;
-  static constexpr bool has_whole_lanes = Size % warp_size == 0;
+  static constexpr bool has_whole_lanes = Size % warp_size == 0 || std::has_single_bit(Size);
   static constexpr bool shares_barrier = is_part;
 
   UPSWEEP_DEVICE explicit block_team(Memory& memory, Barrier barrier = {})
@@ -83,8 +89,7 @@ class block_team {
 
   template <class T, class Write>
   UPSWEEP_DEVICE const T* exchange(Write write) {
-    static_assert(sizeof(T) <= Memory::slot_bytes,
-                  "upsweep: the block_memory is too small. Name this collective's types in it.");
+    require_room<T, Memory>();
     side_ ^= Memory::side_bytes;
     T* const slots = static_cast<T*>(__builtin_assume_aligned(__cvta_shared_to_generic(first_ + side_), 16));
     write(slots);
@@ -103,7 +108,7 @@ class block_team {
     }
   }
 
-  lane_group<warp_size> lanes;
+  lane_group<has_whole_lanes && !spans_warps ? Size : warp_size> lanes;
 
  private:
   /// A group keeps to its own bytes whatever the type, for its barrier may be its own too. The shuffle also

@@ -96,11 +96,9 @@ void scan_hierarchically(const textbook_call<T>& call, const T* in, std::size_t 
 
 template <class T>
 struct tile_status {
-  enum : unsigned {
-    has_nothing,
-    has_total,
-    has_prefix
-  };  // NOLINT(performance-enum-size): it is an atomic word
+  static constexpr unsigned has_nothing = 0;
+  static constexpr unsigned has_total = 1;
+  static constexpr unsigned has_prefix = 2;
 
   /// The release makes the value visible to whoever acquires the new state.
   __device__ void publish(unsigned now, const T& value) {

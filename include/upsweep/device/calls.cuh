@@ -1,6 +1,7 @@
 // The arguments of the collectives, and the members that every scope has.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -13,12 +14,15 @@ namespace upsweep {
 /// in every thread of the scope, and is clamped to the tile.
 template <class Items>
 struct leading {
+  template <std::integral Count>
+  UPSWEEP_DEVICE leading(const Items& own, Count real)
+      : items(own),
+        count(real > 0 && static_cast<std::int64_t>(real) < 0 ? INT64_MAX : static_cast<std::int64_t>(real)) {
+  }
+
   const Items& items;
   std::int64_t count;
 };
-
-template <class Items>
-leading(const Items&, std::int64_t) -> leading<Items>;
 
 /// A variable and its operator, for reduce_each.
 template <class T, class Op>
@@ -103,6 +107,21 @@ UPSWEEP_DEVICE std::int64_t count_of(const In& /*in*/) {
 template <class Items>
 UPSWEEP_DEVICE std::int64_t count_of(const leading<Items>& in) {
   return in.count;
+}
+
+/// An init in the accumulator's type. The host's functions would widen the items to suit it, and these
+/// cannot.
+template <class T, class Op, class Init>
+UPSWEEP_DEVICE auto start_with(const Init& init) {
+  if constexpr (arithmetic<T> && arithmetic<Init>) {
+    static_assert(one_of<T, Init, std::common_type_t<T, Init>>,
+                  "upsweep: init is wider than the items. Give them one type.");
+  } else {
+    static_assert(!half_number<T> || !std::floating_point<Init>,
+                  "upsweep: init is wider than the items. Give them one type.");
+  }
+  return plain_start<typename accumulation<T, Op>::type>{
+      {accumulation<T, Op>::widen(static_cast<T>(init)), true}};
 }
 
 /// The items of the thread of that rank, in the accumulator's type, and with padding where there is none.
@@ -201,16 +220,16 @@ class scope {
     return plain_start<typename accumulation<T, Op>::type>{};
   }
 
-  template <class T, class Op>
-  UPSWEEP_DEVICE static auto start_from(const std::type_identity_t<T>& init) {
-    return plain_start<typename accumulation<T, Op>::type>{{accumulation<T, Op>::widen(init), true}};
+  template <class T, class Op, class Init>
+  UPSWEEP_DEVICE static auto start_from(const Init& init) {
+    return detail::start_with<T, Op>(init);
   }
 
   template <class T, class Op, class Carried, class CarriedOp>
   UPSWEEP_DEVICE static auto& start_from(carry<Carried, CarriedOp>& earlier) {
-    static_assert(std::same_as<carry<T, Op>, carry<Carried, CarriedOp>>,
+    static_assert(std::same_as<carry<T, built_in_t<Op>>, carry<Carried, built_in_t<CarriedOp>>>,
                   "upsweep: a carry must name the type and the operator of its collective");
-    static_assert(is_subtree<Team>, "upsweep: a carry needs a power of two of lanes or of whole warps");
+    static_assert(is_subtree<Team>, "upsweep: a carry needs a scope with a power of two of threads");
     return earlier.frontier_;
   }
 
