@@ -25,12 +25,12 @@ class textbook_call {
     require_apart(function, checked("the output", out, out_count), input);
   }
 
-  /// A block for each `tile` of `count` items.
+  /// A block for each `tile` of `extent` items.
   template <class... Parameters>
-  void run(void (*kernel)(Parameters...), std::size_t count, std::size_t tile, unsigned threads,
+  void run(void (*kernel)(Parameters...), std::size_t extent, std::size_t tile, unsigned threads,
            const std::type_identity_t<Parameters>&... arguments) const {
-    if (count != 0)
-      launch(function_, policy_, kernel, {static_cast<unsigned>((count - 1) / tile + 1), threads}, 0, false,
+    if (extent != 0)
+      launch(function_, policy_, kernel, {static_cast<unsigned>((extent - 1) / tile + 1), threads}, 0, false,
              arguments...);
   }
 

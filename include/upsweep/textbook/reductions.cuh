@@ -95,7 +95,7 @@ void reduce_in_passes(const textbook_call<T>& call, const T* in, std::size_t cou
                       Op op) {
   const std::size_t blocks = count == 0 ? 1 : (count - 1) / (tree_threads * Items) + 1;
   const typename textbook_call<T>::template array<> totals(call, blocks == 1 ? 0 : blocks);
-  call.run(block_totals_kernel<Tree, Items, T, Op>, /*count=*/blocks, /*tile=*/1, tree_threads, in, count,
+  call.run(block_totals_kernel<Tree, Items, T, Op>, blocks, 1, tree_threads, in, count,
            blocks == 1 ? result : totals.data(), identity, op);
   if (blocks != 1) reduce_in_passes<Tree, Items>(call, totals.data(), blocks, result, identity, op);
 }
