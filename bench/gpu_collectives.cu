@@ -27,9 +27,10 @@ constexpr unsigned full_threads = 1024;  // all that some multiprocessors hold
 constexpr unsigned full_threads = 2048;
 #endif
 
-/// Each round's input depends on the last one's result, and on the thread.
+/// Each round's input depends on the last one's result, and on the thread. A scan of 1024 threads would
+/// spill if it had to fit twice, CUB's too.
 template <class Step, class T = typename Step::value_type>
-__global__ void __launch_bounds__(Step::threads, Step::threads <= 256 ? full_threads / Step::threads : 1)
+__global__ void __launch_bounds__(Step::threads, Step::threads <= 256 ? full_threads / Step::threads : 0)
     repeat(T* values) {
   __shared__ typename Step::memory memory;
   Step step(memory);
@@ -170,7 +171,7 @@ class collectives {
       const auto run = [&]<class Step>(std::type_identity<Step>) {
         return [&](std::size_t) {
           repeat<Step>
-              <<<multiprocessors_*(is_full ? full_threads / Step::threads : 1), Step::threads, 0, stream()>>>(
+              <<<multiprocessors_*(is_full ? full_threads / Step::threads : 0), Step::threads, 0, stream()>>>(
                   reinterpret_cast<typename Step::value_type*>(values_.data()));
         };
       };

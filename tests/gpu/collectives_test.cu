@@ -42,7 +42,8 @@ struct by_tile {
   static constexpr unsigned size = Size;
 
   __device__ static auto scope(auto& memory) {
-    return up::scope_of(cg::tiled_partition<Size>(cg::this_thread_block()), memory);
+    __shared__ cg::block_tile_memory<threads> barriers;  // needed before sm_80
+    return up::scope_of(cg::tiled_partition<Size>(cg::this_thread_block(barriers)), memory);
   }
 };
 

@@ -161,6 +161,7 @@ UPSWEEP_DEVICE tile_prefixes<T, N> scan_tile(Team& team, const tile_share<T, N, 
   edges<T> own = detail::scan_threads<IsCounted>(team, leaf, count / N, prefixes.total, start, op);
   if constexpr (transparent<Op, T>) {
     if (rank == 0 && !init.present) own.before = identity<T>(op);
+    if constexpr (exact<Op, T> && N > 1) own.after = static_cast<T>(op(own.before, leaf));  // saves a load
     prefixes.own = tree.down_sweep(own, op, whole{});
   } else {
     prefixes.own = tree.down_sweep(own, op, real);
