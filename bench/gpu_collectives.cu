@@ -171,7 +171,7 @@ class collectives {
       const auto run = [&]<class Step>(std::type_identity<Step>) {
         return [&](std::size_t) {
           repeat<Step>
-              <<<multiprocessors_*(is_full ? full_threads / Step::threads : 0), Step::threads, 0, stream()>>>(
+              <<<multiprocessors_*(is_full ? full_threads / Step::threads : 1), Step::threads, 0, stream()>>>(
                   reinterpret_cast<typename Step::value_type*>(values_.data()));
         };
       };

@@ -57,12 +57,14 @@ class cell_tree {
     const std::uint64_t before = table_.chunks_before();
     const std::uint64_t after = table_.chunks_after();
     if (before == 0 && after == 0) return;
-    const auto box = [&](unsigned tile, unsigned level, unsigned column) -> mailbox<T>& {
+    board += grid_.first_mailbox(ticket, 0);
+    const auto box = [&](unsigned distance, unsigned level, unsigned column) -> mailbox<T>& {
       const unsigned post = grid_.cell_bits - min(level, grid_.cell_bits);
-      return board[grid_.first_mailbox(tile, post) + column];
+      const auto rows = static_cast<int>(distance * (grid_.abreast / grid_.column_tiles));
+      return board[(post - std::int64_t{rows} * grid_.posts) * grid_.layout.columns.extent + column];
     };
     const auto post = [&](unsigned level, unsigned column) {
-      box(ticket, level, column).post_alone(node_at(column, grid_.cells - 1 - (after & low_bits(level))));
+      box(0, level, column).post_alone(node_at(column, grid_.cells - 1 - (after & low_bits(level))));
     };
     for_each_level(after & low_bits(grid_.cell_bits), post);
 
@@ -71,12 +73,11 @@ class cell_tree {
 #pragma unroll 1
     for (unsigned round = 0; round < 2; ++round) {
       const bool is_late = round != 0;
-      for_each_level(
-          before & (is_late ? ~low_bits(top) : low_bits(top)), [&](unsigned level, unsigned column) {
-            const auto distance = static_cast<unsigned>(1 + ((before & low_bits(level)) >> grid_.cell_bits));
-            frontier[(level - grid_.lowest_level) * grid_.columns + column] =
-                box(ticket - distance * grid_.abreast, level, column).wait();
-          });
+      for_each_level(before & (is_late ? ~low_bits(top) : low_bits(top)), [&](unsigned level,
+                                                                              unsigned column) {
+        const auto distance = static_cast<unsigned>(1 + ((before & low_bits(level)) >> grid_.cell_bits));
+        frontier[(level - grid_.lowest_level) * grid_.columns + column] = box(distance, level, column).wait();
+      });
       __syncthreads();
       if (threadIdx.x < columns_) {
         const auto block = [&](unsigned level) -> const T& {
