@@ -14,6 +14,14 @@ foreach(program cpu cpu_shapes cpu_uses)
   add_dependencies(benchmarks bench_${program})
 endforeach()
 
+if(MPI_CXX_FOUND)
+  add_executable(bench_mpi mpi.cpp)
+  upsweep_own_target(bench_mpi)
+  target_compile_options(bench_mpi PRIVATE -O3 -march=native)  # for the recipe with <numeric>
+  target_link_libraries(bench_mpi PRIVATE upsweep::upsweep MPI::MPI_CXX)
+  add_dependencies(benchmarks bench_mpi)
+endif()
+
 if(NOT UPSWEEP_HAS_CUDA)
   return()
 endif()

@@ -26,6 +26,9 @@ endif()
 if(UPSWEEP_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS CXX)
+  # Open MPI wants leave to run as root, and with more ranks than cores.
+  set(UPSWEEP_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
+      OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
 endif()
 
 message(STATUS "upsweep: Highway ${hwy_VERSION}, oneTBB ${TBB_VERSION}, "

@@ -8,6 +8,8 @@ toolkit=$(sed -n 's|^CMAKE_CUDA_COMPILER:.*=\(.*\)/bin/nvcc$|\1|p' "$2/CMakeCach
 source=$3
 
 flags=(-std=c++20 -Iinclude -Isrc -Itests -fopenmp -DHWY_COMPILE_ONLY_STATIC -DRELEASE=toolkit_cub)
+IFS=';' read -ra mpi_folders < <(sed -n 's|^MPI_CXX_COMPILER_INCLUDE_DIRS:[A-Z]*=||p' "$2/CMakeCache.txt")
+flags+=("${mpi_folders[@]/#/-isystem}" -DOMPI_SKIP_MPICXX)
 if [[ -n $toolkit ]]; then
   flags+=(-isystem "$toolkit/include" -isystem "$toolkit/include/cccl" -DDEMO_HAS_CUDA)
 elif [[ $source == *.cu ]] || grep -q cuda_runtime "$source"; then

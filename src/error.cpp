@@ -24,6 +24,7 @@ void fail(const char* function, const char* format, ...) {
 }
 
 template void fail<std::invalid_argument>(const char*, const char*, ...);
+template void fail<std::runtime_error>(const char*, const char*, ...);
 template void fail<gpu_error>(const char*, const char*, ...);
 template void fail<out_of_memory>(const char*, const char*, ...);
 

@@ -4,10 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <type_traits>
 
 #include "cpu/convert.hpp"
+#include "cpu/lone_line.hpp"
 #include "cpu/measures.hpp"
 #include "cpu/tiers.hpp"
 #include "upsweep/compiled/measures.hpp"
@@ -97,20 +97,9 @@ class compiled_operator final : public line_operator<T> {
 
 template <class T>
 void resume_panel(const cpu_job& job, const line_operator<T>& op, emit what) {
-  using row = item_buffer<T>;
-  const auto count = static_cast<std::int64_t>(job.count);
-  const line_job line{job.function, arrange({}, {count, {{1, 0}, {1, 0}}}, {}), what};
-  const flat_io<T> io(job);
-  const line_context<T> context{line, io, op, {}};
-
-  auto& state = *static_cast<frontier<T>*>(job.frontier);
-  frontier<row> rows(state, [](const T& value) { return row(&value, 1); });
-  panel_block<T> block(context);
-  panel_scan<T>(context, {{}, count, 1, 1}, rows).run(block, job.threads);
-
-  const auto join = [&](const T& earlier, T later) { return op.join(&earlier, &later, 1), later; };
-  std::destroy_at(&state);
-  std::construct_at(&state, rows, [](const row& value) { return *value.data(); })->prefix(join);
+  const line_job line{job.function, arrange({}, {static_cast<std::int64_t>(job.count), {{1, 0}, {1, 0}}}, {}),
+                      what};
+  advance_as_panel<T>({line, flat_io<T>(job), op, {}}, job.threads, *static_cast<frontier<T>*>(job.frontier));
 }
 
 }  // namespace

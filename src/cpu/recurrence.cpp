@@ -12,7 +12,9 @@
 #include "cpu/affine_tree.hpp"
 #include "cpu/convert.hpp"
 #include "cpu/executor.hpp"
+#include "cpu/lone_line.hpp"
 #include "recipes/flip.hpp"
+#include "recurrence_shard.hpp"
 #include "upsweep/cpu/lines.hpp"
 
 namespace upsweep::detail {
@@ -33,7 +35,8 @@ class affine_block {
   affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride, int threads)
       : arrays_(arrays), origin_(origin), stride_(stride), threads_(threads) {}
 
-  affine<T> up_sweep(std::size_t first, int level) {
+  /// Meanwhile it prefetches the output, or for a reduction the next block.
+  affine<T> up_sweep(std::size_t first, int level, emit what = emit::inclusive) {
     at_ = origin_ + stride_ * static_cast<std::int64_t>(first);
     count_ = std::size_t{1} << level;
     arrays_.a.read(at_.in.first, stride_.in.first, count_, a_.data());
@@ -42,7 +45,9 @@ class affine_block {
     const places next = at_ + stride_ * (std::int64_t{threads_} << bits);
     inputs_ = {arrays_.a.address(next.in.first), arrays_.b.address(next.in.second)};
     tree_.sweep_up(a_.data(), b_.data(), count_,
-                   {arrays_.h.address(at_.out.first), arrays_.h.address(at_.out.first)});
+                   what == emit::total
+                       ? inputs_
+                       : upcoming{arrays_.h.address(at_.out.first), arrays_.h.address(at_.out.first)});
     return {a_[2 * count_ - 2], b_[2 * count_ - 2]};
   }
 
@@ -101,30 +106,52 @@ class recurrence_io final : public line_io<affine<T>> {
 
   bool scan_line(const places& origin, const dimension& steps, const node* init, int limit) const override {
     if constexpr (arithmetic<T>) {
-      using block = affine_block<T>;
-      const auto count = static_cast<std::size_t>(steps.extent);
       frontier<node> state(init != nullptr ? std::optional(*init) : std::nullopt);
-      const tiling layout(0, count, block::bits);
-      if (const int threads = layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread); threads > 1) {
-        compose op;
-        cpu_board<node, compose> board(function_, 0, layout, op);
-        board.run(threads, state, [&](frontier<node>& own) {
-          block tile(arrays_, origin, steps.stride, threads);
-          for (std::size_t index = board.claim(); index < layout.tiles; index = board.claim()) {
-            const node total = tile.up_sweep(layout.first_of(index), block::bits);
-            board.publish(index, total);
-            board.catch_up(own, index);
-            tile.down_sweep(own, total);
-          }
-        });
-        board.catch_up(state, layout.tiles);
-      }
-      for (block rest(arrays_, origin, steps.stride, 1); state.count() != count;)
-        rest.down_sweep(
-            state, rest.up_sweep(state.count(),
-                                 std::min(block_level(state.count(), count - state.count()), block::bits)));
+      advance(origin, steps, state, limit);
     }
     return arithmetic<T>;
+  }
+
+  /// Scans a real line on from `state`.
+  void advance(const places& origin, const dimension& steps, frontier<node>& state, int limit) const {
+    using block = affine_block<T>;
+    const auto count = static_cast<std::size_t>(steps.extent);
+    const std::uint64_t start = state.count();
+    const auto run_alone = [&](std::size_t end) {
+      block rest(arrays_, origin, steps.stride, 1);
+      for (std::size_t done = 0; (done = state.count() - start) != end;)
+        rest.down_sweep(state,
+                        rest.up_sweep(done, std::min(block_level(state.count(), end - done), block::bits)));
+    };
+    const tiling layout(start, count, block::bits);
+    if (const int threads = layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread); threads > 1) {
+      compose op;
+      cpu_board<node, compose> board(function_, start, layout, op);
+      run_alone(layout.head);
+      board.run(threads, state, [&](frontier<node>& own) {
+        block tile(arrays_, origin, steps.stride, threads);
+        for (std::size_t index = board.claim(); index < layout.tiles; index = board.claim()) {
+          const node total = tile.up_sweep(layout.first_of(index), block::bits);
+          board.publish(index, total);
+          board.catch_up(own, index);
+          tile.down_sweep(own, total);
+        }
+      });
+      board.catch_up(state, layout.tiles);
+    }
+    run_alone(count);
+  }
+
+  /// Reduces a real line, whose length is a power of two, into an empty `state`.
+  void reduce(const places& origin, const dimension& steps, frontier<node>& state, int limit) const {
+    using block = affine_block<T>;
+    const auto count = static_cast<std::size_t>(steps.extent);
+    const tiling layout(0, count, std::min(block_level(0, count), block::bits));
+    compose op;
+    reduce_tiles(function_, layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread), layout, state, op,
+                 [&](std::size_t first) {
+                   return block(arrays_, origin, steps.stride, 1).up_sweep(first, layout.bits, emit::total);
+                 });
   }
 
  private:
@@ -164,8 +191,7 @@ void scan(const recurrence_job& job, const line_job& lines, int threads) {
   basic_line_operator<affine<T>, compose> op({});
   if (arithmetic<T>) op.longest_sweep = cpu_tuning::longest_builtin_sweep;
   const initial_states<T> states(job);
-  std::optional<affine<T>> init;
-  if (job.initial != nullptr) init = starting_from(*static_cast<const T*>(job.initial));
+  std::optional<affine<T>> init = init_of<T>(job);
   const bool is_one_state = job.states.data != nullptr && lines.layout.line_count() == 1;
   if (is_one_state) states.read({{}, {}, 1}, &init.emplace());
   run_lines<affine<T>>({lines,
@@ -177,7 +203,47 @@ void scan(const recurrence_job& job, const line_job& lines, int threads) {
                        threads);
 }
 
+/// Advances `state` over some items of the job's one line.
+template <class T>
+void advance(const cpu_call& call, const recurrence_job& job, item_run items, emit what,
+             frontier<affine<T>>& state) {
+  const ieee_mode mode;
+  const places unit{{1, 1}, {1, 0}};
+  const line_job line{call.function,
+                      arrange(unit * static_cast<std::int64_t>(items.first),
+                              {static_cast<std::int64_t>(items.count), unit}, {}),
+                      what};
+  const recurrence_io<T> io(job);
+  if constexpr (!arithmetic<T>) {
+    advance_as_panel<affine<T>>({line, io, basic_line_operator<affine<T>, compose>({}), {}}, call.threads,
+                                state);
+  } else if (what == emit::total) {
+    io.reduce(line.layout.origin, line.layout.steps, state, call.threads);
+  } else {
+    io.advance(line.layout.origin, line.layout.steps, state, call.threads);
+  }
+}
+
 }  // namespace
+
+void sum_up(const cpu_call& call, const recurrence_job& job, std::span<const item_run> blocks,
+            std::byte* totals) {
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    for (const item_run block : blocks) {
+      frontier<affine<T>> state;
+      advance(call, job, block, emit::total, state);
+      totals = pack_value(totals, state.total(block_level(0, block.count)));
+    }
+  });
+}
+
+void resume(const cpu_call& call, const recurrence_job& job, const packed_frontier& before) {
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    frontier<affine<T>> state(init_of<T>(job));
+    before.restore<affine<T>>(state);
+    advance(call, job, {0, static_cast<std::size_t>(job.lines.layout.steps.extent)}, emit::inclusive, state);
+  });
+}
 
 void execute(const cpu_call& call, const recurrence_job& job) {
   const auto run = [&](const line_job& lines) {

@@ -143,7 +143,7 @@ void execute(const cpu_call& call, const select_job& job) {
   const select_plan& plan = job.plan;
   const note all = select(call, job, {}, false);
   *plan.found = static_cast<std::uint64_t>(all.count);
-  if (all.count > plan.room) report(call.function, fault::short_output, *plan.found);
+  if (all.count > plan.room) return;
   if (plan.lengths != nullptr && all.count != 0) plan.lengths[all.count - 1] = plan.count - all.last_head;
   if (plan.what == selection::partition) select(call, job, all, true);
 }

@@ -3,8 +3,8 @@
 #include <cstddef>
 
 #include "recipes/list.hpp"
+#include "recurrence_shard.hpp"
 #include "upsweep/compiled/gpu.hpp"
-#include "upsweep/compiled/recurrence.hpp"
 #include "upsweep/compiled/rows.hpp"
 #include "upsweep/compiled/select.hpp"
 #include "upsweep/compiled/sort.hpp"
@@ -36,6 +36,13 @@ void execute(const gpu_call& call, const softmax_job& /*job*/) { absent(call.fun
 void execute(const gpu_call& call, const quantize_job& /*job*/) { absent(call.function); }
 void execute(const gpu_call& call, const sort_job& /*job*/) { absent(call.function); }
 void execute(const gpu_call& call, const recurrence_job& /*job*/) { absent(call.function); }
+void sum_up(const gpu_call& call, const recurrence_job& /*job*/, std::span<const item_run> /*blocks*/,
+            std::byte* /*totals*/) {
+  absent(call.function);
+}
+void resume(const gpu_call& call, const recurrence_job& /*job*/, const packed_frontier& /*before*/) {
+  absent(call.function);
+}
 
 template <recipe Job>
 void execute(const gpu_call& call, const Job& /*job*/) {
@@ -45,6 +52,8 @@ void execute(const gpu_call& call, const Job& /*job*/) {
 UPSWEEP_INSTANTIATE_RECIPES(gpu_call);
 
 gpu_device current_gpu(const char* function) { absent(function); }
+int exchange_current_gpu(const char* function, int /*index*/) { absent(function); }
+bool is_capturing(const char* function, const gpu& /*policy*/) { absent(function); }
 void use_hopper_features(bool /*enabled*/) {}
 void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) {
   absent(function);
@@ -60,8 +69,8 @@ gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t by
 
 gpu_scratch::~gpu_scratch() = default;
 
-void copy_to_host(const char* function, const gpu& /*policy*/, void* /*to*/, const void* /*from*/,
-                  std::size_t /*bytes*/) {
+void copy_and_wait(const char* function, const gpu& /*policy*/, void* /*to*/, const void* /*from*/,
+                   std::size_t /*bytes*/) {
   absent(function);
 }
 

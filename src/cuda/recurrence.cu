@@ -2,13 +2,16 @@
 
 #include "upsweep/compiled/recurrence.hpp"
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 
 #include "cuda/any_array.cuh"
 #include "cuda/columns.cuh"
 #include "cuda/executor.cuh"
 #include "recipes/flip.hpp"
+#include "recurrence_shard.hpp"
 #include "upsweep/cuda/lines.cuh"
 
 namespace upsweep::detail {
@@ -114,7 +117,7 @@ void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_
   const affine<T> start = starting_from(job.initial != nullptr ? *static_cast<const T*>(job.initial) : T{});
   const affine<T>* const init = job.initial != nullptr || store.has_states ? &start : nullptr;
 
-  // The two kernels that only add speed are left out for the widest type.
+  // The widest type takes the kernel for lines, whatever its shape.
   if constexpr (sizeof(T) <= 8) {
     if (is_long_rows(lines) && are_alike) {
       const places& stride = layout.lines.stride;
@@ -128,7 +131,40 @@ void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_
   launch_lines<affine<T>>(lines, policy, load, compose{}, store, {init});
 }
 
+/// A contiguous line, from an item on.
+template <class T>
+strided_affine_load<T> load_from(const recurrence_job& job, std::size_t first) {
+  const auto from = [&](any_input array) {
+    return any_load<T>({static_cast<const std::byte*>(array.data) + first * size_of(array.type), array.type});
+  };
+  return {{{from(job.a), from(job.b), {}}}, true};
+}
+
 }  // namespace
+
+void sum_up(const gpu_call& call, const recurrence_job& job, std::span<const item_run> blocks,
+            std::byte* totals) {
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    const gpu_scratch on_device(call.function, call.policy, blocks.size() * sizeof(affine<T>));
+    for (auto* place = static_cast<affine<T>*>(on_device.data()); const item_run block : blocks) {
+      launch_scan(call.function, call.policy, block.count, load_from<T>(job, block.first), compose{},
+                  total_store<iterator_output<affine<T>*, affine<T>>>{{place++}, {}}, nullptr);
+    }
+    on_device.read(totals);
+  });
+}
+
+void resume(const gpu_call& call, const recurrence_job& job, const packed_frontier& before) {
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    const auto levels = before.by_level<affine<T>>();
+    const gpu_scratch earlier(call.function, call.policy, levels.size());
+    earlier.write(levels.data());
+    launch_scan(call.function, call.policy, static_cast<std::size_t>(job.lines.layout.steps.extent),
+                load_from<T>(job, 0), compose{},
+                state_store<T>{{job.h, job.accumulator}, any_load<T>(job.states), false},
+                address_of(init_of<T>(job)), {before.count, earlier.data()});
+  });
+}
 
 void execute(const gpu_call& call, const recurrence_job& job) {
   const auto scan = [&](const gpu& policy, const line_job& lines) {

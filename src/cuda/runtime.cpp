@@ -101,6 +101,13 @@ gpu_device current_gpu(const char* function) {
   return device;
 }
 
+int exchange_current_gpu(const char* function, int index) {
+  int previous = 0;
+  check_cuda(function, "find a GPU", cudaGetDevice(&previous));
+  if (previous != index) check_cuda(function, "select a GPU", cudaSetDevice(index));
+  return previous;
+}
+
 void use_hopper_features(bool enabled) { hopper_features = enabled; }
 
 void require_gpu_access(const char* function, const char* argument, const void* address) {
@@ -119,11 +126,15 @@ void require_gpu_access(const char* function, const char* argument, const void* 
   }
 }
 
-void require_no_capture(const char* function, const gpu& policy, const char* consequence) {
+bool is_capturing(const char* function, const gpu& policy) {
   (void)current_state(function);
   cudaStreamCaptureStatus status{};
   check_cuda(function, "query the stream", cudaStreamIsCapturing(policy.stream(), &status));
-  if (status != cudaStreamCaptureStatusNone) {
+  return status != cudaStreamCaptureStatusNone;
+}
+
+void require_no_capture(const char* function, const gpu& policy, const char* consequence) {
+  if (is_capturing(function, policy)) {
     fail(function, "stream %p is being captured, so %s", static_cast<void*>(policy.stream()), consequence);
   }
 }
@@ -155,10 +166,10 @@ gpu_scratch::~gpu_scratch() {
   }
 }
 
-void copy_to_host(const char* function, const gpu& policy, void* to, const void* from, std::size_t bytes) {
-  check_cuda(function, "read the result",
+void copy_and_wait(const char* function, const gpu& policy, void* to, const void* from, std::size_t bytes) {
+  check_cuda(function, "copy to or from the host",
              cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, policy.stream()));
-  check_cuda(function, "read the result", cudaStreamSynchronize(policy.stream()));
+  check_cuda(function, "wait for the stream", cudaStreamSynchronize(policy.stream()));
 }
 
 }  // namespace detail
@@ -172,7 +183,7 @@ void synchronize(const gpu& policy) {
     return;
   }
   detail::require_gpu_access(function, "the status word", policy.status());
-  detail::copy_to_host(function, policy, &seen, policy.status(), sizeof(seen));
+  detail::copy_and_wait(function, policy, &seen, policy.status(), sizeof(seen));
   if (seen.ok()) return;
   detail::check_cuda(function, "clear the status word",
                      cudaMemsetAsync(policy.status(), 0, sizeof(seen), policy.stream()));

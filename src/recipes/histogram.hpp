@@ -96,7 +96,7 @@ void count_by_edges(Executor& on, const dense_array& values, const dense_array& 
     });
   });
   edge_binner<Element> binner{edges, static_cast<unsigned>(counts.size)};
-  if (bins.edges.name == nullptr) enable_guesses(binner, bins);
+  if (bins.low < bins.high || bins.edges.name == nullptr) enable_guesses(binner, bins);
   on.count(values, binner, counts.as<std::uint64_t>());
 }
 

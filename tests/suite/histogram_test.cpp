@@ -14,6 +14,10 @@
 namespace test {
 namespace {
 
+// A flag where the axis belongs would be taken for axis 0.
+static_assert(std::invocable<decltype(up::cdf), std::vector<float>&, std::vector<float>&, int>);
+static_assert(!std::invocable<decltype(up::cdf), std::vector<float>&, std::vector<float>&, bool>);
+
 using testing::ElementsAre;
 
 template <class Policy>

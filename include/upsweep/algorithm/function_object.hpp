@@ -52,7 +52,13 @@ cpu_backend backend_for(const char* function, const Policy& /*policy*/) {
 #endif
 
 template <class P>
-concept policy = requires(const P& candidate) { backend_for("", candidate); };
+concept local_policy = requires(const P& candidate) { backend_for("", candidate); };
+
+/// The base of a policy whose calls go to call_on_every_rank, in mpi.hpp.
+struct collective_policy {};
+
+template <class P>
+concept policy = local_policy<P> || std::is_base_of_v<collective_policy, std::remove_cvref_t<P>>;
 
 /// Whether accumulating in T loses something of an Element.
 template <class Element, class T>
@@ -87,11 +93,19 @@ inline constexpr bool is_narrowed<narrowed<T>> = true;
 /// `Overloads` has a `name`, and static functions `call` that take a back end first.
 template <class Overloads, bool TakesPolicy = true>
 class function_object {
-  template <policy Policy, class... Args>
+  template <local_policy Policy, class... Args>
     requires TakesPolicy
   static auto call(Policy&& where, Args&&... arguments)
       -> decltype(Overloads::call(backend_for("", where), std::forward<Args>(arguments)...)) {
     return Overloads::call(backend_for(Overloads::name, where), std::forward<Args>(arguments)...);
+  }
+
+  template <policy Policy, class... Args>
+    requires(TakesPolicy && !local_policy<Policy>)
+  static auto call(Policy&& where, Args&&... arguments)
+      -> decltype(call_on_every_rank(std::type_identity<Overloads>{}, where,
+                                     std::forward<Args>(arguments)...)) {
+    return call_on_every_rank(std::type_identity<Overloads>{}, where, std::forward<Args>(arguments)...);
   }
 
   template <class First, class... Args>

@@ -103,6 +103,10 @@ struct cdf_overloads {
                                     require_axis(name, as_view(weights), along), sizeof...(Raw) == 0});
   }
 
+  /// A flag is no axis.
+  template <real_array In, float_array Out, std::same_as<bool> Flag, class... Raw>
+  static void call(const auto& backend, In&& weights, Out&& out, Flag flag, Raw... raw) = delete;
+
   template <real_array In, float_array Out, std::same_as<unnormalized_t>... Raw>
   static void call(const auto& backend, In&& weights, Out&& out, Raw... raw) {
     call(backend, weights, out, -1, raw...);

@@ -38,6 +38,15 @@ template <class Item>
 using sum_t = std::conditional_t<!std::is_integral_v<Item>, half_as_float_t<Item>,
                                  std::conditional_t<std::is_signed_v<Item>, std::int64_t, std::uint64_t>>;
 
+template <class Item>
+dtype measure_accumulator(measure kind, dtype output, const line_job& job) {
+  if (kind == measure::moments) return output == dtype_of<double> ? output : dtype_of<sum_t<Item>>;
+  // An index shares a word with the item's rank, so a very long line needs a wider kernel.
+  using wide = std::conditional_t<std::is_integral_v<Item>, sum_t<Item>, double>;
+  const bool widens = kind != measure::range && job.layout.steps.extent >> 32 != 0;
+  return widens ? dtype_of<wide> : dtype_of<half_as_float_t<Item>>;
+}
+
 template <measure Kind, emit What>
 struct measure_overloads {
   static constexpr bool is_indexed = Kind == measure::indexed_minimum || Kind == measure::indexed_maximum;
@@ -55,10 +64,6 @@ struct measure_overloads {
                   "upsweep: indices are int64_t, and any other two outputs have one type");
     static_assert(Kind == measure::moments || std::same_as<item, element_t<First>>,
                   "upsweep: a minimum or a maximum has the input's type");
-    using T = std::conditional_t<
-        Kind != measure::moments, half_as_float_t<item>,
-        std::conditional_t<std::is_floating_point_v<element_t<First>> && sizeof(element_t<First>) == 8,
-                           double, sum_t<item>>>;
 
     const auto& input = as_view(in);
     const auto& firsts = as_view(first);
@@ -68,11 +73,8 @@ struct measure_overloads {
                                     {"the input", input}, {"the output", firsts}, &second_output);
     if (Kind != measure::moments && input.size() == 0 && firsts.size() != 0)
       fail(name, "the input has no items along axis %d, so there is no least or greatest", along.index());
-    // An index shares a word with the item's rank, so a very long line needs a wider kernel.
-    const bool widens = is_indexed && job.layout.steps.extent >> 32 != 0;
-    using wide = std::conditional_t<std::is_integral_v<item>, sum_t<item>, double>;
     backend.run_measure(job, Kind,
-                        {.accumulator = widens ? dtype_of<wide> : dtype_of<T>,
+                        {.accumulator = measure_accumulator<item>(Kind, dtype_of<element_t<First>>, job),
                          .input = {input.data(), dtype_of<item>},
                          .output = {firsts.data(), dtype_of<element_t<First>>},
                          .second_output = {seconds.data(), dtype_of<element_t<Second>>}});

@@ -60,7 +60,7 @@ struct linear_recurrence_overloads {
     job.a = operand(backend, "a", a);
     job.b = operand(backend, "b", b);
     job.h = operand(backend, "h", h);
-    execute(backend.call(), job);
+    backend.run_recurrence(job);
   }
 
   template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial = no_init_t>

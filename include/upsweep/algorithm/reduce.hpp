@@ -14,14 +14,19 @@
 namespace upsweep {
 namespace detail {
 
-/// Without an init, an empty sum is T{}. Any other sum must not start from it: 0 + -0 is not -0.
+/// A sum without an init starts from T{} only if it must: 0 + -0 is not -0.
 template <class T, class Source>
-std::optional<T> init_if_empty(const Source& input) {
+std::optional<T> init_of_sum(bool is_empty = false) {
   constexpr bool item_cannot_be_the_sum = !std::is_convertible_v<typename Source::reference, T>;
-  return item_cannot_be_the_sum || input.first == input.last ? detail::holding(T{}) : std::nullopt;
+  return item_cannot_be_the_sum || is_empty ? detail::holding(T{}) : std::nullopt;
 }
 
-/// The init as the back ends take it. They need one if there is no item.
+template <class T, class Source>
+std::optional<T> init_if_empty(const Source& input) {
+  return init_of_sum<T, Source>(input.first == input.last);
+}
+
+/// The init as reduce_into takes it, which needs one if there is no item.
 template <class T, class Op, class Source, class How = computing<T, Op>>
 std::optional<typename How::type> start_of_reduction(const char* function, const Source& input,
                                                      std::optional<T> init) {
@@ -29,12 +34,27 @@ std::optional<typename How::type> start_of_reduction(const char* function, const
   return total_of_nothing<typename How::type, decltype(How::with(std::declval<Op>()))>(function);
 }
 
+/// Only the back end can tell that there are no items, since other ranks may have some.
+template <class T, class Source, class Op>
+T reduce_source(const auto& backend, Source input, Op op, std::optional<T> init, auto of_nothing) {
+  using how = computing<T, Op>;
+  auto total = backend.template reduce<typename how::type>(std::move(input), how::with(std::move(op)),
+                                                           how::from(std::move(init)));
+  return total ? detail::as<T>(std::move(*total)) : detail::as<T>(of_nothing());
+}
+
 template <class T, class Source, class Op>
 T reduce_source(const auto& backend, Source input, Op op, std::optional<T> init) {
   using how = computing<T, Op>;
-  auto start = start_of_reduction<T, Op>(backend.function, input, std::move(init));
-  return detail::as<T>(*backend.template reduce<typename how::type>(
-      std::move(input), how::with(std::move(op)), std::move(start)));
+  return reduce_source(backend, std::move(input), std::move(op), std::move(init), [&] {
+    return total_of_nothing<typename how::type, decltype(how::with(std::declval<Op>()))>(backend.function);
+  });
+}
+
+template <class T, class Source>
+T sum_source(const auto& backend, Source input) {
+  return reduce_source(backend, std::move(input), std::plus<>{}, init_of_sum<T, Source>(),
+                       [] { return T{}; });
 }
 
 /// The accumulator of a range form's reduction.
@@ -51,8 +71,7 @@ struct reduce_overloads {
 
   template <iterator I>
   static std::iter_value_t<I> call(const auto& backend, I first, I last) {
-    auto input = make_source(name, first, last);
-    return reduce_source(backend, input, std::plus<>{}, init_if_empty<std::iter_value_t<I>>(input));
+    return sum_source<std::iter_value_t<I>>(backend, make_source(name, first, last));
   }
 
   template <iterator I, class T, class Op = std::plus<>>
@@ -63,9 +82,7 @@ struct reduce_overloads {
 
   template <std::ranges::input_range In>
   static std::ranges::range_value_t<In> call(const auto& backend, In&& in) {
-    auto input = range_source(name, in);
-    auto init = init_if_empty<std::ranges::range_value_t<In>>(input);
-    return reduce_source(backend, std::move(input), std::plus<>{}, std::move(init));
+    return sum_source<std::ranges::range_value_t<In>>(backend, range_source(name, in));
   }
 
   template <std::ranges::input_range In, not_its_end<In> T, class Op = std::plus<>>

@@ -45,6 +45,17 @@ auto marks_of(R& range, Equal equal = {}) {
                                                    std::move(equal)};
 }
 
+template <segmentation::kind By, class I, class Equal>
+void check_marks(const auto& backend, const segment_marks<By, I, Equal>& marks, std::size_t items) {
+  if (By == segmentation::kind::offsets ? marks.size == 0 : marks.size != items) {
+    fail(backend.function, "%s have %zu items, but must have %s", marks.name, marks.size,
+         By == segmentation::kind::offsets ? "one more than there are segments"
+                                           : "one for each of the input's");
+  }
+  check_not_null(backend.function, marks.name, marks.first, marks.size);
+  if (marks.size != 0) backend.require_access(marks.name, marks.first);
+}
+
 /// A job's segments, with whatever it takes to read their marks.
 template <class Backend, segmentation::kind By, class I, class Equal>
 class segment_reader {
@@ -54,13 +65,7 @@ class segment_reader {
  public:
   segment_reader(const Backend& backend, const segment_marks<By, I, Equal>& marks, std::size_t items)
       : marks_(marks) {
-    if (By == segmentation::kind::offsets ? marks.size == 0 : marks.size != items) {
-      fail(backend.function, "%s have %zu items, but must have %s", marks.name, marks.size,
-           By == segmentation::kind::offsets ? "one more than there are segments"
-                                             : "one for each of the input's");
-    }
-    check_not_null(backend.function, marks.name, marks.first, marks.size);
-    if (marks.size != 0) backend.require_access(marks.name, marks.first);
+    check_marks(backend, marks, items);
   }
 
   /// `room` is the size of a reduction's output.
@@ -123,9 +128,7 @@ void run_segments(const auto& backend, emit what, In& in, Out& out, const Marks&
   check_not_null(function, "the output", to, written);
   check_segment_overlap(function, what, from, items, to, written, marks);
 
-  line_layout layout;
-  layout.steps = {static_cast<std::int64_t>(items), {.in = {1}, .out = {reduces ? 0 : 1}}};
-  layout.lines.stride.out = {reduces ? 1 : 0};
+  const line_layout layout = segmented_line(static_cast<std::int64_t>(items), what);
 
   using accumulator =
       range_accumulator_t<std::ranges::range_value_t<In>, Init, std::ranges::range_value_t<Out>>;

@@ -18,7 +18,7 @@ namespace upsweep {
 namespace detail {
 
 /// What a scanner and a reducer share.
-template <class T, class Op, policy Policy>
+template <class T, class Op, local_policy Policy>
 class chunked {
   using how = computing<T, Op>;
   using backend = decltype(backend_for("", std::declval<Policy>()));
@@ -102,13 +102,13 @@ class reducer : public detail::chunked<T, Op, Policy> {
 };
 
 /// These deduce the types of the policy and the operator.
-template <class T, detail::policy Policy, class Op = std::plus<>>
+template <class T, detail::local_policy Policy, class Op = std::plus<>>
 scanner<T, Op, Policy> make_scanner(const Policy& policy, Op op = {},
                                     std::optional<std::type_identity_t<T>> init = {}) {
   return scanner<T, Op, Policy>(policy, std::move(op), std::move(init));
 }
 
-template <class T, detail::policy Policy, class Op = std::plus<>>
+template <class T, detail::local_policy Policy, class Op = std::plus<>>
 reducer<T, Op, Policy> make_reducer(const Policy& policy, Op op = {},
                                     std::optional<std::type_identity_t<T>> init = {}) {
   return reducer<T, Op, Policy>(policy, std::move(op), std::move(init));

@@ -59,15 +59,18 @@ struct gpu_device {
 /// Throws gpu_error if there is none.
 UPSWEEP_API gpu_device current_gpu(const char* function);
 
+/// Makes a GPU this thread's current one, and returns the one that was.
+UPSWEEP_API int exchange_current_gpu(const char* function, int index);
+
 /// Switching them off sends a Hopper GPU down the path of the older ones, for tests and benchmarks.
 UPSWEEP_API void use_hopper_features(bool enabled);
 
 /// Throws std::invalid_argument unless the current GPU can reach `address`.
 UPSWEEP_API void require_gpu_access(const char* function, const char* argument, const void* address);
 
-/// Copies device memory in stream order, and waits for the stream.
-UPSWEEP_API void copy_to_host(const char* function, const gpu& policy, void* to, const void* from,
-                              std::size_t bytes);
+/// Copies to or from device memory in stream order, and waits for the stream.
+UPSWEEP_API void copy_and_wait(const char* function, const gpu& policy, void* to, const void* from,
+                               std::size_t bytes);
 
 /// Device memory that is allocated and freed in stream order. Throws out_of_memory.
 class UPSWEEP_API gpu_scratch {
@@ -79,8 +82,9 @@ class UPSWEEP_API gpu_scratch {
 
   [[nodiscard]] void* data() const { return data_; }
 
-  /// Copies the whole block to the host, and waits for the stream.
-  void read(void* destination) const { copy_to_host(function_, policy_, destination, data_, bytes_); }
+  /// These copy the whole block to or from the host, and wait for the stream.
+  void read(void* destination) const { copy_and_wait(function_, policy_, destination, data_, bytes_); }
+  void write(const void* source) const { copy_and_wait(function_, policy_, data_, source, bytes_); }
 
  private:
   const char* function_;
@@ -89,7 +93,10 @@ class UPSWEEP_API gpu_scratch {
   void* data_ = nullptr;
 };
 
-/// Throws std::invalid_argument if a graph is recording the stream, with what would come of that.
+/// Whether a graph is recording the stream.
+UPSWEEP_API bool is_capturing(const char* function, const gpu& policy);
+
+/// Throws std::invalid_argument if so, with what would come of that.
 UPSWEEP_API void require_no_capture(
     const char* function, const gpu& policy,
     const char* consequence = "no value can return to the host; use reduce_into or another _into twin");

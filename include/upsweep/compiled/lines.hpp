@@ -55,6 +55,14 @@ UPSWEEP_INLINE void visit_marks(const segmentation& segments, F f) {
   });
 }
 
+/// One contiguous line. A reduction by segments has the stride of its output in `lines`.
+inline line_layout segmented_line(std::int64_t items, emit what) {
+  line_layout layout;
+  layout.steps = {items, {.in = {1}, .out = {what == emit::total ? 0 : 1}}};
+  layout.lines.stride.out = {what == emit::total ? 1 : 0};
+  return layout;
+}
+
 struct line_job {
   [[nodiscard]] bool is_segmented() const { return segments.by != segmentation::kind::none; }
 

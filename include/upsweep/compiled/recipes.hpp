@@ -8,7 +8,9 @@
 
 namespace upsweep::detail {
 
-/// Bins by their edges, or if those are absent, evenly spaced from `low` to `high`.
+/// Bins by their edges, or if those are absent, evenly spaced from `low` to `high`. To give both promises
+/// that each edge is that near its even place: the values' epsilon times twice the larger magnitude of the
+/// two.
 struct bin_layout {
   dense_array edges{};
   double low = 0;

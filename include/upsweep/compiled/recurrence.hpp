@@ -1,6 +1,7 @@
 // The linear recurrence, as both back ends take it.
 #pragma once
 
+#include <optional>
 #include <type_traits>
 
 #include "upsweep/compiled/dense.hpp"
@@ -22,6 +23,11 @@ struct recurrence_job {
 
 UPSWEEP_API void execute(const cpu_call& call, const recurrence_job& job);
 UPSWEEP_API void execute(const gpu_call& call, const recurrence_job& job);
+
+/// For one rank's shard of one line.
+class collective_call;
+UPSWEEP_API void execute(const cpu_call& call, const recurrence_job& job, collective_call& ranks);
+UPSWEEP_API void execute(const gpu_call& call, const recurrence_job& job, collective_call& ranks);
 
 /// The map from h to a * h + b.
 template <class T>
@@ -48,6 +54,13 @@ struct compose {
 template <class T>
 UPSWEEP_HOST_DEVICE affine<T> starting_from(T state) {
   return {convert<T>(1), state};
+}
+
+/// That of a job with one state for all its lines.
+template <class T>
+std::optional<affine<T>> init_of(const recurrence_job& job) {
+  if (job.initial == nullptr) return std::nullopt;
+  return starting_from(*static_cast<const T*>(job.initial));
 }
 
 /// Calls f(std::type_identity<T>{}) with the accumulator.

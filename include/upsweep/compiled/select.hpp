@@ -37,6 +37,7 @@ struct select_job {
   const void* context = nullptr;
 };
 
+/// The caller tells from the count that the output was too short.
 UPSWEEP_API void execute(const cpu_call& call, const select_job& job);
 
 /// Takes items of 1, 2, 4, 8 or 16 bytes, with marks of one byte or the items themselves.

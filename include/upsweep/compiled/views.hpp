@@ -11,7 +11,9 @@ namespace upsweep::detail {
 struct view_argument {
   template <class T>
   view_argument(const char* argument, const view<T>& array)
-      : name(argument), data(array.data()), item_bytes(sizeof(T)), shape(array) {}
+      : view_argument(argument, array.data(), sizeof(T), array) {}
+  view_argument(const char* argument, const void* first, std::size_t bytes, const strided_shape& layout)
+      : name(argument), data(first), item_bytes(static_cast<std::int64_t>(bytes)), shape(layout) {}
 
   const char* name;
   const void* data;

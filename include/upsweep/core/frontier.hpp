@@ -33,6 +33,12 @@ constexpr int block_level(std::uint64_t index, std::uint64_t count) {
   return std::countr_zero(index | std::bit_floor(count));
 }
 
+/// Calls f(level) for each block of the frontier after `count` items, the first and largest first.
+template <class F>
+void for_each_level(std::uint64_t count, F f) {
+  for (; count != 0; count -= std::bit_floor(count)) f(block_level(0, count));
+}
+
 /// Room for one T per bit of an index. The owner keeps track of which are alive.
 template <class T>
 class level_slots {
@@ -110,6 +116,12 @@ class frontier {
 
   /// The total of the block of 2^level items. That bit of count() must be set.
   [[nodiscard]] const T& total(int level) const { return totals_[level]; }
+
+  /// Appends a block that is smaller than all before it, and so completes none.
+  void restore(T total, int level) {
+    totals_.emplace(level, std::move(total));
+    count_ |= bit(level);
+  }
 
   /// Appends a block of 2^level items. count() must be a multiple of that.
   template <class Op>

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "upsweep/compiled/recurrence.hpp"
 #include "upsweep/cpu/builtin.hpp"
 #include "upsweep/cpu/custom.hpp"
 #include "upsweep/cpu/difference.hpp"
@@ -43,6 +44,14 @@ class cpu_backend {
     }
     return scanner_for<T, Source, decltype(op)>(function, threads_, std::move(op), std::move(init))
         .template scan<Exclusive>(input, std::move(out));
+  }
+
+  /// A scan that goes on from a frontier.
+  template <bool Exclusive, class T, class Source, class O, class Op>
+  O resume(Source input, O out, Op op, std::optional<T> init, const packed_frontier& from) const {
+    stream<T, Op> scanner(*this, std::move(op), std::move(init));
+    scanner.restore(from);
+    return scanner.template scan<Exclusive>(input, std::move(out));
   }
 
   /// Empty if there is neither an item nor an init.
@@ -112,9 +121,19 @@ class cpu_backend {
   template <selection What, bool IsMasked, class I, class O, class Rule>
   void select(const select_plan& plan, I in, O out, const Rule& rule) const {
     select_on_cpu<What>(call(), plan, in, out, rule);
+    if (reports_short_output_ && std::cmp_greater(*plan.found, plan.room))
+      report(function, fault::short_output, *plan.found);
   }
 
-  [[nodiscard]] cpu_backend without_status() const { return *this; }
+  void run_recurrence(const recurrence_job& job) const { execute(call(), job); }
+
+  /// For a caller that itself compares the count of a selection with its room.
+  [[nodiscard]] cpu_backend without_status() const {
+    cpu_backend quiet = *this;
+    quiet.reports_short_output_ = false;
+    return quiet;
+  }
+
   [[nodiscard]] cpu_call call() const { return {function, threads_}; }
 
   /// The `mark` of a segmentation.
@@ -153,6 +172,7 @@ class cpu_backend {
                                          builtin_scanner<Op, T>, custom_scanner<Op, T>>;
 
   int threads_;
+  bool reports_short_output_ = true;
 };
 
 }  // namespace upsweep::detail

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "upsweep/compiled/cpu.hpp"
-#include "upsweep/core/frontier.hpp"
+#include "upsweep/core/packed_frontier.hpp"
 #include "upsweep/cpu/iterators.hpp"
 
 namespace upsweep::detail {
@@ -73,6 +73,9 @@ class builtin_scanner {
       : function_(function), threads_(threads), state_(for_kernel<Op>(address_of(init))) {}
 
   [[nodiscard]] std::uint64_t count() const { return state_.count(); }
+
+  /// Before the first item.
+  void restore(const packed_frontier& from) { from.restore<T>(state_); }
 
   template <bool Exclusive, class Source, class O>
   O scan(Source& input, O out) {

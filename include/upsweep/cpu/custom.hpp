@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "upsweep/core/packed_frontier.hpp"
 #include "upsweep/cpu/engine.hpp"
 #include "upsweep/cpu/iterators.hpp"
 
@@ -22,6 +23,9 @@ class custom_scanner {
       : function_(function), threads_(threads), op_(std::move(op)), state_(std::move(init)) {}
 
   [[nodiscard]] std::uint64_t count() const { return state_.count(); }
+
+  /// Before the first item.
+  void restore(const packed_frontier& from) { from.restore<T>(state_); }
 
   template <bool Exclusive, class Source, class O>
   O scan(Source& input, O out) {

@@ -213,7 +213,6 @@ class typed_line_worker final : public line_worker {
   std::vector<std::int64_t> bounds_;  // of a batch
 };
 
-/// A reduction by segments has the stride of its output in layout.lines.
 template <class T>
 void run_lines(const line_context<T>& given, int threads) {
   // Lines of one item do not interleave.

@@ -112,6 +112,10 @@ struct boxed {
   alignas(T) alignas(uint4) uint4 vectors[(sizeof(T) + sizeof(uint4) - 1) / sizeof(uint4)];
 };
 
+/// What a T takes in a frontier.
+template <class T>
+inline constexpr std::size_t custom_node_bytes = fits_registers<T> ? sizeof(T) : sizeof(boxed<T>);
+
 template <class Op>
 struct on_boxed {
   template <class T>

@@ -9,9 +9,12 @@
 #include <cstdint>
 #include <optional>
 #include <type_traits>
+#include <vector>
 
 #include "upsweep/compiled/gpu.hpp"
+#include "upsweep/compiled/recurrence.hpp"
 #include "upsweep/compiled/select.hpp"
+#include "upsweep/core/packed_frontier.hpp"
 #include "upsweep/core/source.hpp"
 
 #ifdef __CUDACC__
@@ -29,6 +32,9 @@ void needs_nvcc() {
                 "upsweep: the library has no GPU kernel for this operator, transform, type or iterator. "
                 "Compile this file with nvcc, or pass pointers to a built-in type and a built-in operator.");
 }
+
+template <class T>
+inline constexpr std::size_t custom_node_bytes = sizeof(T);
 
 template <emit What, class... Ts>
 void launch_custom(const Ts&... /*arguments*/) {
@@ -66,6 +72,24 @@ class gpu_backend {
       require_access("the output", out);
       run<Exclusive ? emit::exclusive : emit::inclusive>(input, out, native_operator<T>(op), init);
     }
+    return detail::advanced(out, input.size());
+  }
+
+  /// A scan that goes on from a frontier. It waits for the stream to take that.
+  template <bool Exclusive, class T, class Source, class O, class UserOp>
+  O resume(Source input, O out, UserOp user_op, std::optional<T> init, const packed_frontier& from) const {
+    if (check(input) == 0) return out;
+    require_access("the output", out);
+    auto op = native_operator<T>(user_op);
+    std::vector<std::byte> levels;
+    if constexpr (is_builtin<T, Source, O, decltype(op)> && Source::is_plain) {
+      levels = from.by_level<T, kernel_t<decltype(op), T>>();
+    } else {
+      levels = from.by_level<T>(custom_node_bytes<T>);
+    }
+    const gpu_scratch earlier(function, policy_, levels.size());
+    earlier.write(levels.data());
+    run<Exclusive ? emit::exclusive : emit::inclusive>(input, out, op, init, {from.count, earlier.data()});
     return detail::advanced(out, input.size());
   }
 
@@ -142,6 +166,8 @@ class gpu_backend {
       launch_select<What, IsMasked>(call(), plan, in, out, rule);
     }
   }
+
+  void run_recurrence(const recurrence_job& job) const { execute(call(), job); }
 
   /// For a call that waits, and throws its one error in the data itself.
   [[nodiscard]] gpu_backend without_status() const { return {function, policy_.status(nullptr)}; }
