@@ -1,0 +1,128 @@
+#include "call.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "upsweep/core/error.hpp"
+
+namespace upsweep::detail::python {
+namespace {
+
+template <class T>
+constexpr nb::dlpack::dtype dlpack_type() {
+  using enum nb::dlpack::dtype_code;
+  const auto code = std::is_same_v<T, bool>       ? Bool
+                    : std::is_same_v<T, bfloat16> ? Bfloat
+                    : complex_number<T>           ? Complex
+                    : !std::is_integral_v<T>      ? Float
+                    : std::is_signed_v<T>         ? Int
+                                                  : UInt;
+  return {static_cast<std::uint8_t>(code), 8 * sizeof(T), 1};
+}
+
+struct element {
+  nb::dlpack::dtype described;
+  std::size_t alignment;
+};
+
+constexpr auto elements = []<class... Ts>(type_list<Ts...>) {
+  return std::array{element{dlpack_type<Ts>(), alignof(Ts)}...};
+}(element_types{});
+
+std::string device_name(int device) { return device < 0 ? "the CPU" : "GPU " + std::to_string(device); }
+
+/// Scratch memory as arrays of the caller's framework. Those whose allocators follow the stream get them back
+/// at once, and the others when this is destroyed.
+class framework_allocator final : public gpu_allocator {
+ public:
+  framework_allocator(nb::object make_bytes, bool follows_stream)
+      : make_bytes_(std::move(make_bytes)), follows_stream_(follows_stream) {}
+
+  void* allocate(std::size_t bytes, gpu_stream /*stream*/) override {
+    const nb::gil_scoped_acquire gil;
+    return blocks_.emplace_back(nb::cast<output_array>(make_bytes_(bytes))).data();
+  }
+
+  void deallocate(void* block, std::size_t /*bytes*/, gpu_stream /*stream*/) noexcept override {
+    if (!follows_stream_) return;
+    const nb::gil_scoped_acquire gil;
+    std::erase_if(blocks_, [&](const output_array& held) { return held.data() == block; });
+  }
+
+ private:
+  nb::object make_bytes_;
+  bool follows_stream_;
+  std::vector<output_array> blocks_;
+};
+
+void run_and_check(const std::function<void(const gpu_call&)>& work, const gpu_call& where) {
+  std::uint64_t word = 0;
+  const gpu_scratch status(where.function, where.policy, sizeof(word));
+  status.write(&word);
+  work({where.function, where.policy.status(static_cast<gpu_status*>(status.data()))});
+  status.read(&word);
+  if (word != 0) report(where.function, word);
+}
+
+}  // namespace
+
+operand call::describe(const char* name, const input_array& array) {
+  const int kind = array.device_type();
+  const bool is_on_gpu = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
+  if (!is_on_gpu && kind != nb::device::cpu::value && kind != nb::device::cuda_host::value)
+    fail(function, "%s is on a device of DLPack's type %d, but only the CPU and CUDA are supported", name,
+         kind);
+  const int device = is_on_gpu ? array.device_id() : on_cpu;
+  if (first_name_ == nullptr) {
+    first_name_ = name;
+    device_ = device;
+  } else if (device != device_) {
+    fail(function, "%s is on %s, but %s is on %s", name, device_name(device).c_str(), first_name_,
+         device_name(device_).c_str());
+  }
+
+  const auto* const type = std::ranges::find(elements, array.dtype(), &element::described);
+  if (type == elements.end()) fail(function, "%s has a dtype that is not supported", name);
+  operand found{name,
+                const_cast<void*>(array.data()),
+                static_cast<dtype>(type - elements.begin()),
+                {std::span(array.shape_ptr(), array.ndim()), std::span(array.stride_ptr(), array.ndim())}};
+  if (found.shape.size() != 0 &&
+      (found.data == nullptr || reinterpret_cast<std::uintptr_t>(found.data) % type->alignment != 0))
+    fail(function, "%s is at %p, but needs memory that is aligned to %zu bytes", name, found.data,
+         type->alignment);
+  most_items_ = std::max(most_items_, found.shape.size());
+  return found;
+}
+
+dense_array call::dense(const operand& array) const {
+  require_dense(function, array.name, array.shape);
+  return {array.name, array.data, array.shape.size(), size_of(array.type), array.type};
+}
+
+void call::run_on_gpu(const std::function<void(const gpu_call&)>& work, data_errors errors) const {
+  const bool waits = nb::cast<bool>(gpu_[2]);
+  framework_allocator scratch(gpu_[1], !waits);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks give streams as integers
+  const gpu policy = gpu(reinterpret_cast<gpu_stream>(nb::cast<std::uintptr_t>(gpu_[0]))).allocator(scratch);
+
+  const nb::gil_scoped_release released;
+  const int previous = exchange_current_gpu(function, device_);
+  const auto leave = [&] {
+    if (waits) synchronize(policy);
+    exchange_current_gpu(function, previous);
+  };
+  try {
+    const bool checks = errors == data_errors::thrown && !is_capturing(function, policy);
+    checks ? run_and_check(work, {function, policy}) : work({function, policy});
+  } catch (...) {
+    leave();
+    throw;
+  }
+  leave();
+}
+
+}  // namespace upsweep::detail::python

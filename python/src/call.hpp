@@ -1,0 +1,121 @@
+// One call from Python: its arrays, which come through DLPack, and where it runs.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+#include "upsweep/compiled/dense.hpp"
+#include "upsweep/compiled/gpu.hpp"
+#include "upsweep/compiled/views.hpp"
+
+namespace upsweep::detail::python {
+
+namespace nb = nanobind;
+
+using input_array = nb::ndarray<nb::ro>;
+using output_array = nb::ndarray<>;
+
+/// 0 for none.
+inline std::atomic<int> thread_limit = 0;
+
+struct operand {
+  [[nodiscard]] view_argument view() const { return {name, data, size_of(type), shape}; }
+  [[nodiscard]] any_input input() const { return {data, type}; }
+  [[nodiscard]] any_output output() const { return {data, type}; }
+
+  const char* name;
+  void* data;
+  dtype type;
+  strided_shape shape;
+};
+
+enum class data_errors : std::uint8_t { impossible, thrown };
+
+class call {
+ public:
+  /// `gpu` is empty, or the framework's stream, a function that allocates an array of bytes on it, and
+  /// whether the call must wait for that stream.
+  call(const char* name, nb::tuple gpu) : function(name), gpu_(std::move(gpu)) {}
+
+  /// Throws unless the array is of a built-in type, and on the same device as the others.
+  template <class... Traits>
+  operand take(const char* name, const nb::ndarray<Traits...>& array) {
+    return describe(name, input_array(array));
+  }
+
+  /// The same, for one in C order.
+  template <class... Traits>
+  dense_array dense(const char* name, const nb::ndarray<Traits...>& array) {
+    return dense(take(name, array));
+  }
+
+  template <class Array>
+  dense_array dense(const char* name, const std::optional<Array>& array) {
+    return array ? dense(name, *array) : dense_array{};
+  }
+
+  [[nodiscard]] dense_array dense(const operand& array) const;
+
+  /// Calls work(cpu_call) or work(gpu_call) without the GIL. To throw errors in the data, the GPU is waited
+  /// for, unless a graph is recording.
+  template <class Work>
+  void run(Work work, data_errors errors = data_errors::impossible) const {
+    if (device_ != on_cpu) return run_on_gpu(work, errors);
+    // To get the GIL back from a busy thread takes milliseconds.
+    std::optional<nb::gil_scoped_release> released;
+    if (most_items_ > most_items_with_gil) released.emplace();
+    work(cpu_call{function, thread_limit.load(std::memory_order_relaxed)});
+  }
+
+  const char* function;
+
+ private:
+  static constexpr int on_cpu = -1;
+  static constexpr std::int64_t most_items_with_gil = 2048;
+
+  operand describe(const char* name, const input_array& array);
+  void run_on_gpu(const std::function<void(const gpu_call&)>& work, data_errors errors) const;
+
+  nb::tuple gpu_;
+  const char* first_name_ = nullptr;
+  int device_ = on_cpu;
+  std::int64_t most_items_ = 0;
+};
+
+template <class Call>
+concept on_gpu = std::is_same_v<std::remove_cvref_t<Call>, gpu_call>;
+
+/// The member of an enumeration, given the names of all of them in order.
+template <class Enum>
+Enum named(std::string_view name, std::initializer_list<std::string_view> names) {
+  for (std::size_t i = 0; const std::string_view each : names) {
+    if (each == name) return static_cast<Enum>(i);
+    ++i;
+  }
+  throw nb::value_error("upsweep._native: an unknown name");
+}
+
+/// In Python, `body` has the public function's name and the `gpu` of a call in place of its first argument.
+template <class Result, class... Args>
+void define(nb::module_& module, const char* name, Result (*body)(call&, Args...)) {
+  module.def(name, [body](const char* function, nb::tuple gpu, Args... arguments) {
+    call on(function, std::move(gpu));
+    return body(on, arguments...);
+  });
+}
+
+void define_scans(nb::module_& module);
+void define_uses(nb::module_& module);
+void define_shards(nb::module_& module);
+
+}  // namespace upsweep::detail::python

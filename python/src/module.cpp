@@ -1,0 +1,64 @@
+// upsweep._native: the library's entry points, for the package's own use.
+
+#include <nanobind/stl/string.h>
+
+#include <exception>
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "call.hpp"
+#include "upsweep/compiled/cpu.hpp"
+#include "upsweep/core/error.hpp"
+
+namespace upsweep::detail::python {
+namespace {
+
+std::string describe_gpu() {
+  try {
+    const gpu_device device = current_gpu("info");
+    return "device " + std::to_string(device.index) + ", " + std::to_string(device.multiprocessors) +
+           " multiprocessors";
+  } catch (const gpu_error& reason) {
+    const std::string message = reason.what();
+    return "none (" + message.substr(message.find(' ') + 1) + ")";
+  }
+}
+
+/// Messages name a function as Python spells it.
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  const auto raise = [](PyObject* type, const std::exception& error) {
+    constexpr std::string_view scope = "upsweep::";
+    std::string message = error.what();
+    if (message.starts_with(scope)) message.replace(0, scope.size(), "upsweep.");
+    PyErr_SetString(type, message.c_str());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::invalid_argument& error) {
+    raise(PyExc_ValueError, error);
+  } catch (const std::bad_alloc& error) {
+    raise(PyExc_MemoryError, error);
+  } catch (const std::runtime_error& error) {
+    raise(PyExc_RuntimeError, error);
+  }
+}
+
+}  // namespace
+}  // namespace upsweep::detail::python
+
+NB_MODULE(_native, module) {
+  using namespace upsweep::detail;
+  using namespace upsweep::detail::python;
+  nb::register_exception_translator(translate);
+  define_scans(module);
+  define_uses(module);
+  define_shards(module);
+  module.attr("version") = UPSWEEP_VERSION;
+  module.def("limit_threads", [](int limit) { thread_limit = limit; });
+  module.def("usable_threads", [] { return usable_threads(thread_limit); });
+  module.def("simd_target", [] { return simd_targets().front(); });
+  module.def("gpu_available", upsweep::gpu_available);
+  module.def("describe_gpu", describe_gpu);
+}

@@ -1,0 +1,97 @@
+"""An operator with its result's dtype and its initial value, and the array that a scan writes."""
+
+import cmath
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ._libraries import Call
+from ._types import Array, DType, DTypeLike, Number, Operator, Shape
+
+KINDS = {
+    "sum": "biufc",
+    "prod": "biufc",
+    "min": "biuf",
+    "max": "biuf",
+    "and": "biu",
+    "or": "biu",
+    "xor": "biu",
+    "logsumexp": "f",
+}
+
+
+class Fold(NamedTuple):
+    items: Array  # in a type that the kernel reads
+    dtype: DType
+    initial: bytes
+
+
+def check_operator(call: Call, op: object) -> None:
+    if not isinstance(op, str) or op not in KINDS:
+        raise ValueError(call.says(f"op is {op!r}, but must be one of {', '.join(map(repr, KINDS))}"))
+
+
+def plan(
+    call: Call, x: Array, op: Operator, *, is_scan: bool, initial: Number, dtype: DTypeLike = None, out: Array = None
+) -> Fold:
+    check_operator(call, op)
+    given = result = call.dtype(x)
+    if out is not None:
+        call.check_output(out)
+        if out.dtype not in call.dtypes:
+            raise call.unsupported(f"out has the dtype {out.dtype}")
+    if dtype is not None:
+        result = call.parse_dtype(dtype)
+    elif out is not None:
+        result = call.dtype_for_output(given, call.dtype(out))
+    elif op in ("sum", "prod"):
+        result = call.sum_dtype(given, is_scan=is_scan)
+    elif op == "logsumexp" and given.kind in "biu":
+        result = call.float_dtype()
+    if result.kind not in KINDS[op]:
+        raise TypeError(call.says(f"op {op!r} is not defined for {result}"))
+    start = b"" if initial is None else number_bytes(call, initial, result)
+    return Fold(x if given.widens_to(result) else call.cast(x, result), result, start)
+
+
+def number_bytes(call: Call, initial: Number, result: DType) -> bytes:
+    """As the accumulator holds it. Rounding is allowed, but no other loss."""
+    value = call.array("initial", initial).item() if getattr(initial, "shape", None) == () else initial
+    if not isinstance(value, int | float | complex):
+        raise TypeError(call.says(f"initial is {initial!r}, but must be a number"))
+    try:
+        with np.errstate(over="ignore"):
+            held = np.array(value, result.accumulator.name)
+        fits = cmath.isfinite(held.item()) == cmath.isfinite(value) if result.kind in "fc" else held.item() == value
+    except (OverflowError, TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise ValueError(call.says(f"initial is {value!r}, which the result's {result} cannot hold"))
+    return held.tobytes()
+
+
+def write(call: Call, fold: Fold, shape: Shape, out: Array, kernel: Callable[[Array], None]) -> Array:
+    """Has `kernel` fill `out`, by way of a new array if it must, or else a new array."""
+    if out is not None and tuple(out.shape) != shape:
+        raise ValueError(call.says(f"out has the shape {tuple(out.shape)}, but needs {shape}"))
+    if out is not None and call.dtype(out) is fold.dtype and call.writes_directly(out, fold.items):
+        kernel(out)
+        call.mark_written(out)
+        return out
+    fresh = call.empty_like(fold.items, shape, fold.dtype)
+    kernel(fresh)
+    if out is None:
+        return call.result(fresh)
+    out[...] = fresh
+    return out
+
+
+def reduced_shape(given: Shape, axis: int | None, *, keepdims: bool) -> Shape:
+    """Of an array of that shape, given a valid axis."""
+    gone = range(len(given)) if axis is None or not given else (axis % len(given),)
+    return tuple(1 if i in gone else extent for i, extent in enumerate(given) if keepdims or i not in gone)
+
+
+def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+    return (*shape[:axis], extent, *shape[axis + 1 :])

@@ -1,0 +1,38 @@
+"""Finds the library that an array belongs to. None is imported before its user has done so."""
+
+import sys
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+
+from .._types import Array
+from .base import Call
+from .numpy import NumPyCall
+
+__all__ = ["Call", "begin"]
+
+_ARRAY_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array"}
+
+
+@cache
+def _class_for(library: str) -> type[Call]:
+    found: type[Call] = import_module(f"{__name__}.{library}").CALL
+    return found
+
+
+def _call_for(value: object) -> type[Call] | None:
+    if isinstance(value, np.ndarray):
+        return NumPyCall
+    for library, array_class in _ARRAY_CLASSES.items():
+        if isinstance(value, getattr(sys.modules.get(library), array_class, ())):
+            return _class_for(library)
+    return None
+
+
+def begin(function: str, *arguments: Array) -> Call:
+    """Starts a call in the library and on the device of the first argument that is an array."""
+    for argument in arguments:
+        if found := _call_for(argument):
+            return found(function, argument, _call_for)
+    return NumPyCall(function, None, _call_for)

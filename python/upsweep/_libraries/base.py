@@ -1,0 +1,193 @@
+"""What a call needs of its arrays' library, and the checks that are the same for all of them."""
+
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.exceptions import AxisError
+
+from .. import _native
+from .._types import INT64, UINT64, Array, DType, DTypeLike, Shape
+
+_Result = TypeVar("_Result")
+_KIND_NAMES = {"biuf": "real numbers", "biu": "integers", "iu": "integers"}
+
+
+class Call(ABC):
+    """One call of a public function, in one library and on one device."""
+
+    library: ClassVar[str]
+    xp: ClassVar[Any]  # the library's namespace, for the few functions on which all of them agree
+    dtypes: ClassVar[Mapping[Any, DType]]
+    own_dtypes: ClassVar[Mapping[DType, Any]]
+
+    gpu: "_native.Gpu" = ()
+    device: Any = "cpu"
+
+    def __init__(self, function: str, like: Array, call_for: Callable[[object], "type[Call] | None"]) -> None:
+        self.function = function
+        self._call_for = call_for
+        self._locate(like)
+
+    # What each library supplies.
+
+    @abstractmethod
+    def _locate(self, like: Array) -> None:
+        """Sets `device`, and `gpu` if it is one."""
+
+    @abstractmethod
+    def _accept(self, name: str, array: Array) -> Array:
+        """One of the library's own arrays, in a form that `export` takes."""
+
+    @abstractmethod
+    def from_host(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def to_host(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def export(self, array: Array) -> object:
+        """Something with the array's memory that the native module can take through DLPack."""
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: DType) -> Array: ...
+
+    @abstractmethod
+    def cast(self, array: Array, dtype: DType) -> Array: ...
+
+    @abstractmethod
+    def dense(self, array: Array) -> Array:
+        """Contiguous in C order."""
+
+    @abstractmethod
+    def parse_dtype(self, dtype: DTypeLike) -> DType: ...
+
+    @abstractmethod
+    def float_dtype(self) -> DType:
+        """What integers become in a function of real numbers."""
+
+    @abstractmethod
+    def check_output(self, out: Array) -> None:
+        """Refuses an `out` that cannot be written."""
+
+    # Where libraries differ from NumPy.
+
+    def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
+        return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)
+
+    def index_dtype(self) -> DType:
+        return INT64
+
+    def promote(self, first: DType, second: DType) -> DType:
+        return self.dtypes[self.xp.promote_types(self.own_dtypes[first], self.own_dtypes[second])]
+
+    def dtype_for_output(self, dtype: DType, out: DType) -> DType:
+        """What a scan into `out` computes in, if it is not told."""
+        return self.promote(dtype, out)
+
+    def empty_like(self, array: Array, shape: Shape, dtype: DType) -> Array:
+        """For a kernel that takes any strides."""
+        return self.empty(shape, dtype)
+
+    def writes_directly(self, out: Array, source: Array) -> bool:
+        return True
+
+    def mark_written(self, out: Array) -> None:  # noqa: B027
+        """Tells the library that `out` has changed."""
+
+    def result(self, array: Array) -> Array:
+        """What the caller gets of an array that a kernel has written."""
+        return array
+
+    # Arguments.
+
+    def says(self, message: str) -> str:
+        return f"upsweep.{self.function}: {message}"
+
+    def array(self, name: str, value: Array, kinds: str = "biufc") -> Array:
+        """An argument as an array of this call's library and device, with numbers of one of NumPy's kinds."""
+        owner = self._call_for(value)
+        array = self._accept(name, value) if owner is type(self) else self._adopt(name, value, owner)
+        dtype = self.dtypes.get(array.dtype)
+        if dtype is None:
+            raise self.unsupported(f"{name} has the dtype {array.dtype}")
+        if dtype.kind in kinds:
+            return array
+        if owner is None and 0 in array.shape:  # an empty list has no type of its own
+            return self.cast(array, INT64)
+        raise TypeError(self.says(f"{name} has the dtype {dtype}, but must hold {_KIND_NAMES[kinds]}"))
+
+    def _adopt(self, name: str, value: Array, owner: "type[Call] | None") -> Array:
+        if owner is None:
+            return self.from_host(self._on_host(name, value))
+        other = owner(self.function, value, self._call_for)
+        if other.gpu or self.gpu:
+            raise ValueError(
+                self.says(
+                    f"{name} is a {other.library} array on {other.device}, "
+                    f"but the call is on {self.library} arrays on {self.device}"
+                )
+            )
+        return self.from_host(other.to_host(other.array(name, value)))
+
+    def _on_host(self, name: str, value: object) -> Array:
+        host = self._call_for(array := np.asanyarray(value))
+        assert host is not None
+        return host(self.function, array, self._call_for).array(name, array)
+
+    def unsupported(self, what: str) -> TypeError:
+        return TypeError(
+            self.says(f"{what}, which is not supported; use booleans, integers, floats of up to 64 bits or complex")
+        )
+
+    def vector(self, name: str, value: Array, kinds: str = "biufc") -> Array:
+        """A contiguous array of one dimension."""
+        array = self.array(name, value, kinds)
+        if array.ndim != 1:
+            raise ValueError(self.says(f"{name} has the shape {tuple(array.shape)}, but must have one dimension"))
+        return self.dense(array)
+
+    def indices(self, name: str, value: Array) -> Array:
+        """A vector of integers of 32 or 64 bits."""
+        array = self.vector(name, value, "iu")
+        return array if self.dtype(array).size >= 4 else self.cast(array, INT64)
+
+    def floats(self, name: str, value: Array) -> Array:
+        array = self.array(name, value, "biuf")
+        return array if self.dtype(array).kind == "f" else self.cast(array, self.float_dtype())
+
+    def integer(self, name: str, value: Any, least: float = -math.inf, below: float = math.inf) -> int:
+        if isinstance(value, bool) or not hasattr(value, "__index__"):
+            raise TypeError(self.says(f"{name} is {value!r}, but must be an integer"))
+        number = operator.index(value)
+        if not least <= number < below:
+            bound = f"at least {least}" if number < least else f"below {below}"
+            raise ValueError(self.says(f"{name} is {number}, but must be {bound}"))
+        return number
+
+    def along(self, array: Array, axis: int | None) -> tuple[Array, int]:
+        """The array and its axis, counted from 0. As in NumPy, None flattens, and a scalar is a line."""
+        if axis is None or array.ndim == 0:
+            array = self.flat(array)
+        index = 0 if axis is None else self.integer("axis", axis)
+        if not -array.ndim <= index < array.ndim:
+            raise AxisError(index, array.ndim, f"upsweep.{self.function}")
+        return array, index % array.ndim
+
+    # Arrays.
+
+    def dtype(self, array: Array) -> DType:
+        return self.dtypes[array.dtype]
+
+    def flat(self, array: Array) -> Array:
+        return array if array.ndim == 1 else array.reshape(math.prod(array.shape))
+
+    def join(self, arrays: Sequence[Array]) -> Array:
+        return self.xp.concatenate(arrays)
+
+    def run(self, kernel: Callable[..., _Result], *arguments: object) -> _Result:
+        """Calls the native module. Whatever has a shape is an array."""
+        return kernel(self.function, self.gpu, *[self.export(x) if hasattr(x, "shape") else x for x in arguments])

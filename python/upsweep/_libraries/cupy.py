@@ -1,0 +1,46 @@
+"""CuPy: calls go on its current stream, and take memory from its pool."""
+
+import cupy
+
+from .._types import UINT8, Array, DType, Shape
+from .numpy import NumPyLikeCall
+
+
+class CuPyCall(NumPyLikeCall):
+    library = "CuPy"
+    xp = cupy
+
+    def _locate(self, like: Array) -> None:
+        # As in CuPy's own functions, so that the current stream and pool are the right ones.
+        if like.device.id != (current := cupy.cuda.runtime.getDevice()):
+            raise ValueError(self.says(f"an array is on cuda:{like.device.id}, but CuPy's device is cuda:{current}"))
+        self.device = f"cuda:{current}"
+        self.gpu = (cupy.cuda.get_current_stream().ptr, lambda n: self.export(self.empty((n,), UINT8)), False)
+
+    def _accept(self, name: str, array: Array) -> Array:
+        self._locate(array)
+        whole_items = all(stride % array.itemsize == 0 for stride in array.strides)
+        return array if whole_items else array.copy(order="C")
+
+    def from_host(self, array: Array) -> Array:
+        return cupy.asarray(array)
+
+    def to_host(self, array: Array) -> Array:
+        return array.get()
+
+    def export(self, array: Array) -> object:
+        return array.__dlpack__(stream=-1)  # no waiting: the kernel follows on the same stream
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        return cupy.empty(shape, self.own_dtypes[dtype])
+
+    def check_output(self, out: Array) -> None:
+        if not isinstance(out, cupy.ndarray):
+            raise TypeError(self.says(f"out is a {type(out).__name__}, but must be a CuPy array"))
+
+    def writes_directly(self, out: Array, source: Array) -> bool:
+        layouts = [(x.data.ptr, x.shape, x.strides, x.itemsize) for x in (out, source)]
+        return layouts[0] == layouts[1] or not cupy.may_share_memory(out, source)
+
+
+CALL = CuPyCall

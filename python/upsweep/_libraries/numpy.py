@@ -1,0 +1,88 @@
+"""NumPy, and what CuPy has in common with it."""
+
+import sys
+from typing import ClassVar
+
+import numpy as np
+
+from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
+from .base import Call
+
+
+def _is_exportable(array: Array) -> bool:
+    """DLPack has one byte order, and counts strides in items."""
+    flags = array.flags
+    whole_items = flags.forc or all(stride % array.itemsize == 0 for stride in array.strides)
+    return bool(flags.aligned and whole_items and array.dtype.isnative)
+
+
+class NumPyLikeCall(Call):
+    own_dtypes: ClassVar = {dtype: np.dtype(dtype.name) for dtype in ALL if dtype is not BFLOAT16}
+    dtypes: ClassVar = {order: dtype for dtype, own in own_dtypes.items() for order in (own, own.newbyteorder())}
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return array.astype(self.own_dtypes[dtype], copy=False)
+
+    def dense(self, array: Array) -> Array:
+        return array if array.flags.c_contiguous else array.copy(order="C")
+
+    def parse_dtype(self, dtype: DTypeLike) -> DType:
+        if (found := self.dtypes.get(np.dtype(dtype))) is None:
+            raise self.unsupported(f"dtype is {np.dtype(dtype)}")
+        return found
+
+    def float_dtype(self) -> DType:
+        return FLOAT64
+
+
+class NumPyCall(NumPyLikeCall):
+    library = "NumPy"
+    xp = np
+
+    def _locate(self, like: Array) -> None:
+        pass
+
+    def _refuse_masks(self, name: str, array: Array) -> None:
+        if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+            raise TypeError(self.says(f"{name} is a masked array, which is not supported; use its filled() method"))
+
+    def _accept(self, name: str, array: Array) -> Array:
+        if type(array) is not np.ndarray:
+            self._refuse_masks(name, array)
+            array = np.asarray(array)
+        if array.dtype in self.dtypes and not _is_exportable(array):
+            return array.astype(array.dtype.newbyteorder("="), order="C")
+        return array
+
+    def from_host(self, array: Array) -> Array:
+        return array
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def export(self, array: Array) -> object:
+        return array
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        return np.empty(shape, self.own_dtypes[dtype])
+
+    def empty_like(self, array: Array, shape: Shape, dtype: DType) -> Array:
+        return np.empty(shape, self.own_dtypes[dtype], "F" if array.flags.fnc else "C")
+
+    def check_output(self, out: Array) -> None:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(self.says(f"out is a {type(out).__name__}, but must be a NumPy array"))
+        self._refuse_masks("out", out)
+        if not out.flags.writeable:
+            raise ValueError(self.says("out is read-only"))
+
+    def writes_directly(self, out: Array, source: Array) -> bool:
+        if not _is_exportable(out):
+            return False
+        if not np.may_share_memory(out, source):
+            return True
+        layouts = [(x.ctypes.data, x.shape, x.strides, x.itemsize) for x in (out, source)]
+        return layouts[0] == layouts[1]
+
+    def result(self, array: Array) -> Array:
+        return array if array.ndim else array[()]

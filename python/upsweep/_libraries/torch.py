@@ -1,0 +1,88 @@
+"""PyTorch: calls go on its current stream, and take memory from its allocator."""
+
+from typing import ClassVar
+
+import torch
+from torch.autograd import forward_ad
+from torch.utils.dlpack import to_dlpack
+
+from .._types import ALL, BFLOAT16, INT64, UINT8, Array, DType, DTypeLike, Shape
+from .base import Call
+
+
+class TorchCall(Call):
+    library = "PyTorch"
+    xp = torch
+    own_dtypes: ClassVar = {dtype: getattr(torch, dtype.name) for dtype in ALL}
+    dtypes: ClassVar = {own: dtype for dtype, own in own_dtypes.items()}
+
+    def _locate(self, like: Array) -> None:
+        self.device = like.device
+        if like.is_cuda:
+            stream = torch.cuda.current_stream(self.device).cuda_stream
+            self.gpu = (stream, lambda n: self.export(self.empty((n,), UINT8)), False)
+        elif not like.is_cpu:
+            raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
+
+    def _check(self, name: str, tensor: Array) -> None:
+        if tensor.device != self.device:
+            raise ValueError(self.says(f"{name} is on {tensor.device}, but the call is on {self.device}"))
+        if (tensor.requires_grad and torch.is_grad_enabled()) or forward_ad.unpack_dual(tensor).tangent is not None:
+            raise ValueError(self.says(f"{name} requires a gradient; use the operators of upsweep.torch, or detach it"))
+        # A subclass with a dispatch of its own may have no memory, or a meaning for it that we do not know.
+        is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        if is_wrapper or tensor.layout is not torch.strided or tensor.is_nested:
+            kind = type(tensor).__name__ if is_wrapper else "nested tensor" if tensor.is_nested else tensor.layout
+            raise TypeError(self.says(f"{name} is a {kind}, but only plain dense tensors are supported"))
+
+    def _accept(self, name: str, array: Array) -> Array:
+        self._check(name, array)
+        return array.resolve_conj().resolve_neg()  # DLPack has no such flags
+
+    def from_host(self, array: Array) -> Array:
+        return torch.from_numpy(array.copy()).to(self.device)
+
+    def to_host(self, array: Array) -> Array:
+        return (array.float() if self.dtype(array) is BFLOAT16 else array).numpy(force=True)
+
+    def export(self, array: Array) -> object:
+        return to_dlpack(array)  # no waiting: the kernel follows on the same stream
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        return torch.empty(shape, dtype=self.own_dtypes[dtype], device=self.device)
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return array.to(self.own_dtypes[dtype])
+
+    def dense(self, array: Array) -> Array:
+        return array.contiguous()
+
+    def parse_dtype(self, dtype: DTypeLike) -> DType:
+        if not isinstance(dtype, torch.dtype):
+            raise TypeError(self.says(f"dtype is {dtype!r}, but for a tensor it must be a torch.dtype"))
+        if dtype not in self.dtypes:
+            raise self.unsupported(f"dtype is {dtype}")
+        return self.dtypes[dtype]
+
+    def float_dtype(self) -> DType:
+        return self.dtypes[torch.get_default_dtype()]
+
+    def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
+        return INT64 if dtype.kind in "biu" else dtype
+
+    def dtype_for_output(self, dtype: DType, out: DType) -> DType:
+        return out
+
+    def check_output(self, out: Array) -> None:
+        if not isinstance(out, torch.Tensor):
+            raise TypeError(self.says(f"out is a {type(out).__name__}, but must be a tensor"))
+        self._check("out", out)
+
+    def writes_directly(self, out: Array, source: Array) -> bool:
+        return not (out.is_conj() or out.is_neg())
+
+    def mark_written(self, out: Array) -> None:
+        torch.autograd.graph.increment_version(out)  # or a backward pass could use the new values
+
+
+CALL = TorchCall

@@ -1,0 +1,92 @@
+"""Running extremes, and reductions with two results from one pass."""
+
+from typing import Literal
+
+from . import _native
+from ._fold import reduced_shape, with_extent
+from ._libraries import Call, begin
+from ._scans import scan_lines
+from ._types import INT64, UINT64, Array, DType
+
+
+def _running(call: Call, x: Array, op: Literal["min", "max"], axis: int | None, return_indices: bool) -> Array:
+    if not return_indices:
+        return scan_lines(call, x, op, axis)
+    x, axis = call.along(call.array("x", x, "biuf"), axis)
+    values, indices = call.empty(x.shape, call.dtype(x)), call.empty(x.shape, INT64)
+    call.run(_native.two_results, x, values, indices, op, "inclusive", axis)
+    return values, call.result(indices)
+
+
+def measure(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, Array]:
+    x = call.array("x", x, "biuf")
+    lines, index = call.along(x, axis)
+    first = second = call.dtype(x)
+    if name == "moments":
+        first = second = _sums_dtype(first)
+    elif name != "range":
+        second = INT64
+    a, b = (call.empty(with_extent(lines.shape, index, 1), dtype) for dtype in (first, second))
+    call.run(_native.two_results, lines, a, b, name, "total", index)
+    shape = reduced_shape(x.shape, axis, keepdims=keepdims)
+    return call.result(a.reshape(shape)), call.result(b.reshape(shape))
+
+
+def _sums_dtype(dtype: DType) -> DType:
+    return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype.accumulator)
+
+
+def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
+    """The greatest item so far. With `return_indices`, also its index: of equal items, the last.
+
+    A NaN beats every number, and -0 is below +0.
+
+    >>> cummax([1, 3, 2, 3], return_indices=True)
+    (array([1, 3, 3, 3]), array([0, 1, 1, 3]))
+    """
+    return _running(begin("cummax", x), x, "max", axis, return_indices)
+
+
+def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
+    """The least item so far, otherwise as `cummax`.
+
+    >>> cummin([8, 6, 7, 2])
+    array([8, 6, 6, 2])
+    """
+    return _running(begin("cummin", x), x, "min", axis, return_indices)
+
+
+def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The index of the greatest item: of equal ones, the first. A NaN beats every number, and -0 is below +0.
+
+    >>> argmax([[1, 3, 3], [9, 0, 4]], axis=1)
+    array([1, 0])
+    """
+    return measure(begin("argmax", x), x, "max", axis, keepdims)[1]
+
+
+def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The index of the least item, otherwise as `argmax`.
+
+    >>> argmin([4, 2, 2])
+    np.int64(1)
+    """
+    return measure(begin("argmin", x), x, "min", axis, keepdims)[1]
+
+
+def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
+    """The least item and the greatest.
+
+    >>> aminmax([[1, 5], [4, 3]], axis=0)
+    (array([1, 3]), array([4, 5]))
+    """
+    return measure(begin("aminmax", x), x, "range", axis, keepdims)
+
+
+def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
+    """The sum of the items, and that of their squares. Integers are summed in 64 bits, and halves in float32.
+
+    >>> sum_and_squares([1, 2, 3])
+    (np.int64(6), np.int64(14))
+    """
+    return measure(begin("sum_and_squares", x), x, "moments", axis, keepdims)

@@ -1,0 +1,34 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
+# Empty for the CPU. Otherwise the stream, an allocator of bytes on it, and whether the call waits for it.
+Gpu: TypeAlias = tuple[()] | tuple[int, Callable[[int], object], bool]
+
+version: str
+
+def limit_threads(limit: int, /) -> None: ...
+def usable_threads() -> int: ...
+def simd_target() -> str: ...
+def gpu_available() -> bool: ...
+def describe_gpu() -> str: ...
+def on_every_rank(function: str, ranks: object, body: Callable[[object], None], /) -> None: ...
+
+# Each takes the public function's name, a Gpu, and then the arguments of its namesake in python/src.
+lines: Callable[..., None]
+chunk: Callable[..., None]
+segments: Callable[..., None]
+two_results: Callable[..., None]
+recurrence: Callable[..., None]
+select: Callable[..., int]
+sort: Callable[..., None]
+histogram: Callable[..., None]
+bincount: Callable[..., None]
+quantiles: Callable[..., None]
+equalize: Callable[..., None]
+cdf: Callable[..., None]
+offsets: Callable[..., None]
+pack: Callable[..., None]
+csr: Callable[..., None]
+softmax: Callable[..., None]
+quantize: Callable[..., None]
+shard: Callable[..., None]

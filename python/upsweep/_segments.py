@@ -1,0 +1,85 @@
+"""Scans and reductions of the segments of a vector."""
+
+from . import _native
+from ._fold import plan
+from ._libraries import Call, begin
+from ._selection import count_nonzero, count_runs
+from ._types import Array, Number, Operator
+
+
+def segment_offsets(call: Call, offsets: Array) -> Array:
+    """The kernels check their values."""
+    offsets = call.indices("offsets", offsets)
+    if len(offsets) == 0:
+        raise ValueError(call.says("offsets is empty, but has one item more than there are segments"))
+    return offsets
+
+
+def _marks(call: Call, size: int, **ways: Array) -> tuple[str, Array]:
+    given = [way for way, marks in ways.items() if marks is not None]
+    if len(given) != 1:
+        raise TypeError(call.says(f"give exactly one of offsets, flags and keys, not {' and '.join(given) or 'none'}"))
+    (way,) = given
+    if way == "offsets":
+        return way, segment_offsets(call, ways[way])
+    marks = call.vector(way, ways[way], "biuf")
+    if len(marks) != size:
+        raise ValueError(call.says(f"{way} has {len(marks)} items, but x has {size}"))
+    return way, marks
+
+
+def segmented_scan(
+    x: Array,
+    op: Operator = "sum",
+    *,
+    offsets: Array = None,
+    flags: Array = None,
+    keys: Array = None,
+    exclusive: bool = False,
+    initial: Number = None,
+) -> Array:
+    """Scans each segment of the vector `x` from `initial`, with the bits that it would get alone.
+
+    One of three arguments marks the segments. `offsets` go from 0 to `len(x)`, and segment i is
+    `x[offsets[i]:offsets[i + 1]]`. With `flags`, a segment starts at the first item and wherever the flag is not
+    zero. With `keys`, it is a run of equal keys.
+
+    >>> segmented_scan([1, 2, 3, 4], flags=[0, 0, 1, 0])
+    array([1, 3, 3, 7])
+    """
+    call = begin("segmented_scan", x, offsets, flags, keys)
+    x = call.vector("x", x)
+    way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
+    fold = plan(call, x, op, is_scan=True, initial=initial)
+    out = call.empty(x.shape, fold.dtype)
+    call.run(_native.segments, fold.items, out, op, "exclusive" if exclusive else "inclusive", fold.initial, way, marks)
+    return out
+
+
+def segmented_reduce(
+    x: Array,
+    op: Operator = "sum",
+    *,
+    offsets: Array = None,
+    flags: Array = None,
+    keys: Array = None,
+    initial: Number = None,
+) -> Array:
+    """The total of each segment, marked as for `segmented_scan`. A "min" or "max" of an empty one needs `initial`.
+
+    >>> segmented_reduce([5, 6, 7], offsets=[0, 0, 2, 2, 3, 3])
+    array([ 0, 11,  0,  7,  0])
+    """
+    call = begin("segmented_reduce", x, offsets, flags, keys)
+    x = call.vector("x", x)
+    way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
+    fold = plan(call, x, op, is_scan=False, initial=initial)
+    if way == "offsets":
+        count = len(marks) - 1
+    elif way == "flags":
+        count = min(len(x), 1) + count_nonzero(call, marks[1:])
+    else:
+        count = count_runs(call, marks)
+    out = call.empty((count,), fold.dtype)
+    call.run(_native.segments, fold.items, out, op, "total", fold.initial, way, marks)
+    return out

@@ -1,0 +1,102 @@
+"""Compaction. A first pass counts, so that a result has exactly the memory that it needs."""
+
+import math
+
+from . import _native
+from ._libraries import Call, begin
+from ._sorting import sort_rows
+from ._types import BOOL, INT64, Array
+
+
+def count_nonzero(call: Call, vector: Array) -> int:
+    return call.run(_native.select, "indices", vector, vector, None, None)
+
+
+def count_runs(call: Call, vector: Array) -> int:
+    return call.run(_native.select, "runs", vector, vector, None, None)
+
+
+def _items_and_mask(call: Call, x: Array, mask: Array) -> tuple[Array, Array, tuple[int, ...]]:
+    """Both flat, and the shape of what one flag selects."""
+    x, mask = call.array("x", x), call.cast(call.array("mask", mask, "biuf"), BOOL)
+    if mask.shape != x.shape[: mask.ndim]:
+        raise ValueError(call.says(f"mask has the shape {tuple(mask.shape)}, but x has {tuple(x.shape)}"))
+    rest = tuple(x.shape[mask.ndim :])
+    if 0 in rest:
+        raise ValueError(call.says(f"x has the shape {tuple(x.shape)}, so a flag selects no items"))
+    if rest:
+        mask = call.xp.broadcast_to(mask.reshape((*mask.shape, *(1 for _ in rest))), x.shape)
+    return call.dense(call.flat(x)), call.dense(call.flat(mask)), rest
+
+
+def compact(x: Array, mask: Array) -> Array:
+    """`x[mask]`: the items whose flag is not zero, in order. The mask has the shape of `x`, or of its first axes.
+
+    >>> compact([5, 6, 7], [True, False, True])
+    array([5, 7])
+    """
+    call = begin("compact", x, mask)
+    x, mask, rest = _items_and_mask(call, x, mask)
+    out = call.empty((count_nonzero(call, mask) // math.prod(rest), *rest), call.dtype(x))
+    call.run(_native.select, "kept", x, mask, out, None)
+    return out
+
+
+def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
+    """`x[mask]` followed by `x[~mask]`, and the length of the first.
+
+    >>> stable_partition([5, 6, 7], [False, True, False])
+    (array([6, 5, 7]), 1)
+    """
+    call = begin("stable_partition", x, mask)
+    x, mask, rest = _items_and_mask(call, x, mask)
+    out = call.empty((len(x) // math.prod(rest), *rest), call.dtype(x))
+    return out, call.run(_native.select, "partition", x, mask, out, None) // math.prod(rest)
+
+
+def flatnonzero(mask: Array) -> Array:
+    """The indices of the flattened array's items that are not zero.
+
+    >>> flatnonzero([0, 3, 0, -1])
+    array([1, 3])
+    """
+    call = begin("flatnonzero", mask)
+    mask = call.dense(call.flat(call.array("mask", mask, "biuf")))
+    out = call.empty((count_nonzero(call, mask),), INT64)
+    call.run(_native.select, "indices", mask, mask, out, None)
+    return call.result(out)
+
+
+def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
+    shape = (count_runs(call, x),)
+    values, counts = call.empty(shape, call.dtype(x)), call.empty(shape, INT64) if return_counts else None
+    call.run(_native.select, "runs", x, x, values, counts)
+    return values, call.result(counts) if return_counts else None
+
+
+def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
+    """The first item of each run of equal ones in the flattened array, and with `return_counts` the runs' lengths.
+
+    Each NaN is a run of its own.
+
+    >>> unique_consecutive([7, 7, 8, 7], return_counts=True)
+    (array([7, 8, 7]), array([2, 1, 1]))
+    """
+    call = begin("unique_consecutive", x)
+    values, counts = _runs(call, call.dense(call.flat(call.array("x", x, "biuf"))), return_counts)
+    return (values, counts) if return_counts else values
+
+
+def unique(x: Array, *, return_counts: bool = False) -> Array:
+    """The distinct items in ascending order, and with `return_counts` how often each occurs. All NaNs count as one.
+
+    >>> unique([7, 7, 8, 7], return_counts=True)
+    (array([7, 8]), array([3, 1]))
+    """
+    call = begin("unique", x)
+    ordered, _ = sort_rows(call, call.array("x", x, "biuf"), None, descending=False)
+    nans = count_nonzero(call, call.xp.isnan(ordered)) if call.dtype(ordered).kind == "f" else 0
+    values, counts = _runs(call, ordered[: 1 - nans] if nans > 1 else ordered, return_counts)
+    if return_counts and nans > 1:
+        counts = call.join([counts[:-1], call.array("counts", [nans])])
+    return (values, counts) if return_counts else values

@@ -1,0 +1,42 @@
+"""Softmax and its kin."""
+
+from . import _native
+from ._fold import reduced_shape
+from ._libraries import begin
+from ._types import Array
+
+
+def _exponentials(form: str, x: Array, axis: int | None, *, keepdims: bool = False) -> Array:
+    call = begin(form, x)
+    x = call.dense(call.floats("x", x))
+    lines, index = call.along(x, axis)
+    out = call.empty(reduced_shape(x.shape, axis, keepdims=keepdims) if form == "logsumexp" else x.shape, call.dtype(x))
+    call.run(_native.softmax, lines, out, index, form)
+    return call.result(out)
+
+
+def softmax(x: Array, axis: int | None = -1) -> Array:
+    """`exp(x)` over its sum along `axis`, or with None over the sum of all. An item of -inf gives 0, in any line.
+
+    >>> softmax([-np.inf, 1000.0, 1000.0])
+    array([0. , 0.5, 0.5])
+    """
+    return _exponentials("softmax", x, axis)
+
+
+def log_softmax(x: Array, axis: int | None = -1) -> Array:
+    """The logarithm of `softmax`, without underflow.
+
+    >>> log_softmax([0.0, -1000.0])
+    array([    0., -1000.])
+    """
+    return _exponentials("log_softmax", x, axis)
+
+
+def logsumexp(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The logarithm of the sum of `exp(x)`: what `log_softmax` subtracts.
+
+    >>> logsumexp([[1000.0, 1000.0]], axis=1).round(3)
+    array([1000.693])
+    """
+    return _exponentials("logsumexp", x, axis, keepdims=keepdims)

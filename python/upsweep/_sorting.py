@@ -1,0 +1,61 @@
+"""Stable radix sorts."""
+
+from . import _native
+from ._libraries import Call, begin
+from ._types import INT64, Array
+
+
+def sort_rows(
+    call: Call, keys: Array, axis: int | None, *, descending: bool, values: Array = None, by_index: bool = False
+) -> tuple[Array, Array]:
+    """The sorted keys and the sorted values, or `by_index` the indices alone."""
+    keys, index = call.along(keys, axis)
+    last = keys.ndim - 1
+
+    def swapped(array: Array) -> Array:
+        return array if array is None or index == last else call.xp.swapaxes(array, index, last)
+
+    keys = call.dense(swapped(keys))
+    if by_index:
+        indices = call.empty(keys.shape, INT64 if keys.shape[-1] >> 31 else call.index_dtype())
+        call.run(_native.sort, keys, None, None, indices, bool(descending))
+        return None, swapped(indices)
+    sorted_keys, sorted_values = call.empty(keys.shape, call.dtype(keys)), None
+    if values is not None:
+        values = call.dense(swapped(call.along(values, axis)[0]))
+        sorted_values = call.empty(keys.shape, call.dtype(values))
+    call.run(_native.sort, keys, sorted_keys, values, sorted_values, bool(descending))
+    return swapped(sorted_keys), swapped(sorted_values)
+
+
+def sort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
+    """A stable sort in NumPy's order: the two zeros are equal, and NaNs are above infinity.
+
+    >>> sort([2.0, np.nan, -1.0])
+    array([-1.,  2., nan])
+    """
+    call = begin("sort", x)
+    return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending)[0]
+
+
+def argsort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
+    """The indices that `sort` takes the items from. Equal items keep their order, when `descending` too.
+
+    >>> argsort([3, 1, 3], descending=True)
+    array([0, 2, 1])
+    """
+    call = begin("argsort", x)
+    return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending, by_index=True)[1]
+
+
+def sort_pairs(keys: Array, values: Array, axis: int | None = -1, *, descending: bool = False) -> tuple[Array, Array]:
+    """The sorted keys, and the values in the same order. Both have one shape.
+
+    >>> sort_pairs([3, 1, 2], [0.3, 0.1, 0.2])
+    (array([1, 2, 3]), array([0.1, 0.2, 0.3]))
+    """
+    call = begin("sort_pairs", keys, values)
+    keys, values = call.array("keys", keys, "biuf"), call.array("values", values)
+    if values.shape != keys.shape:
+        raise ValueError(call.says(f"values has the shape {tuple(values.shape)}, but keys has {tuple(keys.shape)}"))
+    return sort_rows(call, keys, axis, descending=descending, values=values)
