@@ -1,0 +1,69 @@
+"""The command's input and output, both mapped into memory."""
+
+import mmap
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from numpy.lib.format import open_memmap
+
+from .._types import Array, DTypeLike, Shape
+
+# What NumPy's words mean for the user.
+_CAUSES = {
+    "greater than file size": "it is truncated",
+    "EOF": "it is truncated",
+    "Python objects": "it holds pickled objects",
+    "magic string": "it is a pickle, an .npz archive or some other file that is not .npy",
+}
+
+
+def _map(path: Path, mode: str, **layout: object) -> Array:
+    return open_memmap(path, mode, **layout)  # type: ignore[call-overload]
+
+
+def read(path: Path) -> Array:
+    try:
+        return _map(path, "r")
+    except OSError as error:
+        raise OSError(f"cannot read {path}: {error.strerror or error}") from None
+    except Exception as error:  # NumPy evaluates the header, so a damaged one can raise anything
+        cause = next((cause for words, cause in _CAUSES.items() if words in str(error)), f"it is damaged ({error})")
+        raise ValueError(f"cannot read {path}: {cause}") from None
+
+
+def release(array: Array) -> None:
+    """Lets go of a mapped file's pages. What was written to them is kept."""
+    array.base.madvise(mmap.MADV_DONTNEED)
+
+
+@contextmanager
+def writing(path: Path | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Array]]:
+    """Yields a function that creates the output. If the block ends well, that is moved to `path`, or else printed."""
+    try:
+        target = None if path is None else path.resolve()
+        if target is not None and target.exists() and not target.is_file():
+            raise OSError("it is not a regular file")
+        with TemporaryDirectory(prefix=".upsweep-", dir=None if target is None else target.parent) as folder:
+            draft = Path(folder, "draft.npy")
+
+            def create(shape: Shape, dtype: DTypeLike, is_fortran: bool) -> Array:
+                array = _map(draft, "w+", dtype=dtype, shape=shape, fortran_order=is_fortran)
+                with draft.open("r+b") as file:  # a mapping that meets a full disk is a crash
+                    os.posix_fallocate(file.fileno(), 0, draft.stat().st_size)
+                return array
+
+            yield create
+            if target is None:
+                print(read(draft)[()])
+                return
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(f"cannot write {path or 'the result'}: {error.strerror or error}") from None

@@ -1,0 +1,102 @@
+"""Scans and reductions of an array that is sharded over MPI ranks. This module needs mpi4py.
+
+The array is the ranks' flattened shards in rank order, and its bits depend neither on their number nor on the cuts.
+Calls are collective: every rank gives the same arguments and dtype, and what raises on one rank raises on all.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from . import _native
+from ._fold import plan, write
+from ._libraries import begin
+from ._types import Array, DTypeLike, Number, Operator
+
+__all__ = ["reduce", "scan"]
+
+_Merge = Callable[[Array, Array], None]
+
+
+class _Ranks:
+    """The collectives that the library's protocol needs. Each replaces its message with the reply."""
+
+    def __init__(self, function: str, comm: object) -> None:
+        if not isinstance(comm, MPI.Intracomm):
+            raise TypeError(f"upsweep.{function}: comm is {comm!r}, but must be an intracommunicator of mpi4py")
+        if comm == MPI.COMM_NULL:
+            raise ValueError(f"upsweep.{function}: comm is MPI.COMM_NULL")
+        self._comm, self.rank, self.size = comm, comm.rank, comm.size
+
+    def exclusive_scan(self, message: bytearray, merge: _Merge) -> None:
+        self._reduce_with(self._comm.Exscan, message, merge)
+
+    def all_reduce(self, message: bytearray, merge: _Merge) -> None:
+        self._reduce_with(self._comm.Allreduce, message, merge)
+
+    def broadcast(self, message: bytearray, root: int) -> None:
+        self._comm.Bcast(message, root)
+
+    @staticmethod
+    def _reduce_with(collective: Callable[..., None], message: bytearray, merge: _Merge) -> None:
+        def combine(earlier: Any, later: Any, _: MPI.Datatype) -> None:
+            merge(np.frombuffer(earlier, np.uint8), np.frombuffer(later, np.uint8))
+
+        whole = MPI.BYTE.Create_contiguous(len(message)).Commit()  # so that MPI never splits it
+        op = MPI.Op.Create(combine, commute=False)
+        try:
+            collective([bytes(message), 1, whole], [message, 1, whole], op)
+        finally:
+            op.Free()
+            whole.Free()
+
+
+def _across(
+    function: str, comm: MPI.Intracomm, x: Array, op: Operator, form: str, initial: Number, dtype: DTypeLike, out: Array
+) -> Array:
+    result = None
+
+    def own_part(ranks: object) -> None:
+        nonlocal result
+        call = begin(function, x)
+        items = call.dense(call.flat(call.array("x", x)))
+        fold = plan(call, items, op, is_scan=form != "total", initial=initial, dtype=dtype, out=out)
+
+        def kernel(y: Array) -> None:
+            call.run(_native.shard, ranks, fold.items, y, op, form, fold.initial)
+
+        result = write(call, fold, () if form == "total" else tuple(items.shape), out, kernel)
+
+    _native.on_every_rank(function, _Ranks(function, comm), own_part)
+    return result
+
+
+def scan(
+    x: Array,
+    comm: MPI.Intracomm,
+    op: Operator = "sum",
+    *,
+    exclusive: bool = False,
+    initial: Number = None,
+    dtype: DTypeLike = None,
+    out: Array = None,
+) -> Array:
+    """This rank's part of `upsweep.scan` of the whole array. `out` is contiguous, and may be `x`.
+
+    >>> scan([4, 7, 2], MPI.COMM_SELF, exclusive=True)
+    array([ 0,  4, 11])
+    """
+    return _across("mpi.scan", comm, x, op, "exclusive" if exclusive else "inclusive", initial, dtype, out)
+
+
+def reduce(
+    x: Array, comm: MPI.Intracomm, op: Operator = "sum", *, initial: Number = None, dtype: DTypeLike = None
+) -> Array:
+    """`upsweep.reduce` of the whole array, on every rank.
+
+    >>> reduce([4, 7, 2], MPI.COMM_SELF, "max")
+    np.int64(7)
+    """
+    return _across("mpi.reduce", comm, x, op, "total", initial, dtype, None)
