@@ -86,6 +86,8 @@ operand call::describe(const char* name, const input_array& array) {
 
   const auto* const type = std::ranges::find(elements, array.dtype(), &element::described);
   if (type == elements.end()) fail(function, "%s has a dtype that is not supported", name);
+  if (array.ndim() > max_rank)
+    fail(function, "%s has %zu dimensions, but the limit is %d", name, array.ndim(), max_rank);
   operand found{name,
                 const_cast<void*>(array.data()),
                 static_cast<dtype>(type - elements.begin()),

@@ -2,7 +2,7 @@
 
 from . import _native
 from ._fold import plan, reduced_shape, with_extent, write
-from ._libraries import Call, begin
+from ._libraries import CALLS_BY_TYPE, Call, begin
 from ._types import Array, DTypeLike, Number, Operator
 
 
@@ -24,6 +24,22 @@ def scan_lines(
     return write(
         call, fold, shape, out, lambda y: call.run(_native.lines, fold.items, y, op, form, axis, reverse, fold.initial)
     )
+
+
+def _plain_scan(function: str, x: Array, op: Operator, axis: int | None, dtype: DTypeLike, out: Array) -> Array:
+    """An inclusive "sum" or "prod". On a short array the checks would take longer than the scan, so it tries without.
+
+    The library refuses bad arguments before it writes. The full path then mends them, or names the fault.
+    """
+    if dtype is None and (library := CALLS_BY_TYPE.get(type(x))):
+        try:
+            if (x.ndim == 1 if axis is None else type(axis) is int) and (ready := library.shortcut(x, out)):
+                y, gpu, items, totals = ready
+                _native.lines(function, gpu, items, totals, op, "inclusive", axis or 0, False, b"")
+                return y
+        except (BufferError, RuntimeError, TypeError, ValueError):
+            pass
+    return scan_lines(begin(function, x), x, op, axis, dtype, out)
 
 
 def scan(
@@ -48,6 +64,8 @@ def scan(
     array([[5, 5, 2],
            [4, 3, 0]])
     """
+    if op in ("sum", "prod") and not (exclusive or reverse) and initial is None:
+        return _plain_scan("scan", x, op, axis, dtype, out)
     form = "exclusive" if exclusive else "inclusive"
     return scan_lines(begin("scan", x), x, op, axis, dtype, out, form=form, reverse=bool(reverse), initial=initial)
 
@@ -85,7 +103,7 @@ def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arra
     >>> cumsum(np.array([200, 100, 250], np.uint8))
     array([200, 300, 550], dtype=uint64)
     """
-    return scan_lines(begin("cumsum", a), a, "sum", axis, dtype, out)
+    return _plain_scan("cumsum", a, "sum", axis, dtype, out)
 
 
 def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
@@ -94,7 +112,7 @@ def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arr
     >>> cumprod([1, 2, 3, 4])
     array([ 1,  2,  6, 24])
     """
-    return scan_lines(begin("cumprod", a), a, "prod", axis, dtype, out)
+    return _plain_scan("cumprod", a, "prod", axis, dtype, out)
 
 
 def _cumulative(

@@ -16,17 +16,18 @@ def count_runs(call: Call, vector: Array) -> int:
     return call.run(_native.select, "runs", vector, vector, None, None)
 
 
-def _items_and_mask(call: Call, x: Array, mask: Array) -> tuple[Array, Array, tuple[int, ...]]:
-    """Both flat, and the shape of what one flag selects."""
+def _select(call: Call, what: str, x: Array, mask: Array) -> tuple[Array, int]:
+    """The result, and the number of flags that are set."""
     x, mask = call.array("x", x), call.cast(call.array("mask", mask, "biuf"), BOOL)
     if mask.shape != x.shape[: mask.ndim]:
         raise ValueError(call.says(f"mask has the shape {tuple(mask.shape)}, but x has {tuple(x.shape)}"))
-    rest = tuple(x.shape[mask.ndim :])
-    if 0 in rest:
-        raise ValueError(call.says(f"x has the shape {tuple(x.shape)}, so a flag selects no items"))
+    rest, flags = tuple(x.shape[mask.ndim :]), call.dense(call.flat(mask))
+    count = count_nonzero(call, flags)
+    out = call.empty((count if what == "kept" else len(flags), *rest), call.dtype(x))
     if rest:
-        mask = call.xp.broadcast_to(mask.reshape((*mask.shape, *(1 for _ in rest))), x.shape)
-    return call.dense(call.flat(x)), call.dense(call.flat(mask)), rest
+        flags = call.dense(call.flat(call.xp.broadcast_to(flags[:, None], (len(flags), math.prod(rest)))))
+    call.run(_native.select, what, call.dense(call.flat(x)), flags, out, None)
+    return out, count
 
 
 def compact(x: Array, mask: Array) -> Array:
@@ -35,11 +36,7 @@ def compact(x: Array, mask: Array) -> Array:
     >>> compact([5, 6, 7], [True, False, True])
     array([5, 7])
     """
-    call = begin("compact", x, mask)
-    x, mask, rest = _items_and_mask(call, x, mask)
-    out = call.empty((count_nonzero(call, mask) // math.prod(rest), *rest), call.dtype(x))
-    call.run(_native.select, "kept", x, mask, out, None)
-    return out
+    return _select(begin("compact", x, mask), "kept", x, mask)[0]
 
 
 def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
@@ -48,10 +45,7 @@ def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
     >>> stable_partition([5, 6, 7], [False, True, False])
     (array([6, 5, 7]), 1)
     """
-    call = begin("stable_partition", x, mask)
-    x, mask, rest = _items_and_mask(call, x, mask)
-    out = call.empty((len(x) // math.prod(rest), *rest), call.dtype(x))
-    return out, call.run(_native.select, "partition", x, mask, out, None) // math.prod(rest)
+    return _select(begin("stable_partition", x, mask), "partition", x, mask)
 
 
 def flatnonzero(mask: Array) -> Array:

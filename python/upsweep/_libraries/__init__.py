@@ -1,8 +1,8 @@
 """Finds the library that an array belongs to. None is imported before its user has done so."""
 
 import sys
-from functools import cache
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -10,23 +10,21 @@ from .._types import Array
 from .base import Call
 from .numpy import NumPyCall
 
-__all__ = ["Call", "begin"]
+__all__ = ["CALLS_BY_TYPE", "Call", "begin"]
+
+CALLS_BY_TYPE: dict[type, type[Call]] = {np.ndarray: NumPyCall}
+"""For the libraries' own array classes that have been met, and not for their subclasses."""
 
 _ARRAY_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array"}
-
-
-@cache
-def _class_for(library: str) -> type[Call]:
-    found: type[Call] = import_module(f"{__name__}.{library}").CALL
-    return found
 
 
 def _call_for(value: object) -> type[Call] | None:
     if isinstance(value, np.ndarray):
         return NumPyCall
     for library, array_class in _ARRAY_CLASSES.items():
-        if isinstance(value, getattr(sys.modules.get(library), array_class, ())):
-            return _class_for(library)
+        own: Any = getattr(sys.modules.get(library), array_class, ())
+        if isinstance(value, own):
+            return CALLS_BY_TYPE.get(own) or CALLS_BY_TYPE.setdefault(own, import_module(f"{__name__}.{library}").CALL)
     return None
 
 

@@ -13,6 +13,7 @@ from .. import _native
 from .._types import INT64, UINT64, Array, DType, DTypeLike, Shape
 
 _Result = TypeVar("_Result")
+Shortcut = tuple[Array, "_native.Gpu", object, object]  # the result, where to run, and the two arrays exported
 _KIND_NAMES = {"biuf": "real numbers", "biu": "integers", "iu": "integers"}
 
 
@@ -74,6 +75,11 @@ class Call(ABC):
         """Refuses an `out` that cannot be written."""
 
     # Where libraries differ from NumPy.
+
+    @staticmethod
+    def shortcut(x: Array, out: Array) -> Shortcut | None:
+        """Prepares a running sum or product of a plain array in the least time. None leaves it to the full checks."""
+        return None
 
     def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
         return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)

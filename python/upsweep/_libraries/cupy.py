@@ -2,8 +2,18 @@
 
 import cupy
 
-from .._types import UINT8, Array, DType, Shape
-from .numpy import NumPyLikeCall
+from .. import _native
+from .._types import Array, DType, Shape
+from .base import Shortcut
+from .numpy import SUM_DTYPES, NumPyLikeCall
+
+
+def _export(array: Array) -> object:
+    return array.__dlpack__(stream=-1)  # no waiting: the kernel follows on the same stream
+
+
+def _gpu() -> "_native.Gpu":
+    return cupy.cuda.get_current_stream().ptr, lambda n: _export(cupy.empty(n, cupy.uint8)), False
 
 
 class CuPyCall(NumPyLikeCall):
@@ -15,7 +25,15 @@ class CuPyCall(NumPyLikeCall):
         if like.device.id != (current := cupy.cuda.runtime.getDevice()):
             raise ValueError(self.says(f"an array is on cuda:{like.device.id}, but CuPy's device is cuda:{current}"))
         self.device = f"cuda:{current}"
-        self.gpu = (cupy.cuda.get_current_stream().ptr, lambda n: self.export(self.empty((n,), UINT8)), False)
+        self.gpu = _gpu()
+
+    @staticmethod
+    def shortcut(x: Array, out: Array) -> Shortcut | None:
+        dtype = SUM_DTYPES.get(x.dtype)
+        if out is not None or dtype is None or not x.flags.c_contiguous or x.device.id != cupy.cuda.runtime.getDevice():
+            return None
+        y = cupy.empty(x.shape, dtype)
+        return y, _gpu(), _export(x), _export(y)
 
     def _accept(self, name: str, array: Array) -> Array:
         self._locate(array)
@@ -29,7 +47,7 @@ class CuPyCall(NumPyLikeCall):
         return array.get()
 
     def export(self, array: Array) -> object:
-        return array.__dlpack__(stream=-1)  # no waiting: the kernel follows on the same stream
+        return _export(array)
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
         return cupy.empty(shape, self.own_dtypes[dtype])

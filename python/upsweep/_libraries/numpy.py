@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
-from .base import Call
+from .base import Call, Shortcut
 
 
 def _is_exportable(array: Array) -> bool:
@@ -14,6 +14,9 @@ def _is_exportable(array: Array) -> bool:
     flags = array.flags
     whole_items = flags.forc or all(stride % array.itemsize == 0 for stride in array.strides)
     return bool(flags.aligned and whole_items and array.dtype.isnative)
+
+
+SUM_DTYPES = {np.dtype(code): np.zeros(0, code).cumsum().dtype for code in "bhilBHILefdFD"}
 
 
 class NumPyLikeCall(Call):
@@ -42,6 +45,16 @@ class NumPyCall(NumPyLikeCall):
     def _locate(self, like: Array) -> None:
         pass
 
+    @staticmethod
+    def shortcut(x: Array, out: Array) -> Shortcut | None:
+        if (dtype := SUM_DTYPES.get(x.dtype)) is None or not x.flags.c_contiguous:
+            return None
+        if out is None:
+            out = np.empty(x.shape, dtype)
+        elif type(out) is not np.ndarray or out.dtype is not x.dtype or not out.flags.carray:
+            return None
+        return out, (), x, out
+
     def _refuse_masks(self, name: str, array: Array) -> None:
         if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
             raise TypeError(self.says(f"{name} is a masked array, which is not supported; use its filled() method"))
@@ -52,6 +65,8 @@ class NumPyCall(NumPyLikeCall):
             array = np.asarray(array)
         if array.dtype in self.dtypes and not _is_exportable(array):
             return array.astype(array.dtype.newbyteorder("="), order="C")
+        if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:  # Pillow's True is 255
+            return np.asarray(array.view(np.uint8) != 0)
         return array
 
     def from_host(self, array: Array) -> Array:

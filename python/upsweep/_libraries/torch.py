@@ -6,8 +6,23 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
-from .._types import ALL, BFLOAT16, INT64, UINT8, Array, DType, DTypeLike, Shape
-from .base import Call
+from .. import _native
+from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape
+from .base import Call, Shortcut
+
+_SUM_DTYPES = {
+    getattr(torch, dtype.name): getattr(torch, dtype.name) if dtype.kind == "f" else torch.int64
+    for dtype in ALL
+    if dtype.kind != "c"  # which may be lazily conjugated
+}
+
+
+def _gpu_of(tensor: Array) -> "_native.Gpu":
+    if not tensor.is_cuda:
+        return ()
+    # The public way builds a Stream object, which takes about as long as a launch.
+    stream = torch._C._cuda_getCurrentRawStream(tensor.get_device())
+    return stream, lambda n: to_dlpack(tensor.new_empty(n, dtype=torch.uint8)), False
 
 
 class TorchCall(Call):
@@ -17,12 +32,19 @@ class TorchCall(Call):
     dtypes: ClassVar = {own: dtype for dtype, own in own_dtypes.items()}
 
     def _locate(self, like: Array) -> None:
-        self.device = like.device
-        if like.is_cuda:
-            stream = torch.cuda.current_stream(self.device).cuda_stream
-            self.gpu = (stream, lambda n: self.export(self.empty((n,), UINT8)), False)
-        elif not like.is_cpu:
+        self.device, self.gpu = like.device, _gpu_of(like)
+        if not self.gpu and not like.is_cpu:
             raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
+
+    @staticmethod
+    def shortcut(x: Array, out: Array) -> Shortcut | None:
+        dtype = _SUM_DTYPES.get(x.dtype)
+        if out is not None or dtype is None or x.requires_grad or x.is_neg() or not x.is_contiguous():
+            return None
+        if forward_ad.unpack_dual(x).tangent is not None:
+            return None
+        y = torch.empty_like(x, dtype=dtype)
+        return y, _gpu_of(x), to_dlpack(x), to_dlpack(y)
 
     def _check(self, name: str, tensor: Array) -> None:
         if tensor.device != self.device:
@@ -46,7 +68,10 @@ class TorchCall(Call):
         return (array.float() if self.dtype(array) is BFLOAT16 else array).numpy(force=True)
 
     def export(self, array: Array) -> object:
-        return to_dlpack(array)  # no waiting: the kernel follows on the same stream
+        try:
+            return to_dlpack(array)  # no waiting: the kernel follows on the same stream
+        except RuntimeError as error:
+            raise TypeError(self.says("a tensor has no memory of its own, as inside vmap or jvp")) from error
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
         return torch.empty(shape, dtype=self.own_dtypes[dtype], device=self.device)

@@ -1,0 +1,46 @@
+import os
+from collections import namedtuple
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import upsweep
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # three libraries share the GPU
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+Library = namedtuple("Library", "name is_gpu put get")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not upsweep._native.gpu_available():
+        pytest.skip("there is no GPU")
+
+
+def _library(name, device):
+    module = pytest.importorskip(name)
+    if name == "torch":
+        return lambda x: module.from_numpy(np.array(x)).to(device), lambda x: x.numpy(force=True)
+    if name == "cupy":
+        return module.asarray, module.asnumpy
+    return lambda x: module.device_put(np.array(x), module.devices(device)[0]), np.asarray
+
+
+@pytest.fixture(
+    params=[
+        "torch-cpu",
+        "jax-cpu",
+        *(pytest.param(f"{name}-cuda", marks=pytest.mark.gpu) for name in ("torch", "cupy", "jax")),
+    ]
+)
+def library(request):
+    """A library other than NumPy on one device, with the ways there and back."""
+    name, device = request.param.split("-")
+    return Library(name, device == "cuda", *_library(name, device))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param

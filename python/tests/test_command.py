@@ -1,0 +1,141 @@
+"""The command, as a user runs it."""
+
+import io
+import os
+import pickle
+import pty
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import upsweep as up
+from definition import assert_same, noise
+from strategies import arrays
+from upsweep._command import main, tiles
+
+COMMAND = [sys.executable, "-m", "upsweep"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # pytest keeps its own handlers
+    yield
+    up.set_num_threads(None)
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(tiles, "TILE", 150)
+    monkeypatch.setattr(tiles, "LEAST_WIDTH", 4)
+
+
+def computed(x, *arguments):
+    np.save("in.npy", x)
+    assert main([*arguments, "in.npy", "-o", "out.npy"]) == 0
+    return np.load("out.npy")
+
+
+@given(x=arrays(), data=st.data(), exclusive=st.booleans())
+def test_tiles_give_the_bits_of_one_call(small_tiles, x, data, exclusive):
+    axis = data.draw(st.none() | st.integers(-max(x.ndim, 1), max(x.ndim - 1, 0)))
+    options = [] if axis is None else ["--axis", str(axis)]
+    assert_same(computed(x, "reduce", *options), up.reduce(x, axis=axis))
+    assert_same(computed(x, "scan", *options, *["--exclusive"] * exclusive), up.scan(x, axis=axis, exclusive=exclusive))
+
+
+def test_options(small_tiles, device):
+    x, where = noise((300, 7), np.uint8), ["--device", device, "--threads", "1"]
+    expected = up.scan(x, "max", axis=0, exclusive=True, initial=9)
+    assert_same(computed(x, "scan", "--op=max", "--axis=0", "--exclusive", "--initial=9", *where), expected)
+    assert_same(computed(x, "reduce", *where), x.sum())
+    assert_same(computed(x, "sort", *where), np.sort(x))
+    assert_same(computed(x, "sort", "--axis=0", *where), np.sort(x, 0))
+
+
+def test_without_an_output_it_prints(capsys):
+    np.save("in.npy", [3, 1, 2])
+    assert [main([command, "in.npy"]) for command in ("scan", "reduce", "sort")] == [0, 0, 0]
+    assert capsys.readouterr() == ("[3 4 6]\n6\n[1 2 3]\n", "")
+
+
+def test_the_output_may_be_the_input_and_keeps_its_mode(tmp_path):
+    np.save("in.npy", [1, 2])
+    (tmp_path / "in.npy").chmod(0o640)
+    assert main(["scan", "in.npy", "-o", "in.npy"]) == 0
+    assert (np.load("in.npy").tolist(), (tmp_path / "in.npy").stat().st_mode & 0o777) == ([1, 3], 0o640)
+
+
+def saved(x, save=np.save):
+    save(file := io.BytesIO(), x)
+    return file.getvalue()
+
+
+GOOD = saved(np.ones(100))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (None, [], "in.npy: No such file"),
+        (b"", [], "truncated"),
+        (GOOD[:40], [], "truncated"),
+        (GOOD[:-1], [], "truncated"),
+        (GOOD.replace(b"'shape': (", b"'shape': ["), [], "damaged"),
+        (pickle.dumps([1, 2]), [], "pickle"),
+        (saved(np.array([{}])), [], "pickled"),
+        (saved(np.ones(2), np.savez), [], ".npz"),
+        (saved(np.array(["a"])), [], "<U1"),
+        (GOOD, ["--axis", "1"], "axis 1 is out of bounds"),
+        (GOOD, ["--op", "xor"], "not defined for float64"),
+        (GOOD, ["--op", "min", "--exclusive"], "initial"),
+        (GOOD, ["--threads", "0"], "--threads is 0"),
+        (GOOD, ["-o", "nowhere/out.npy"], "cannot write nowhere/out.npy: No such file"),
+        (GOOD, ["-o", "."], "not a regular file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failure_is_one_line_and_changes_nothing(tmp_path, capsys, content, options, words):
+    if content is not None:
+        (tmp_path / "in.npy").write_bytes(content)
+    (tmp_path / "out.npy").write_text("earlier")
+    assert main(["scan", "in.npy", "-o", "out.npy", *options]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert words in line
+    assert (tmp_path / "out.npy").read_text() == "earlier"
+    assert {path.name for path in tmp_path.iterdir()} <= {"in.npy", "out.npy"}
+
+
+@pytest.mark.skipif(up._native.gpu_available(), reason="there is a GPU")
+def test_a_missing_gpu_is_an_error(capsys):
+    np.save("in.npy", [1])
+    assert main(["scan", "in.npy", "--device", "gpu"]) == 1
+    assert "a GPU was asked for, but there is none" in capsys.readouterr().err
+
+
+def test_a_signal_leaves_no_output(tmp_path):
+    np.save("in.npy", [1])
+    stops_midway = (
+        "import signal, upsweep._command as c;"
+        "c.tiles.release = lambda _: signal.raise_signal(signal.SIGTERM);"
+        "c.main(['scan', 'in.npy', '-o', 'out.npy'])"
+    )
+    assert subprocess.run([sys.executable, "-c", stops_midway]).returncode == 128 + signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["in.npy"]
+
+
+def test_a_terminal_gets_a_progress_bar():
+    np.save("in.npy", [1])
+    screen, terminal = pty.openpty()
+    subprocess.run([*COMMAND, "scan", "in.npy", "-o", "out.npy"], stderr=terminal, check=True)
+    assert b"#] 100%" in os.read(screen, 1000)
+
+
+def test_info():
+    lines = subprocess.check_output([*COMMAND, "info"], text=True).splitlines()
+    assert [line.split()[0] for line in lines] == ["upsweep", "CPU:", "GPU:", "Packages:"]

@@ -1,0 +1,162 @@
+"""PyTorch, CuPy and JAX give the bits of NumPy's result, in their own arrays."""
+
+import numpy as np
+import pytest
+
+import upsweep as up
+from definition import assert_same, noise
+
+X, LONG = noise((37, 300)), noise(100_003)
+KEYS = np.abs(LONG * 9).astype(np.int32)
+OFFSETS = np.array([0, 0, 7, 5000, 5000, len(LONG)], np.int32)
+
+
+def in_chunks(x):
+    scanner = up.Scanner()
+    return scanner.feed(x[:777]), scanner.feed(x[777:]), scanner.total()
+
+
+EXACT = {
+    "flat": (up.cumsum, LONG),
+    "rows": (lambda x: up.cumsum(x, 1), X),
+    "columns": (lambda x: up.scan(x, axis=0, exclusive=True, reverse=True, initial=2), X),
+    "transposed": (lambda x: (up.cumsum(x.T, 1), up.cumsum(x.T), up.cumprod(x[:, ::3], 0)), X),
+    "complete": (lambda x: up.cumulative_sum(x, axis=1, include_initial=True), X),
+    "halves": (up.cumsum, X.astype(np.float16)),
+    "complex": (up.cumsum, noise(999, np.complex64)),
+    "empty": (lambda x: (up.cumsum(x, 0), up.reduce(x, axis=0), up.sort(x)), X[:0]),
+    "scalar": (up.cumsum, X[0, 0]),
+    "reduce": (lambda x: (up.reduce(x), up.reduce(x, "max"), up.reduce(x, axis=0)), X),
+    "cummax": (lambda x: (up.cummax(x), *up.cummin(x, 1, return_indices=True)), X),
+    "measures": (lambda x: (up.argmax(x, 0), up.argmin(x), *up.aminmax(x), *up.sum_and_squares(x, 1)), X),
+    "chunks": (in_chunks, LONG),
+    "offsets": (lambda x, o: (up.segmented_scan(x, offsets=o), up.segmented_reduce(x, offsets=o)), LONG, OFFSETS),
+    "keys": (lambda x, k: (up.segmented_scan(x, keys=k), up.segmented_reduce(x, keys=k)), LONG, KEYS),
+    "flags": (lambda x: up.segmented_reduce(x, flags=x > 2), LONG),
+    "compact": (lambda x: (up.compact(x, x > 0), up.compact(x, x[:, 0] > 0), up.flatnonzero(x > 0)), X),
+    "partition": (lambda x: up.stable_partition(x, x > 0)[0], X),
+    "unique": (lambda x: up.unique(x, return_counts=True), np.float32([2, np.nan, 2, 1, np.nan])),
+    "runs": (lambda x: up.unique_consecutive(x, return_counts=True), KEYS),
+    "sort": (lambda x: (up.sort(x), up.argsort(x, 0), *up.sort_pairs(x, -x, None)), X),
+    "histogram": (lambda x: (*up.histogram(x, 33), up.histogram(x, [-1, 0, 2])[0]), LONG),
+    "bincount": (up.bincount, KEYS),
+    "quantiles": (lambda counts: up.histogram_quantiles(counts, [0, 10, 40], [0.25, 0.5]), np.int32([1, 3])),
+    "equalize": (up.equalize, noise((50, 60), np.uint8) // 3),
+    "cdf": (lambda x: up.cdf(x, axis=1), np.abs(X)),
+    "sparse": (lambda x, k: (up.offsets(k), *up.coo_to_csr(k, k, x, 999), *up.pack(x, k[:9], k[:9])), LONG, KEYS),
+    "recurrence": (lambda a, b: up.linear_recurrence(a, b, axis=0, initial=b[0]), np.tanh(X[1]), X),
+    "packed": (lambda b, o: up.linear_recurrence(0.9, b, offsets=o, reverse=True), LONG, OFFSETS),
+    "quantize": (lambda x: (*up.quantize(x, bits=4), up.dequantize(*up.quantize(x, symmetric=False))), X),
+}
+
+
+def results(function, arguments):
+    found = function(*arguments)
+    return found if isinstance(found, tuple) else (found,)
+
+
+@pytest.mark.parametrize("case", EXACT)
+def test_the_bits_are_those_of_numpy(library, case):
+    function, *arguments = EXACT[case]
+    own = [library.put(x) for x in arguments]
+    for found, expected in zip(results(function, own), results(function, arguments), strict=True):
+        assert (type(found), found.device) == (type(own[0]), own[0].device)
+        assert_same(library.get(found), library.get(library.put(expected)))
+
+
+@pytest.mark.parametrize("function", [up.softmax, up.log_softmax, up.logsumexp, up.logcumsumexp])
+def test_exponentials_are_close_to_those_of_numpy(library, function):
+    np.testing.assert_allclose(library.get(function(library.put(X), 1)), function(X, 1), rtol=4e-5, atol=2e-5)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "int32", "float16", "float32", "complex64"])
+def test_promotion_is_the_library_s_own(library, dtype):
+    x = library.put(np.array([100, 100, 0, 1]).astype(dtype))
+    for found, expected in (up.cumsum(x, 0), x.cumsum(0)), (up.reduce(x), x.sum()):
+        assert_same(library.get(found), library.get(expected))
+
+
+def test_errors_in_the_data_are_raised(library):
+    with pytest.raises(ValueError, match="offsets"):
+        up.segmented_scan(library.put(LONG[:3]), offsets=library.put(np.int32([0, 2, 1, 3])))
+    with pytest.raises(ValueError, match="negative"):
+        up.cdf(library.put(X))
+
+
+def test_out(library):
+    x = library.put(X)
+    if library.name == "jax":
+        with pytest.raises(TypeError, match="cannot be changed"):
+            up.cumsum(x, 0, out=x)
+    else:
+        assert up.cumsum(x, 0, out=x) is x
+        assert_same(library.get(x), up.cumsum(X, 0))
+
+
+def test_libraries_mix_only_on_the_cpu(library):
+    x = library.put(LONG)
+    if library.is_gpu:
+        with pytest.raises(ValueError, match="mask is a NumPy array on cpu"):
+            up.compact(x, LONG > 0)
+    else:
+        assert_same(library.get(up.compact(x, LONG > 0)), LONG[LONG > 0])
+
+
+def test_what_pytorch_hides_from_dlpack():
+    torch = pytest.importorskip("torch")
+    up.cumsum(torch.ones(2))  # later tensors are offered the shortcut
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(ValueError, match="requires a gradient"):
+        up.cumsum(torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+    z = torch.tensor([1 + 2j, 3 - 1j])
+    assert up.cumsum(z.conj()).tolist() == [1 - 2j, 4 - 1j]
+    assert up.cumsum(z.conj().imag).tolist() == [-2, -1]
+    assert up.cumsum(torch.ones(1000, dtype=torch.bfloat16))[-1] == 1000
+    with pytest.raises(ValueError, match=r"requires a gradient; use the operators of upsweep\.torch"):
+        up.cumsum(torch.ones(2, requires_grad=True))
+    with pytest.raises(TypeError, match="sparse"):
+        up.cumsum(torch.ones(2).to_sparse())
+    with pytest.raises(ValueError, match="meta"):
+        up.cumsum(torch.ones(2, device="meta"))
+    with pytest.raises(TypeError, match="vmap"):
+        torch.vmap(up.cumsum)(torch.ones(2, 2))
+
+
+def test_pytorch_learns_that_out_has_changed():
+    torch = pytest.importorskip("torch")
+    weight, x = torch.ones(2, requires_grad=True), torch.ones(2)
+    loss = (weight * x).sum()
+    up.cumsum(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_jax_tracers_are_refused_and_64_bits_are_kept():
+    jax = pytest.importorskip("jax")
+    with pytest.raises(TypeError, match="tracer"):
+        jax.jit(up.cumsum)(jax.numpy.ones(2))
+    with jax.enable_x64(True):
+        assert_same(up.cumsum(jax.numpy.asarray(LONG, float)), up.cumsum(LONG, dtype=float))
+
+
+def test_jax_results_share_no_memory():
+    jnp = pytest.importorskip("jax.numpy")
+    totals = [up.reduce(jnp.full(shape, 1.0), axis=0) for shape in [(2,), (3,), (4, 1), (5, 1)]]
+    assert [total.item() for total in totals] == [2, 3, 4, 5]
+    assert (jnp.zeros(()).item(), jnp.zeros(1).item()) == (0, 0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["torch", "cupy"])
+def test_a_call_is_ordered_on_a_side_stream(name):
+    xp = pytest.importorskip(name)
+    where = {"device": "cuda"} if name == "torch" else {}
+    x, busy = xp.asarray(LONG, **where), xp.ones((8192, 8192), dtype=xp.float32, **where)
+    filled, stream = xp.zeros_like(x), xp.cuda.Stream() if name == "torch" else xp.cuda.Stream(non_blocking=True)
+    (xp.cuda.synchronize if name == "torch" else xp.cuda.runtime.deviceSynchronize)()
+    for _ in range(2):  # the first round loads kernels, which waits for the device
+        with stream:
+            filled *= 0
+            filled += x * (busy @ busy)[0, 0] / 8192
+            y = up.cumsum(filled) * 2
+        stream.synchronize()
+        assert y.tolist() == (up.cumsum(LONG) * 2).tolist()
