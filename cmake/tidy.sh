@@ -19,5 +19,8 @@ fi
 case $source in
   *.cu) flags+=(-x cuda --cuda-host-only --cuda-path="$toolkit" -Wno-unknown-cuda-version -fno-openmp -DUPSWEEP_TEST_GPU) ;;
   src/cpu/*) flags+=(-march=native) ;;
+  python/*)
+    flags+=(-isystem "$(python -c 'import nanobind; print(nanobind.include_dir())')" '-DUPSWEEP_VERSION=""'
+            -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')") ;;
 esac
 "$tidy" --quiet "$source" -- "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2)
