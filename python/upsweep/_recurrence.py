@@ -36,7 +36,12 @@ def _operand(call: Call, name: str, value: Array, dtype: DType, shape: Shape) ->
 
 
 def linear_recurrence(
-    a: Array, b: Array, *, axis: int | None = -1, initial: Number | Array = None, reverse: bool = False,
+    a: Array,
+    b: Array,
+    *,
+    axis: int | None = -1,
+    initial: Number | Array = None,
+    reverse: bool = False,
     offsets: Array = None,
 ) -> Array:
     """`h[t] = a[t] * h[t - 1] + b[t]` along `axis`, where `a` and `b` broadcast against each other.

@@ -1,0 +1,102 @@
+"""The same float32 data in PyTorch, CuPy and JAX. upsweep gets PyTorch's tensor, and every call allocates its result."""
+
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+import cupy
+import jax
+import jax.numpy as jnp
+import torch
+from timing import Contender, print_head, print_row, race
+
+import upsweep
+
+_PEERS = ("PyTorch", "CuPy", "JAX")
+_SHAPES = (
+    ("flat", (2**26,), 0),
+    ("(8192, 8192), last axis", (8192, 8192), 1),
+    ("(8192, 8192), first axis", (8192, 8192), 0),
+    ("(2^22, 16), last axis", (2**22, 16), 1),
+    ("(2^22, 16), first axis", (2**22, 16), 0),
+    ("(16, 2^22), last axis", (16, 2**22), 1),
+    ("(512, 2^17), last axis", (512, 2**17), 1),
+)
+
+
+@jax.jit
+def _jax_recurrence(a: jax.Array, b: jax.Array) -> jax.Array:
+    h: jax.Array = jax.lax.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a, b), axis=1)[1]
+    return h
+
+
+def _rows() -> Iterator[tuple[str, dict[str, Contender]]]:
+    """A label, and a call for each library that has one."""
+    for label, shape, axis in _SHAPES:
+        x = torch.rand(shape, device="cuda")
+        yield (
+            f"cumsum, {label}",
+            {
+                "upsweep": partial(upsweep.cumsum, x, axis),
+                "PyTorch": partial(torch.cumsum, x, axis),
+                "CuPy": partial(cupy.cumsum, cupy.from_dlpack(x), axis),
+                "JAX": partial(jax.jit(partial(jnp.cumsum, axis=axis)), jnp.from_dlpack(x)),
+            },
+        )
+    x = torch.rand(2**26, device="cuda")
+    yield (
+        "cummax with indices, flat",
+        {
+            "upsweep": partial(upsweep.cummax, x, return_indices=True),
+            "PyTorch": partial(torch.cummax, x, 0),
+        },
+    )
+    yield (
+        "cummax, flat",
+        {
+            "upsweep": partial(upsweep.cummax, x),
+            "JAX": partial(jax.jit(jax.lax.cummax), jnp.from_dlpack(x)),
+        },
+    )
+    a, b = torch.rand(2, 8192, 8192, device="cuda")
+    yield (
+        "recurrence, (8192, 8192)",
+        {
+            "upsweep": partial(upsweep.linear_recurrence, a, b),
+            "JAX": partial(_jax_recurrence, jnp.from_dlpack(a), jnp.from_dlpack(b)),
+        },
+    )
+
+
+def _finished(call: Contender) -> None:
+    """JAX may launch from another thread, so waiting for the device is not enough."""
+    if isinstance(result := call(), jax.Array):
+        result.block_until_ready()
+    else:
+        torch.cuda.synchronize()
+
+
+def _large() -> None:
+    print_head("2^26 float32, microseconds from the call to its result", "upsweep", *_PEERS, "vs best", "vs PyTorch")
+    gains = []
+    for label, calls in _rows():
+        times = race([partial(_finished, call) for call in calls.values()], rounds=5)
+        peers = {name: seconds * 1e6 for name, seconds in zip(calls, times, strict=True)}
+        ours = peers.pop("upsweep")
+        gains.append(peers["PyTorch"] / ours if "PyTorch" in peers else None)
+        print_row(label, ours, *map(peers.get, _PEERS), min(peers.values()) / ours, gains[-1])
+    print_row("geometric mean", *[None] * 5, statistics.geometric_mean(filter(None, gains)))
+
+
+def _small() -> None:
+    print_head("cumsum of 100 items, microseconds a call, queued", "upsweep", "own", "time vs own")
+    x = torch.rand(100, device="cuda")
+    for label, library, array in ("PyTorch", torch, x), ("CuPy", cupy, cupy.from_dlpack(x)):
+        ours, own = race([partial(each.cumsum, array, 0) for each in (upsweep, library)], wait=torch.cuda.synchronize)
+        print_row(label, ours * 1e6, own * 1e6, ours / own)
+
+
+def run() -> None:
+    torch.manual_seed(1)
+    _large()
+    _small()

@@ -1,0 +1,39 @@
+"""Wall-clock timing of several contenders, and the tables that show it."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+Contender: TypeAlias = Callable[[], object]
+
+
+def race(contenders: Sequence[Contender], *, rounds: int = 15, wait: Contender = lambda: None) -> list[float]:
+    """The median seconds of each call. The contenders take turns, and `wait` returns when queued work is done."""
+
+    def seconds(call: Contender, repeats: int) -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        wait()
+        return (time.perf_counter() - start) / repeats
+
+    def enough_repeats(call: Contender) -> int:
+        seconds(call, 1)  # it may compile, or fill a pool of memory
+        repeats = 1
+        while seconds(call, repeats) * repeats < 5e-3:
+            repeats *= 2
+        return repeats
+
+    batches = [(call, enough_repeats(call)) for call in contenders]
+    samples = [[seconds(*batch) for batch in batches] for _ in range(rounds)]
+    return [statistics.median(times) for times in zip(*samples, strict=True)]
+
+
+def print_head(title: str, *columns: str) -> None:
+    print(f"\n{title}\n\n| | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+
+
+def print_row(label: str, *values: float | None) -> None:
+    cells = ("" if value is None else f"{value:.{2 if value < 10 else 1}f}" for value in values)
+    print(f"| {label} | {' | '.join(cells)} |", flush=True)
