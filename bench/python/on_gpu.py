@@ -1,4 +1,4 @@
-"""The same float32 data in PyTorch, CuPy and JAX. upsweep gets PyTorch's tensor, and every call allocates its result."""
+"""The same float32 data in PyTorch, CuPy and JAX. upsweep gets PyTorch's tensor. Every call allocates its result."""
 
 import statistics
 from collections.abc import Iterator

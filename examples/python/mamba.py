@@ -52,7 +52,7 @@ def main(device: str = "cpu") -> None:
         logits = model(tokens)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), answers.flatten())
         optimizer.zero_grad()
-        torch.autograd.backward(loss)
+        loss.backward()
         optimizer.step()
         if step % 50 == 0:
             accuracy = (logits.argmax(-1) == answers).float().mean()

@@ -21,13 +21,9 @@ _CAUSES = {
 }
 
 
-def _map(path: Path, mode: str, **layout: object) -> Array:
-    return open_memmap(path, mode, **layout)  # type: ignore[call-overload]
-
-
 def read(path: Path) -> Array:
     try:
-        return _map(path, "r")
+        return open_memmap(path, "r")
     except OSError as error:
         raise OSError(f"cannot read {path}: {error.strerror or error}") from None
     except Exception as error:  # NumPy evaluates the header, so a damaged one can raise anything
@@ -51,7 +47,7 @@ def writing(path: Path | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Ar
             draft = Path(folder, "draft.npy")
 
             def create(shape: Shape, dtype: DTypeLike, is_fortran: bool) -> Array:
-                array = _map(draft, "w+", dtype=dtype, shape=shape, fortran_order=is_fortran)
+                array = open_memmap(draft, "w+", dtype=dtype, shape=shape, fortran_order=is_fortran)
                 with draft.open("r+b") as file:  # a mapping that meets a full disk is a crash
                     os.posix_fallocate(file.fileno(), 0, draft.stat().st_size)
                 return array

@@ -1,5 +1,7 @@
 """CuPy: calls go on its current stream, and take memory from its pool."""
 
+from typing import ClassVar
+
 import cupy
 
 from .. import _native
@@ -18,7 +20,7 @@ def _gpu() -> "_native.Gpu":
 
 class CuPyCall(NumPyLikeCall):
     library = "CuPy"
-    xp = cupy
+    xp: ClassVar = cupy
 
     def _locate(self, like: Array) -> None:
         # As in CuPy's own functions, so that the current stream and pool are the right ones.

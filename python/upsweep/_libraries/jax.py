@@ -16,7 +16,7 @@ from .base import Call
 
 class JaxCall(Call):
     library = "JAX"
-    xp = jnp
+    xp: ClassVar = jnp
     own_dtypes: ClassVar = {dtype: jnp.dtype(dtype.name) for dtype in ALL}
     dtypes: ClassVar = {own: dtype for dtype, own in own_dtypes.items()}
 

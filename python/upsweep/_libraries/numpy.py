@@ -40,7 +40,7 @@ class NumPyLikeCall(Call):
 
 class NumPyCall(NumPyLikeCall):
     library = "NumPy"
-    xp = np
+    xp: ClassVar = np
 
     def _locate(self, like: Array) -> None:
         pass

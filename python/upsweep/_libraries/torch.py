@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import torch
 from torch.autograd import forward_ad
-from torch.utils.dlpack import to_dlpack
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from .. import _native
 from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape
@@ -27,7 +27,7 @@ def _gpu_of(tensor: Array) -> "_native.Gpu":
 
 class TorchCall(Call):
     library = "PyTorch"
-    xp = torch
+    xp: ClassVar = torch
     own_dtypes: ClassVar = {dtype: getattr(torch, dtype.name) for dtype in ALL}
     dtypes: ClassVar = {own: dtype for dtype, own in own_dtypes.items()}
 

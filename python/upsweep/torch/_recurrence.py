@@ -104,7 +104,8 @@ def linear_recurrence(
     a = as_tensor("a", a)
     ndim = max(a.ndim, b.ndim, 1)
     dim = dimension("linear_recurrence", ndim, dim, axis)
-    if initial is not None and (initial := as_tensor("initial", initial)).ndim < ndim:
+    initial = None if initial is None else as_tensor("initial", initial)
+    if initial is not None and initial.ndim < ndim:
         initial = with_dimensions(initial, ndim - 1).unsqueeze(dim)
     h: Tensor = _recurrence(with_dimensions(a, ndim), with_dimensions(b, ndim), initial, offsets, dim, reverse)
     return h.to(dtype)
