@@ -52,7 +52,6 @@ void execute(const cpu_call& call, const recurrence_job& job, collective_call& r
 }
 
 void execute(const gpu_call& call, const recurrence_job& job, collective_call& ranks) {
-  require_no_capture(call.function, call.policy, no_capture_across_ranks);
   run_shard(call, job, ranks);
 }
 

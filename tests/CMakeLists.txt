@@ -33,7 +33,7 @@ function(mpi_test program label ranks)
   string(JOIN . name ${program} ${ranks} ${ARGN})
   add_test(NAME ${name} COMMAND "${MPIEXEC_EXECUTABLE}" ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${program}>)
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 600 PROCESSORS ${ranks}
-                       ENVIRONMENT "${UPSWEEP_MPI_TEST_ENVIRONMENT};${ARGN}" SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+                       ENVIRONMENT "${UPSWEEP_MPI_TEST_ENVIRONMENT};${ARGN}" SKIP_RETURN_CODE 77)
 endfunction()
 
 # The suite's files that nvcc must compile for the GPU, each behind a one-line .cu file.
@@ -77,7 +77,7 @@ if(MPI_CXX_FOUND)
   mpi_test(test_mpi mpi 5 OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_exscan_algorithm=2)
   if(UPSWEEP_HAS_CUDA)
     through_nvcc(sharded_kernels mpi/custom_test.cpp)
-    test_program(test_mpi_gpu mpi/main.cpp mpi/builtin_test.cpp ${sharded_kernels})
+    test_program(test_mpi_gpu mpi/main.cpp mpi/builtin_test.cpp mpi/stream_test.cpp ${sharded_kernels})
     target_link_libraries(test_mpi_gpu PRIVATE MPI::MPI_CXX)
     mpi_test(test_mpi_gpu gpu 2)
     mpi_test(test_mpi_gpu gpu 3)

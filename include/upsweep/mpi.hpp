@@ -70,7 +70,11 @@ Result call_on_every_rank(std::type_identity<Overloads> /*function*/, const dist
   mpi_transport ranks(Overloads::name, policy.comm());
   collective_call together(Overloads::name, ranks);
   const Backend backend(backend_for(Overloads::name, policy.local()), together);
-  const auto call = [&] { return sharded<Overloads>::call(backend, std::forward<Args>(arguments)...); };
+  const auto call = [&] {
+    if constexpr (std::is_same_v<Local, gpu>)
+      require_no_capture(Overloads::name, policy.local(), no_capture_across_ranks);
+    return sharded<Overloads>::call(backend, std::forward<Args>(arguments)...);
+  };
   if constexpr (std::is_void_v<Result>) {
     together.run(call);
   } else {

@@ -11,26 +11,12 @@
 #include <vector>
 
 #include "support/backend.hpp"
+#include "support/stream.hpp"
 
 namespace test {
 namespace {
 
 using Gpu = backend_test;
-
-class stream {
- public:
-  stream() { check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking)); }
-  stream(const stream&) = delete;
-  stream& operator=(const stream&) = delete;
-  ~stream() { (void)cudaStreamDestroy(handle_); }
-
-  [[nodiscard]] cudaStream_t get() const { return handle_; }
-  [[nodiscard]] up::gpu policy() const { return up::gpu{handle_}; }
-  void wait() const { check(cudaStreamSynchronize(handle_)); }
-
- private:
-  cudaStream_t handle_ = nullptr;
-};
 
 __global__ void spin_until(const volatile int* released, long long most_cycles) {
   const long long start = clock64();

@@ -9,5 +9,6 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   const int status = RUN_ALL_TESTS();
   MPI_Finalize();
-  return status;
+  constexpr int skipped = 77;
+  return status == 0 && testing::UnitTest::GetInstance()->successful_test_count() == 0 ? skipped : status;
 }

@@ -133,6 +133,25 @@ TEST(Protocol, AnExceptionKeepsItsKindOnTheOtherRanks) {
   EXPECT_ANY_THROW(throwing(7)());
 }
 
+TEST(Protocol, AccumulatorsAreComparedUnderAnyOperator) {
+  if (ranks() == 1) return;
+  const auto sum = [](auto one) {
+    up::reduce(world(), std::array{one}, up::no_init, [](auto a, auto b) { return a + b; });
+  };
+  EXPECT_THAT([&] { rank() == 1 ? sum(1.0F) : sum(1); }, refuses("rank 1 differs"));
+}
+
+TEST(Protocol, AnIntercommunicatorIsRefused) {
+  if (ranks() == 1) return;
+  MPI_Comm half = MPI_COMM_NULL;
+  MPI_Comm bridge = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, rank() % 2, 0, &half);
+  MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - rank() % 2, 0, &bridge);
+  EXPECT_THAT([&] { up::place_of_shard(up::distributed{bridge}, 1); }, refuses("intercommunicator"));
+  MPI_Comm_free(&bridge);
+  MPI_Comm_free(&half);
+}
+
 TEST(Protocol, ANullCommunicatorIsRefused) {
   std::vector<int> x{1};
   EXPECT_THAT([&] { up::reduce(up::distributed{MPI_COMM_NULL}, x); }, refuses("MPI_COMM_NULL"));

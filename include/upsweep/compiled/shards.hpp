@@ -67,8 +67,10 @@ struct shard {
   std::optional<std::size_t> last_head{};
 };
 
-constexpr std::uint16_t shard_kind(dtype accumulator, opcode op) {
-  return static_cast<std::uint16_t>((static_cast<int>(accumulator) + 1) << 8 | static_cast<int>(op));
+/// `op` is empty unless it is a built-in.
+constexpr std::uint16_t shard_kind(dtype accumulator, std::optional<opcode> op) {
+  const int low = op ? static_cast<int>(*op) + 1 : 0;
+  return static_cast<std::uint16_t>((static_cast<int>(accumulator) + 1) << 8 | low);
 }
 
 inline constexpr const char* no_capture_across_ranks = "the ranks cannot wait for each other's totals";

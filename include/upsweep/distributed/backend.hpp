@@ -25,7 +25,7 @@ Source slice(const Source& input, item_run run) {
 }
 
 /// The bytes by which ranks compare their inits. Padding would differ, so a type that may have some gives
-/// only whether there is one.
+/// only whether there is one. C++ cannot tell those from the classes that hold a float.
 template <class T>
 std::span<const std::byte> comparable_bytes(const std::optional<T>& init) {
   static constexpr std::array present{std::byte{1}};
@@ -95,7 +95,6 @@ class distributed_backend {
     static_assert(
         std::same_as<item, T> || number_conversion<item, T>,
         "upsweep: the items of a shard, after any transform, are of the accumulator's type or are numbers");
-    if constexpr (is_on_gpu) require_no_capture(function, local.call().policy, no_capture_across_ranks);
     if (input.size() != 0) {
       local.require_access("the input", input.first);
       if constexpr (Source::is_zipped) local.require_access("the second input", input.second);
@@ -109,7 +108,11 @@ class distributed_backend {
                     pack_value(pair, join(op, unpack<T>(pair), unpack<T>(pair + sizeof(T))));
                   },
               .init = comparable_bytes(init)};
-    if constexpr (builtin<native, T>) own.kind = shard_kind(dtype_of<T>, opcode_of<native>);
+    if constexpr (builtin<native, T>) {
+      own.kind = shard_kind(dtype_of<T>, opcode_of<native>);
+    } else if constexpr (builtin_element<T>) {
+      own.kind = shard_kind(dtype_of<T>, std::nullopt);
+    }
     return own;
   }
 
