@@ -48,13 +48,13 @@ def _seconds_and_peak(statement: str, *arguments: str | Path) -> tuple[float, fl
 
 def _command() -> None:
     print_head("upsweep scan of a float32 file", "seconds", "peak MiB", "NumPy, seconds", "NumPy, peak MiB")
-    with_numpy = "import numpy; numpy.save(sys.argv[2], numpy.load(sys.argv[1]).cumsum())"
+    with_numpy = "import numpy; numpy.save(sys.argv[2], numpy.load(sys.argv[1]).cumsum(0))"
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.npy"), Path(folder, "out.npy")
-        for bits in 25, 28:
-            np.save(source, _RANDOM.random(2**bits, np.float32))
-            ours = _seconds_and_peak("assert main() == 0", "scan", source, "-o", target)
-            print_row(f"2^{bits}", *ours, *_seconds_and_peak(with_numpy, source, target))
+        for label, shape in ("2^25", (2**25,)), ("2^28", (2**28,)), ("(2^14, 2^14), first axis", (2**14, 2**14)):
+            np.save(source, _RANDOM.random(shape, np.float32))
+            ours = _seconds_and_peak("assert main() == 0", "scan", source, "--axis=0", "-o", target)
+            print_row(label, *ours, *_seconds_and_peak(with_numpy, source, target))
 
 
 def run() -> None:

@@ -1,7 +1,9 @@
 // Scans and reductions: along an axis, of segments, in chunks, with two results, and the recurrence.
 
 #include <array>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "fold.hpp"
 #include "upsweep/algorithm/measures.hpp"
@@ -27,7 +29,28 @@ bool is_one_contiguous_line(const line_job& job) {
          !job.leads_with_init && (job.what == emit::total || layout.steps.stride.out.first == 1);
 }
 
-/// `form` may also be "complete", for n + 1 values.
+void along(const call& on, const axis_call& request, const fold& how, const operand& in, const operand& out) {
+  const line_job job = plan_along(request, in.view(), out.view());
+  if (out.shape.size() == 0) return;
+  if (in.shape.size() == 0 && how.start().of_empty == nullptr) refuse_no_items(on.function);
+  on.run([&](const auto& where) {
+    if (!is_one_contiguous_line(job)) return scan_lines(where, job, how, in, out);
+    how.advance(where, job.what, in.input(), static_cast<std::size_t>(in.shape.size()), out.output(), {});
+  });
+}
+
+/// Items [first, first + count) of each line.
+operand steps_of(operand array, int index, std::int64_t first, std::int64_t count) {
+  const auto dimension = static_cast<std::size_t>(index);
+  std::vector extents(array.shape.shape().begin(), array.shape.shape().end());
+  extents.at(dimension) = count;
+  array.data = static_cast<std::byte*>(array.data) +
+               first * array.shape.strides()[dimension] * static_cast<std::int64_t>(size_of(array.type));
+  array.shape = {std::span<const std::int64_t>(extents), array.shape.strides()};
+  return array;
+}
+
+/// `form` may also be "complete", for the identity and then the inclusive scan.
 void lines(call& on, const input_array& x, const output_array& result, std::string_view op,
            std::string_view form, int index, bool reverse, const nb::bytes& initial) {
   const operand in = on.take("x", x);
@@ -35,14 +58,12 @@ void lines(call& on, const input_array& x, const output_array& result, std::stri
   const bool is_complete = form == "complete";
   const emit what = is_complete ? emit::inclusive : emit_named(form);
   const fold how(on.function, op, in, out.type, initial, is_complete || what == emit::exclusive);
-  const line_job job = plan_along({on.function, reverse ? axis(index).reversed() : index, what, is_complete},
-                                  in.view(), out.view());
-  if (out.shape.size() == 0) return;
-  if (in.shape.size() == 0 && how.start().of_empty == nullptr) refuse_no_items(on.function);
-  on.run([&](const auto& where) {
-    if (!is_one_contiguous_line(job)) return scan_lines(where, job, how, in, out);
-    how.advance(where, what, in.input(), static_cast<std::size_t>(in.shape.size()), out.output(), {});
-  });
+  const axis_call request{on.function, reverse ? axis(index).reversed() : index, what, false};
+  if (!is_complete) return along(on, request, how, in, out);
+
+  // As in NumPy, the identity is not an init, which would turn a leading -0 into +0.
+  along(on, request, how.without_init(), in, steps_of(out, index, 1, x.shape_ptr()[index]));
+  along(on, {on.function, index, what, true}, how, steps_of(in, index, 0, 0), steps_of(out, index, 0, 1));
 }
 
 /// `earlier` is the frontier after `start` items, and `later` receives the next.

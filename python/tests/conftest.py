@@ -25,6 +25,8 @@ def _library(name, device):
         return lambda x: module.from_numpy(np.array(x)).to(device), lambda x: x.numpy(force=True)
     if name == "cupy":
         return module.asarray, module.asnumpy
+    if device == "cuda" and module.default_backend() != "gpu":
+        pytest.skip("this JAX has no CUDA")
     return lambda x: module.device_put(np.array(x), module.devices(device)[0]), np.asarray
 
 

@@ -7,6 +7,7 @@ import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from hypothesis import strategies as st
 import upsweep as up
 from definition import assert_same, noise
 from strategies import arrays
-from upsweep._command import main, tiles
+from upsweep._command import files, main, tiles
 
 COMMAND = [sys.executable, "-m", "upsweep"]
 
@@ -33,6 +34,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 def small_tiles(monkeypatch):
     monkeypatch.setattr(tiles, "TILE", 150)
     monkeypatch.setattr(tiles, "LEAST_WIDTH", 4)
+    monkeypatch.setattr(files, "WINDOW", 256)
 
 
 def computed(x, *arguments):
@@ -54,8 +56,25 @@ def test_options(small_tiles, device):
     expected = up.scan(x, "max", axis=0, exclusive=True, initial=9)
     assert_same(computed(x, "scan", "--op=max", "--axis=0", "--exclusive", "--initial=9", *where), expected)
     assert_same(computed(x, "reduce", *where), x.sum())
+    assert_same(computed(x[:0], "reduce", *where), x[:0].sum())
     assert_same(computed(x, "sort", *where), np.sort(x))
     assert_same(computed(x, "sort", "--axis=0", *where), np.sort(x, 0))
+
+
+@pytest.mark.parametrize(("order", "options"), [("F", []), ("C", ["--axis=0"])])
+def test_a_strided_tile_holds_few_of_the_file_s_pages(monkeypatch, order, options):
+    def mapped_bytes():
+        status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+        return sum(1024 * int(status[kind].split()[0]) for kind in ("RssFile", "RssShmem"))
+
+    def bounds_noting_memory(array):
+        seen.append(mapped_bytes())
+        return np.lib.array_utils.byte_bounds(array)
+
+    seen, x = [], np.ones((2048, 8192), np.float32, order)
+    monkeypatch.setattr(files, "byte_bounds", bounds_noting_memory)
+    assert computed(x, "scan", *options).max() == (len(x) if options else x.size)
+    assert max(seen) - seen[0] < x.nbytes / 4
 
 
 def test_without_an_output_it_prints(capsys):
@@ -122,7 +141,7 @@ def test_a_signal_leaves_no_output(tmp_path):
     np.save("in.npy", [1])
     stops_midway = (
         "import signal, upsweep._command as c;"
-        "c.tiles.release = lambda _: signal.raise_signal(signal.SIGTERM);"
+        "c.tiles.copy = lambda *_: signal.raise_signal(signal.SIGTERM);"
         "c.main(['scan', 'in.npy', '-o', 'out.npy'])"
     )
     assert subprocess.run([sys.executable, "-c", stops_midway]).returncode == 128 + signal.SIGTERM

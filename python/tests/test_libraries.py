@@ -76,6 +76,32 @@ def test_promotion_is_the_library_s_own(library, dtype):
         assert_same(library.get(found), library.get(expected))
 
 
+def test_a_number_s_array_promotes_as_in_the_library(library):
+    b = library.put(np.float16([1, 2]))
+    for a in np.float64(0.5), library.put(np.float32(0.5)):
+        assert up.linear_recurrence(a, b).dtype == (b * a).dtype
+        assert library.get(up.linear_recurrence(a, b)).tolist() == [1, 2.5]
+
+
+def test_any_byte_but_zero_is_true(library):
+    mask = library.put(np.uint8([255, 0, 255, 2]).view(bool))
+    for _ in range(2):  # later arrays are offered the shortcut
+        assert up.cumsum(mask).tolist() == [1, 1, 2, 3]
+
+
+def test_a_histogram_keeps_integers_that_float32_would_round(library):
+    x = library.put(np.int32([1700000001, 1700003000, 1700086401]))
+    assert up.histogram(x, 4)[0].tolist() == [2, 0, 0, 1]
+
+
+def test_numpy_s_integers_serve_as_options(library):
+    x = library.put(X)
+    assert_same(
+        library.get(up.quantize(x, bits=np.int64(4), group_size=np.int64(8))[0]),
+        up.quantize(X, bits=4, group_size=8)[0],
+    )
+
+
 def test_errors_in_the_data_are_raised(library):
     with pytest.raises(ValueError, match="offsets"):
         up.segmented_scan(library.put(LONG[:3]), offsets=library.put(np.int32([0, 2, 1, 3])))
@@ -91,6 +117,9 @@ def test_out(library):
     else:
         assert up.cumsum(x, 0, out=x) is x
         assert_same(library.get(x), up.cumsum(X, 0))
+        shifted = library.put(np.float32([1, 2, 3, 4]))
+        up.cumsum(shifted[:-1], 0, out=shifted[1:])
+        assert shifted.tolist() == [1, 1, 3, 6]
 
 
 def test_libraries_mix_only_on_the_cpu(library):
@@ -134,8 +163,14 @@ def test_jax_tracers_are_refused_and_64_bits_are_kept():
     jax = pytest.importorskip("jax")
     with pytest.raises(TypeError, match="tracer"):
         jax.jit(up.cumsum)(jax.numpy.ones(2))
-    with jax.enable_x64(True):
+    constant = jax.numpy.ones((2, 2))
+    with pytest.raises(TypeError, match="tracer"):
+        jax.jit(lambda: up.cumsum(constant))()
+    jax.config.update("jax_enable_x64", True)
+    try:
         assert_same(up.cumsum(jax.numpy.asarray(LONG, float)), up.cumsum(LONG, dtype=float))
+    finally:
+        jax.config.update("jax_enable_x64", False)
 
 
 def test_jax_results_share_no_memory():
@@ -143,6 +178,14 @@ def test_jax_results_share_no_memory():
     totals = [up.reduce(jnp.full(shape, 1.0), axis=0) for shape in [(2,), (3,), (4, 1), (5, 1)]]
     assert [total.item() for total in totals] == [2, 3, 4, 5]
     assert (jnp.zeros(()).item(), jnp.zeros(1).item()) == (0, 0)
+
+
+@pytest.mark.gpu
+def test_cupy_s_negative_strides():
+    x = pytest.importorskip("cupy").arange(4)
+    assert up.cumsum(x[::-1]).tolist() == [3, 5, 6, 6]
+    up.cumsum(x.copy(), out=x[::-1])
+    assert x.tolist() == [6, 3, 1, 0]
 
 
 @pytest.mark.gpu

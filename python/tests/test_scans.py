@@ -4,6 +4,8 @@ import copy
 import hashlib
 import itertools
 import pickle
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -143,6 +145,32 @@ def test_a_scanner_survives_a_refused_chunk_and_can_be_copied():
         scanner.feed(np.ones(3))
     for twin in copy.copy(scanner), pickle.loads(pickle.dumps(scanner)), scanner:
         assert_same(twin.feed(x[333:]), definition.scan(x)[333:])
+
+
+def test_empty_chunks_give_the_total_their_dtype():
+    reducer = up.Reducer("or", initial=2**60 + 1)
+    reducer.feed(np.zeros(0, np.int64))
+    assert_same(reducer.total(), np.int64(2**60 + 1))
+
+
+def test_the_identity_of_include_initial_is_not_applied():
+    assert np.signbit(up.cumulative_sum([-0.0, 1], include_initial=True)).tolist() == [False, True, False]
+    assert up.cumulative_prod([complex(np.inf)], include_initial=True).tolist() == [1, np.inf]
+
+
+@pytest.mark.parametrize(("size", "releases"), [(2048, False), (2**20, True)])
+def test_a_long_call_releases_the_gil(size, releases):
+    x, gate, ran = np.zeros(size), threading.Lock(), []
+    other = threading.Thread(target=lambda: ran.append(gate.acquire()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # so the other thread runs only if this one lets go
+    try:
+        with gate:
+            other.start()
+        assert any(up.cumsum(x, out=x) is x and ran for _ in range(2000)) == releases
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
 
 
 def test_threads_change_no_bit():

@@ -23,7 +23,10 @@ class _Stream:
 
     def total(self) -> Array:
         """The reduction of the items so far."""
-        call, fold = self._plan("total", []) if self._last is None else (self._begin("total"), self._last)
+        if self._last is None:
+            call, fold = self._plan("total", [])
+        else:
+            call, fold = self._begin("total", self._last.items), self._last
         out = call.empty((), fold.dtype)
         self._advance(call, fold, out, "total")
         return call.result(out)
@@ -41,6 +44,8 @@ class _Stream:
             raise TypeError(
                 call.says(f"the chunk sums to {fold.dtype}, but the earlier ones to {self._last.dtype}; give a dtype")
             )
+        if len(items) == 0:
+            self._last = fold  # until items come, it gives the total a dtype and a library
         return call, fold
 
     def _advance(self, call: Call, fold: Fold, out: Array, form: str) -> None:

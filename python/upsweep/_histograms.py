@@ -20,9 +20,8 @@ def _even_edges(call: Call, x: Array, bins: int, span: tuple[float, float] | Non
         raise ValueError(call.says(str(error))) from None
     low, high = float(edges[0]), float(edges[-1])
     allowed = 2 * max(-low, high) * float(np.finfo(stand_in.name if stand_in.kind == "f" else float).eps)
-    edges = call.to_host(own := call.from_host(edges))  # JAX may round them
     is_even = np.abs(edges - np.linspace(low, high, bins + 1)).max() <= allowed
-    return (own, low, high) if is_even else (own, 0.0, 0.0)
+    return call.constant(edges), *((low, high) if is_even else (0.0, 0.0))
 
 
 def _given_edges(call: Call, name: str, edges: Array) -> Array:
@@ -49,7 +48,7 @@ def histogram(x: Array, bins: int | Array = 10, range: tuple[float, float] | Non
         edges, low, high = _given_edges(call, "bins", bins), 0.0, 0.0
     counts = call.empty((len(edges) - 1,), INT64)
     call.run(_native.histogram, x, counts, edges, low, high)
-    return call.result(counts), edges
+    return call.result(counts), call.result(edges)
 
 
 def bincount(x: Array, minlength: int = 0) -> Array:

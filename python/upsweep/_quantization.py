@@ -10,7 +10,7 @@ from ._types import FLOAT32, INT8, INT32, UINT8, Array, DTypeLike
 
 def _options(call: Call, rows: Array, bits: int, group_size: int | None) -> tuple[int, int]:
     """Codes to a byte, and the group size as the library takes it."""
-    if call.integer("bits", bits) not in (4, 8):
+    if (bits := call.integer("bits", bits)) not in (4, 8):
         raise ValueError(call.says(f"bits is {bits}, but must be 8 or 4"))
     if rows.ndim == 0:
         raise ValueError(call.says("a scalar has no rows"))
@@ -38,7 +38,7 @@ def quantize(
     q = call.empty((*rows, -(-length // per_byte)), INT8 if symmetric else UINT8)
     scale = call.empty((*rows, -(-length // group) if group else 1), FLOAT32)
     zero_point = None if symmetric else call.empty(scale.shape, UINT8)
-    call.run(_native.quantize, call.dense(x), q, scale, zero_point, bits, group, False)
+    call.run(_native.quantize, call.dense(x), q, scale, zero_point, 8 // per_byte, group, False)
     if symmetric:
         return q, scale, call.xp.zeros_like(scale, dtype=call.own_dtypes[INT32])
     return q, scale, call.cast(zero_point, INT32)
@@ -86,5 +86,5 @@ def dequantize(
     most = q.shape[-1] * per_byte
     length = most if length is None else call.integer("length", length, max(most - per_byte + 1, 0), most + 1)
     out = call.empty((*q.shape[:-1], length), result)
-    call.run(_native.quantize, out, call.dense(q), call.dense(scale), zero_point, bits, group, True)
+    call.run(_native.quantize, out, call.dense(q), call.dense(scale), zero_point, 8 // per_byte, group, True)
     return out

@@ -17,17 +17,18 @@ def _is_number(value: object) -> bool:
 
 
 def _result_dtype(call: Call, operands: list[Array]) -> DType:
-    typed = [call.dtype(operand) for operand in operands if not _is_number(operand)]
-    dtype = reduce(call.promote, typed) if typed else call.float_dtype()
-    if dtype.kind in "biu":
-        dtype = call.float_dtype()
-    return call.promote(dtype, COMPLEX64) if complex in map(type, operands) else dtype
+    inexact = [x for x in operands if not _is_number(x) and call.dtype(x).kind in "fc"]
+    strong = [x for x in operands if not _is_number(x) and not call.is_weak(x)]
+    deciding = strong if any(call.dtype(x).kind in "fc" for x in strong) else inexact
+    dtype = reduce(call.promote, map(call.dtype, deciding)) if deciding else call.float_dtype()
+    is_complex = complex in map(type, operands) or any(call.dtype(x).kind == "c" for x in inexact)
+    return call.promote(dtype, COMPLEX64) if is_complex else dtype
 
 
 def _operand(call: Call, name: str, value: Array, dtype: DType, shape: Shape) -> Array:
     if _is_number(value):
-        value = call.from_host(np.array(value, dtype.accumulator.name))
-    elif call.dtype(value).kind in "biu":
+        value = call.constant(np.array(value, dtype.accumulator.name))
+    elif call.dtype(value).kind in "biu" or call.is_weak(value):
         value = call.cast(value, dtype.accumulator)
     extents = zip(value.shape[::-1], shape[::-1], strict=False)
     if value.ndim > len(shape) or any(own not in (1, needed) for own, needed in extents):

@@ -8,9 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.lib.format import open_memmap
 
 from .._types import Array, DTypeLike, Shape
+
+WINDOW = 2**24  # bytes
+_MARGIN = 2**21  # the kernel maps a page's neighbours with it
 
 # What NumPy's words mean for the user.
 _CAUSES = {
@@ -31,9 +36,24 @@ def read(path: Path) -> Array:
         raise ValueError(f"cannot read {path}: {cause}") from None
 
 
-def release(array: Array) -> None:
-    """Lets go of a mapped file's pages. What was written to them is kept."""
-    array.base.madvise(mmap.MADV_DONTNEED)
+def copy(target: Array, source: Array) -> None:
+    """One of the two is part of a mapped file. However it is strided, few of the file's pages are held at a time."""
+    in_file = target if isinstance(target, np.memmap) else source
+    if in_file.size == 0:
+        return
+    low, high = byte_bounds(in_file)
+    if high - low > WINDOW:
+        axis = int(np.argmax(np.where(np.array(in_file.shape) > 1, in_file.strides, 0)))
+        for halves in zip(np.array_split(target, 2, axis), np.array_split(source, 2, axis), strict=True):
+            copy(*halves)
+        return
+    target[...] = source
+    mapping: Array = in_file
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    origin = np.frombuffer(mapping, np.uint8).ctypes.data
+    start = max(0, (low - origin - _MARGIN) // mmap.PAGESIZE * mmap.PAGESIZE)
+    mapping.madvise(mmap.MADV_DONTNEED, start, high - origin + _MARGIN - start)  # what was written is kept
 
 
 @contextmanager

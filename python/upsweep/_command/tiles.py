@@ -11,7 +11,7 @@ from .._libraries import begin
 from .._scans import reduce, scan
 from .._types import Array, DTypeLike, Number, Operator
 from .devices import Device
-from .files import release
+from .files import copy
 from .progress import progress
 
 TILE = 2**22  # items
@@ -20,6 +20,22 @@ LEAST_WIDTH = 1024  # columns to a tile, if there are so many: fewer would use a
 
 def _pieces(size: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, size, step)]
+
+
+def _boxes(array: Array) -> Iterator[Array]:
+    """Views of at most a tile, which follow one another in C order. There is at least one."""
+    if array.size <= TILE:
+        yield array
+    elif (row := array.size // len(array)) <= TILE:
+        yield from (array[rows] for rows in _pieces(len(array), TILE // row))
+    else:
+        for part in array:
+            yield from _boxes(part)
+
+
+def _read(part: Array) -> Array:
+    copy(tile := np.empty(part.shape, part.dtype), part)
+    return tile
 
 
 class Job:
@@ -42,8 +58,6 @@ class Job:
     def run(self, out: Array) -> None:
         with progress(self._source.size) as advance:
             for items in self._flat(out) if self._axis is None else self._along(self._axis, out):
-                release(self._source)
-                release(out)
                 advance(items)
 
     def _whole(self, lines: Array, axis: int | None, dtype: DTypeLike) -> Array:
@@ -61,12 +75,11 @@ class Job:
 
     def _flat(self, out: Array) -> Iterator[int]:
         source, device, stream = self._source, self._device, self._stream()
-        items = source.reshape(-1) if source.flags.c_contiguous else source.flat
-        for piece in _pieces(source.size, TILE):
-            scanned = stream.feed(tile := device.send(items[piece]))
+        for box in _boxes(source.reshape(-1) if source.flags.c_contiguous else source):
+            scanned = stream.feed(device.send(_read(box)))
             if self._is_scan:
-                out[piece] = device.fetch(scanned)
-            yield len(tile)
+                copy(out[stream.count - box.size : stream.count], device.fetch(scanned))
+            yield box.size
         if not self._is_scan:
             out[...] = device.fetch(stream.total())
 
@@ -81,7 +94,7 @@ class Job:
             for columns in _pieces(inner, width):
                 lines, results = source[batch, :, columns], out[batch, :, columns]
                 if lines.size <= TILE:
-                    results[...] = device.fetch(self._whole(device.send(lines), 1, device.dtype(self.dtype)))
+                    copy(results, device.fetch(self._whole(device.send(_read(lines)), 1, device.dtype(self.dtype))))
                     yield lines.size
                 else:
                     yield from self._long_columns(lines[0], results[0])
@@ -90,10 +103,10 @@ class Job:
         device, (length, width) = self._device, columns.shape
         streams = [self._stream() for _ in range(width)]
         for rows in _pieces(length, TILE // width):
-            tile = device.send(np.ascontiguousarray(np.ascontiguousarray(columns[rows]).T))
+            tile = device.send(np.ascontiguousarray(_read(columns[rows]).T))
             scanned = [stream.feed(line) for stream, line in zip(streams, tile, strict=True)]
             if self._is_scan:
-                out[rows] = np.array([device.fetch(line) for line in scanned]).T
+                copy(out[rows], np.array([device.fetch(line) for line in scanned]).T)
             yield columns[rows].size
         if not self._is_scan:
-            out[0] = [device.fetch(stream.total()) for stream in streams]
+            copy(out, np.array([[device.fetch(stream.total()) for stream in streams]]))

@@ -84,6 +84,14 @@ class Call(ABC):
     def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
         return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)
 
+    def is_weak(self, array: Array) -> bool:
+        """Whether it takes the precision of the arrays that it meets, as Python's numbers do."""
+        return False
+
+    def constant(self, array: Array) -> Array:
+        """A NumPy array of our own making, for a kernel: unrounded, and for a number without waiting."""
+        return self.from_host(array)
+
     def index_dtype(self) -> DType:
         return INT64
 

@@ -7,7 +7,12 @@ import cupy
 from .. import _native
 from .._types import Array, DType, Shape
 from .base import Shortcut
-from .numpy import SUM_DTYPES, NumPyLikeCall
+from .numpy import SUM_DTYPES, NumPyLikeCall, true_is_one
+
+
+def _is_exportable(array: Array) -> bool:
+    """DLPack counts strides in items, and CuPy 14 divides a negative one as if it were unsigned."""
+    return all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
 
 
 def _export(array: Array) -> object:
@@ -39,11 +44,14 @@ class CuPyCall(NumPyLikeCall):
 
     def _accept(self, name: str, array: Array) -> Array:
         self._locate(array)
-        whole_items = all(stride % array.itemsize == 0 for stride in array.strides)
-        return array if whole_items else array.copy(order="C")
+        array = array if _is_exportable(array) else array.copy(order="C")
+        return true_is_one(array) if array.dtype.kind == "b" else array
 
     def from_host(self, array: Array) -> Array:
         return cupy.asarray(array)
+
+    def constant(self, array: Array) -> Array:
+        return self.from_host(array) if array.ndim else cupy.full((), array.item(), array.dtype)
 
     def to_host(self, array: Array) -> Array:
         return array.get()
@@ -60,7 +68,7 @@ class CuPyCall(NumPyLikeCall):
 
     def writes_directly(self, out: Array, source: Array) -> bool:
         layouts = [(x.data.ptr, x.shape, x.strides, x.itemsize) for x in (out, source)]
-        return layouts[0] == layouts[1] or not cupy.may_share_memory(out, source)
+        return _is_exportable(out) and (layouts[0] == layouts[1] or not cupy.may_share_memory(out, source))
 
 
 CALL = CuPyCall

@@ -7,11 +7,16 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
 from .._types import ALL, BFLOAT16, BOOL, FLOAT64, INT64, UINT8, Array, DType, DTypeLike, Shape
 from .base import Call
+from .numpy import true_is_one
+
+# JAX 0.8 moved it, and Python 3.10 has only earlier releases.
+_enable_x64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]
 
 
 class JaxCall(Call):
@@ -37,7 +42,7 @@ class JaxCall(Call):
     def _accept(self, name: str, array: Array) -> Array:
         if (device := self._device_of(name, array)) != self.device:
             raise ValueError(self.says(f"{name} is on {device}, but the call is on {self.device}"))
-        return array
+        return true_is_one(array) if array.dtype == bool else array
 
     def _canonical(self, dtype: DType) -> DType:
         return self.dtypes[jax.dtypes.canonicalize_dtype(self.own_dtypes[dtype])]
@@ -48,18 +53,26 @@ class JaxCall(Call):
             raise OverflowError(self.says(f"an integer does not fit in {narrow}; set jax_enable_x64"))
         return jax.device_put(array, self.device)
 
+    def constant(self, array: Array) -> Array:
+        with _enable_x64(True):
+            return self.from_host(array)
+
+    def is_weak(self, array: Array) -> bool:
+        return bool(array.weak_type)
+
     def to_host(self, array: Array) -> Array:
         return np.asarray(array, np.float32 if self.dtype(array) is BFLOAT16 else None)
 
     def export(self, array: Array) -> object:
+        self._device_of("an argument", array)  # under jit, even a constant's reshape is traced
         return array.block_until_ready().__dlpack__()
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
-        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+        with _enable_x64(True), jax.ensure_compile_time_eval():
             return jnp.empty(shape, self.own_dtypes[dtype], device=self.device)
 
     def cast(self, array: Array, dtype: DType) -> Array:
-        with jax.enable_x64(True):
+        with _enable_x64(True):
             return array.astype(self.own_dtypes[dtype])
 
     def dense(self, array: Array) -> Array:

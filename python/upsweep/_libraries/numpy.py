@@ -9,6 +9,11 @@ from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
 from .base import Call, Shortcut
 
 
+def true_is_one(array: Array) -> Array:
+    """Kernels take a bool's byte for 0 or 1, but Pillow's True is 255."""
+    return array.view(np.uint8) != 0
+
+
 def _is_exportable(array: Array) -> bool:
     """DLPack has one byte order, and counts strides in items."""
     flags = array.flags
@@ -65,8 +70,8 @@ class NumPyCall(NumPyLikeCall):
             array = np.asarray(array)
         if array.dtype in self.dtypes and not _is_exportable(array):
             return array.astype(array.dtype.newbyteorder("="), order="C")
-        if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:  # Pillow's True is 255
-            return np.asarray(array.view(np.uint8) != 0)
+        if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+            return np.asarray(true_is_one(array))
         return array
 
     def from_host(self, array: Array) -> Array:

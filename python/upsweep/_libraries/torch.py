@@ -13,7 +13,7 @@ from .base import Call, Shortcut
 _SUM_DTYPES = {
     getattr(torch, dtype.name): getattr(torch, dtype.name) if dtype.kind == "f" else torch.int64
     for dtype in ALL
-    if dtype.kind != "c"  # which may be lazily conjugated
+    if dtype.kind not in "bc"  # which `_accept` may have to mend
 }
 
 
@@ -23,6 +23,11 @@ def _gpu_of(tensor: Array) -> "_native.Gpu":
     # The public way builds a Stream object, which takes about as long as a launch.
     stream = torch._C._cuda_getCurrentRawStream(tensor.get_device())
     return stream, lambda n: to_dlpack(tensor.new_empty(n, dtype=torch.uint8)), False
+
+
+def _may_share_memory(*tensors: Array) -> bool:
+    first, second = sorted((tensor.untyped_storage() for tensor in tensors), key=lambda storage: storage.data_ptr())
+    return bool(second.data_ptr() < first.data_ptr() + first.nbytes())
 
 
 class TorchCall(Call):
@@ -59,10 +64,20 @@ class TorchCall(Call):
 
     def _accept(self, name: str, array: Array) -> Array:
         self._check(name, array)
+        if array.dtype is torch.bool:
+            return array.view(torch.uint8) != 0  # kernels take the byte for 0 or 1, but Pillow's True is 255
         return array.resolve_conj().resolve_neg()  # DLPack has no such flags
 
     def from_host(self, array: Array) -> Array:
         return torch.from_numpy(array.copy()).to(self.device)
+
+    def constant(self, array: Array) -> Array:
+        if array.ndim:
+            return self.from_host(array)
+        return torch.full((), array.item(), dtype=getattr(torch, array.dtype.name), device=self.device)
+
+    def is_weak(self, array: Array) -> bool:
+        return bool(array.ndim == 0)
 
     def to_host(self, array: Array) -> Array:
         return (array.float() if self.dtype(array) is BFLOAT16 else array).numpy(force=True)
@@ -104,7 +119,10 @@ class TorchCall(Call):
         self._check("out", out)
 
     def writes_directly(self, out: Array, source: Array) -> bool:
-        return not (out.is_conj() or out.is_neg())
+        if out.is_conj() or out.is_neg():
+            return False
+        layouts = [(x.data_ptr(), x.shape, x.stride(), x.itemsize) for x in (out, source)]
+        return layouts[0] == layouts[1] or not _may_share_memory(out, source)
 
     def mark_written(self, out: Array) -> None:
         torch.autograd.graph.increment_version(out)  # or a backward pass could use the new values

@@ -1,5 +1,6 @@
 """The linear recurrence, whose backward pass is another that runs the other way."""
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -10,13 +11,12 @@ from ._common import accumulator, check_tensors, dimension, is_inexact, unbroadc
 
 
 def _result_dtype(*operands: Tensor | complex | None) -> torch.dtype:
-    dtype = torch.bool
-    for operand in operands:
-        if isinstance(operand, Tensor):
-            dtype = torch.promote_types(dtype, operand.dtype)
-    if not is_inexact(dtype):
-        dtype = torch.get_default_dtype()
-    return torch.promote_types(dtype, torch.complex64) if any(isinstance(x, complex) for x in operands) else dtype
+    """As in PyTorch's arithmetic, a tensor with no dimensions takes the precision of those that have some."""
+    inexact = [x for x in operands if isinstance(x, Tensor) and is_inexact(x.dtype)]
+    deciding = [x.dtype for x in inexact if x.ndim] or [x.dtype for x in inexact] or [torch.get_default_dtype()]
+    if any(isinstance(x, complex) for x in operands) or any(x.is_complex() for x in inexact):
+        deciding.append(torch.complex64)
+    return reduce(torch.promote_types, deciding)
 
 
 @torch.library.custom_op("upsweep::linear_recurrence", mutates_args=())
@@ -96,12 +96,12 @@ def linear_recurrence(
         if isinstance(value, int | float | complex):
             return torch.full((), value, dtype=accumulator(dtype), device=b.device)
         check_tensors("linear_recurrence", **{name: value})
-        return value
+        return value if value.ndim else value.to(accumulator(dtype))
 
     def with_dimensions(tensor: Tensor, count: int) -> Tensor:
         return tensor[(None,) * (count - tensor.ndim)]
 
-    a = as_tensor("a", a)
+    a, b = as_tensor("a", a), as_tensor("b", b)
     ndim = max(a.ndim, b.ndim, 1)
     dim = dimension("linear_recurrence", ndim, dim, axis)
     initial = None if initial is None else as_tensor("initial", initial)
