@@ -18,6 +18,7 @@ elif [[ $source == *.cu ]] || grep -q cuda_runtime "$source"; then
 fi
 case $source in
   *.cu) flags+=(-x cuda --cuda-host-only --cuda-path="$toolkit" -Wno-unknown-cuda-version -fno-openmp -DUPSWEEP_TEST_GPU) ;;
+  tests/mpi/stream_test.cpp) flags+=(-DUPSWEEP_TEST_GPU) ;;
   src/cpu/*) flags+=(-march=native) ;;
   python/*)
     flags+=(-isystem "$(python -c 'import nanobind; print(nanobind.include_dir())')" '-DUPSWEEP_VERSION=""'

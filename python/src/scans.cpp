@@ -114,11 +114,10 @@ void require_cover(const auto& where, const segmentation& segments, std::int64_t
 }
 
 void segments(call& on, const input_array& x, const output_array& result, std::string_view op,
-              std::string_view form, const nb::bytes& initial, std::string_view by,
-              const input_array& marking) {
+              std::string_view form, const nb::bytes& initial, const char* by, const input_array& marking) {
   const operand in = on.take("x", x);
   const operand out = on.take("out", result);
-  const dense_array marks = on.dense(by.data(), marking);
+  const dense_array marks = on.dense(by, marking);
   const emit what = emit_named(form);
   const fold how(on.function, op, in, out.type, initial, what == emit::exclusive);
   segmentation cut{named<segmentation::kind>(by, {"", "offsets", "flags", "keys"}),

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <random>
 #include <vector>
@@ -77,7 +78,7 @@ inline void for_each_cut(std::size_t size, auto check, int cuts = 4) {
   }
 }
 
-inline const std::vector<std::size_t> whole_sizes{0, 1, 2, 3, 7, 8, 100, 1024, 5000, 300'001};
+inline constexpr auto whole_sizes = std::to_array<std::size_t>({0, 1, 2, 3, 7, 8, 100, 1024, 5000, 300'001});
 
 /// Both scans and the reduction, against the definition under `reference`.
 template <class T, class Op, class Reference = Op>
