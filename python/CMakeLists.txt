@@ -42,7 +42,8 @@ if(NOT UPSWEEP_TESTS)
 endif()
 
 add_dependencies(tests _native)
-set(environment "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}" ${UPSWEEP_MPI_TEST_ENVIRONMENT})
+# Without its bytecode, PyTorch would be compiled again for each suite.
+set(environment "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}" PYTHONDONTWRITEBYTECODE= ${UPSWEEP_MPI_TEST_ENVIRONMENT})
 file(GLOB suites CONFIGURE_DEPENDS tests/test_*.py)
 foreach(suite IN LISTS suites)
   get_filename_component(name "${suite}" NAME_WE)
