@@ -79,11 +79,15 @@ def test_lists_and_scalars(name, x):
         {"make_out": lambda: [0, 0, 0]},
         {"make_out": lambda: np.zeros(4)},
         {"make_out": lambda: np.zeros((1, 3))},
-        {"make_out": lambda: LAYOUTS["read-only"](np.zeros(3))},
     ],
 )
 def test_the_types_of_exceptions(options):
     assert_alike("cumsum", np.arange(3.0), **options)
+
+
+def test_a_read_only_out_is_refused():  # NumPy 2.2 writes to it
+    with pytest.raises(ValueError, match="out is read-only"):
+        up.cumsum(np.arange(3.0), out=LAYOUTS["read-only"](np.zeros(3)))
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "read-only"])
