@@ -52,6 +52,17 @@ fold::fold(const char* function, std::string_view name, const operand& input, dt
   if (needs_init && !init_) refuse_no_items(function);
 }
 
+flat_job plan_flat(const call& on, const operand& in, const operand& out, std::string_view op,
+                   std::string_view form, const nb::bytes& initial) {
+  const emit what = emit_named(form);
+  const fold how(on.function, op, in, out.type, initial, what == emit::exclusive);
+  const dense_array items = on.dense(in);
+  const dense_array results = on.dense(out);
+  require_size(on.function, results, what == emit::total ? 1 : items.size);
+  require_same_or_apart(on.function, results, items);
+  return {items, out.output(), what, how};
+}
+
 /// A reduction needs an item or an init.
 const void* fold::init_for(const char* function, emit what, std::uint64_t items) const {
   if (what != emit::total || items != 0) return start().init;

@@ -66,6 +66,17 @@ class fold {
   std::optional<value> of_empty_;
 };
 
+/// A scan or a reduction of a contiguous array, with its arguments checked.
+struct flat_job {
+  dense_array items;
+  any_output out;
+  emit what;
+  fold how;
+};
+
+flat_job plan_flat(const call& on, const operand& in, const operand& out, std::string_view op,
+                   std::string_view form, const nb::bytes& initial);
+
 [[noreturn]] void refuse_no_items(const char* function);
 
 }  // namespace upsweep::detail::python

@@ -71,17 +71,13 @@ void chunk(call& on, const input_array& x, const output_array& result, std::stri
            std::string_view form, const nb::bytes& initial, std::uint64_t start, const input_array& earlier,
            const output_array& later) {
   const operand in = on.take("the chunk", x);
-  const operand out = on.take("out", result);
-  const emit what = emit_named(form);
-  const fold how(on.function, op, in, out.type, initial, what == emit::exclusive);
-  const dense_array items = on.dense(in);
-  require_size(on.function, on.dense(out), what == emit::total ? 1 : items.size);
-  require_same_or_apart(on.function, on.dense(out), items);
+  const flat_job job = plan_flat(on, in, on.take("out", result), op, form, initial);
   const gpu_resume frontiers{start, on.take("the state", earlier).data, on.take("the state", later).data};
   on.run([&](const auto& where) {
     if constexpr (on_gpu<decltype(where)>)
       require_no_capture(on.function, where.policy, "the count of items is kept on the host");
-    how.advance(where, what, in.input(), static_cast<std::size_t>(items.size), out.output(), frontiers);
+    job.how.advance(where, job.what, in.input(), static_cast<std::size_t>(job.items.size), job.out,
+                    frontiers);
   });
 }
 

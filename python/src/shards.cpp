@@ -159,14 +159,9 @@ void on_every_rank(const char* function, nb::handle ranks, const nb::callable& b
 void scan_shard(call& on, const nb::capsule& ranks, const input_array& x, const output_array& result,
                 std::string_view op, std::string_view form, const nb::bytes& initial) {
   const operand in = on.take("x", x);
-  const operand out = on.take("out", result);
-  const emit what = emit_named(form);
-  const fold how(on.function, op, in, out.type, initial, what == emit::exclusive);
-  const dense_array items = on.dense(in);
-  require_size(on.function, on.dense(out), what == emit::total ? 1 : items.size);
-  require_same_or_apart(on.function, on.dense(out), items);
+  const flat_job job = plan_flat(on, in, on.take("out", result), op, form, initial);
   auto& together = *static_cast<collective_call*>(ranks.data());
-  on.run([&](const auto& where) { run_shard(where, together, how, what, items, out.output()); });
+  on.run([&](const auto& where) { run_shard(where, together, job.how, job.what, job.items, job.out); });
 }
 
 }  // namespace

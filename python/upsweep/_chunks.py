@@ -37,12 +37,13 @@ class _Stream:
     def _plan(self, method: str, chunk: Array) -> tuple[Call, Fold]:
         call = self._begin(method, chunk)
         items = call.dense(call.flat(call.array("the chunk", chunk)))
-        if self._last is not None and self._count != 0 and len(items) == 0:
-            return call, self._last
+        fixed = self._last if self._count else None
+        if fixed is not None and len(items) == 0:
+            return call, fixed
         fold = plan(call, items, self._op, is_scan=self._is_scan, initial=self._initial, dtype=self._dtype)
-        if self._last is not None and self._count != 0 and fold.dtype is not self._last.dtype:
+        if fixed is not None and fold.dtype is not fixed.dtype:
             raise TypeError(
-                call.says(f"the chunk sums to {fold.dtype}, but the earlier ones to {self._last.dtype}; give a dtype")
+                call.says(f"the chunk sums to {fold.dtype}, but the earlier ones to {fixed.dtype}; give a dtype")
             )
         if len(items) == 0:
             self._last = fold  # until items come, it gives the total a dtype and a library

@@ -114,7 +114,7 @@ void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_
   const bool are_alike = is_alike(layout.steps) && is_alike(layout.columns) && is_alike(layout.lines);
   const strided_affine_load<T> load{{{any_load<T>(job.a), any_load<T>(job.b), {}}}, are_alike};
   const state_store<T> store{{job.h, job.accumulator}, any_load<T>(job.states), job.states.data != nullptr};
-  const affine<T> start = starting_from(job.initial != nullptr ? *static_cast<const T*>(job.initial) : T{});
+  const affine<T> start = init_of<T>(job).value_or(starting_from(T{}));
   const affine<T>* const init = job.initial != nullptr || store.has_states ? &start : nullptr;
 
   // The widest type takes the kernel for lines, whatever its shape.

@@ -204,19 +204,6 @@ class gpu_backend {
     }
   }
 
-  template <class T, class UserOp>
-  class stream;
-
-  const char* function;
-
- private:
-  template <class I, class T>
-  static constexpr bool is_builtin_array = std::is_pointer_v<I> && builtin_input<std::remove_pointer_t<I>, T>;
-
-  template <class T, class Source, class O, class Op>
-  static constexpr bool is_builtin = builtin<Op, T> && is_builtin_array<decltype(Source::first), T> &&
-                                     std::is_pointer_v<O> && builtin_output<std::remove_pointer_t<O>, T>;
-
   /// Returns the number of items.
   template <class Source>
   std::size_t check(const Source& input) const {
@@ -229,6 +216,19 @@ class gpu_backend {
     }
     return input.size();
   }
+
+  template <class T, class UserOp>
+  class stream;
+
+  const char* function;
+
+ private:
+  template <class I, class T>
+  static constexpr bool is_builtin_array = std::is_pointer_v<I> && builtin_input<std::remove_pointer_t<I>, T>;
+
+  template <class T, class Source, class O, class Op>
+  static constexpr bool is_builtin = builtin<Op, T> && is_builtin_array<decltype(Source::first), T> &&
+                                     std::is_pointer_v<O> && builtin_output<std::remove_pointer_t<O>, T>;
 
   template <class I, class O>
   void check(const line_job& job, const I& in, const O& out) const {

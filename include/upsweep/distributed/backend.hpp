@@ -95,10 +95,7 @@ class distributed_backend {
     static_assert(
         std::same_as<item, T> || number_conversion<item, T>,
         "upsweep: the items of a shard, after any transform, are of the accumulator's type or are numbers");
-    if (input.size() != 0) {
-      local.require_access("the input", input.first);
-      if constexpr (Source::is_zipped) local.require_access("the second input", input.second);
-    }
+    if constexpr (is_on_gpu) local.check(input);
     shard own{.size = input.size(),
               .value_bytes = sizeof(T),
               .sum_up = [this, &input, &op](std::span<const item_run> blocks,
