@@ -93,9 +93,9 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE To convert(const From& value) {
   } else {
     using part = decltype(to::first);
     if constexpr (complex_number<From>) {
-      return {static_cast<part>(value.first), static_cast<part>(value.second)};
+      return __builtin_bit_cast(To, to{static_cast<part>(value.first), static_cast<part>(value.second)});
     } else {
-      return {static_cast<part>(value), part{0}};
+      return __builtin_bit_cast(To, to{static_cast<part>(value), part{0}});
     }
   }
 }

@@ -156,7 +156,8 @@ void launch_custom(const char* function, const gpu& policy, const Source& input,
                 resume);
   };
   using item = typename Source::value_type;
-  constexpr bool converts = std::same_as<item, T> || (real_number<item> && std::is_convertible_v<item, T>);
+  constexpr bool converts = std::same_as<item, T> || number_conversion<item, T> ||
+                            (real_number<item> && std::is_convertible_v<item, T>);
   auto callable = device_operator<T, std::conditional_t<converts, T, item>>(op);
   using Callable = decltype(callable);
   if constexpr (std::conjunction_v<std::bool_constant<!converts>,

@@ -166,8 +166,14 @@ template <class T, class Share, class Extent, class F>
 UPSWEEP_DEVICE items<T, Share::size> where_real(Share share, const Extent& extent, F item) {
   items<T, Share::size> values;
 #pragma unroll
-  for (unsigned i = 0; i < Share::size; ++i)
-    values[i] = extent.contains(share[i]) ? static_cast<T>(item(i)) : junk<T>();
+  for (unsigned i = 0; i < Share::size; ++i) {
+    // Not as<T>, which would hide from nvcc a constructor that is for the host alone.
+    if constexpr (number_conversion<std::remove_cvref_t<decltype(item(i))>, T>) {
+      values[i] = extent.contains(share[i]) ? convert<T>(item(i)) : junk<T>();
+    } else {
+      values[i] = extent.contains(share[i]) ? static_cast<T>(item(i)) : junk<T>();
+    }
+  }
   return values;
 }
 
