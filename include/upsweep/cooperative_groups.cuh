@@ -49,12 +49,6 @@ struct coalesced_team {
   scattered_lanes lanes;
 };
 
-template <class Team>
-struct group_scope : scope<Team> {
-  template <class... Arguments>
-  UPSWEEP_DEVICE explicit group_scope(Arguments&... arguments) : group_scope::scope(arguments...) {}
-};
-
 template <class Memory>
 inline constexpr std::size_t grid_slot_bytes =
     (Memory::slot_bytes + alignof(Memory) - 1) / alignof(Memory) * alignof(Memory);

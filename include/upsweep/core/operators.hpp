@@ -189,21 +189,34 @@ struct log_add_exp {
 
 namespace detail {
 
-/// Our twin of a standard functor that computes in T; any other operator is returned as it is.
+/// Our namesake of a standard functor, which kernels may not call, and the type that the functor computes in.
+/// Any other operator stands for itself.
+template <class Op, class T = void>
+struct namesake {
+  using type = Op;
+  using operand = T;
+};
+template <class T>
+struct namesake<std::plus<T>> : namesake<plus, T> {};
+template <class T>
+struct namesake<std::multiplies<T>> : namesake<multiplies, T> {};
+template <class T>
+struct namesake<std::minus<T>> : namesake<minus, T> {};
+template <class T>
+struct namesake<std::bit_and<T>> : namesake<bit_and, T> {};
+template <class T>
+struct namesake<std::bit_or<T>> : namesake<bit_or, T> {};
+template <class T>
+struct namesake<std::bit_xor<T>> : namesake<bit_xor, T> {};
+
+template <class Op>
+using namesake_t = typename namesake<Op>::type;
+
+/// The namesake of a standard functor that is transparent or computes in T, and otherwise `op`.
 template <class T, class Op>
 auto native_operator(Op op) {
-  if constexpr (one_of<Op, std::plus<>, std::plus<T>>) {
-    return plus{};
-  } else if constexpr (one_of<Op, std::multiplies<>, std::multiplies<T>>) {
-    return multiplies{};
-  } else if constexpr (one_of<Op, std::minus<>, std::minus<T>>) {
-    return minus{};
-  } else if constexpr (one_of<Op, std::bit_and<>, std::bit_and<T>>) {
-    return bit_and{};
-  } else if constexpr (one_of<Op, std::bit_or<>, std::bit_or<T>>) {
-    return bit_or{};
-  } else if constexpr (one_of<Op, std::bit_xor<>, std::bit_xor<T>>) {
-    return bit_xor{};
+  if constexpr (!std::same_as<Op, namesake_t<Op>> && one_of<typename namesake<Op>::operand, void, T>) {
+    return namesake_t<Op>{};
   } else {
     return op;
   }

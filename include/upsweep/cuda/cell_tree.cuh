@@ -57,7 +57,7 @@ class cell_tree {
     const std::uint64_t before = table_.chunks_before();
     const std::uint64_t after = table_.chunks_after();
     if (before == 0 && after == 0) return;
-    board += grid_.first_mailbox(ticket, 0);
+    board += grid_.first_mailbox(ticket);
     const auto box = [&](unsigned distance, unsigned level, unsigned column) -> mailbox<T>& {
       const unsigned post = grid_.cell_bits - min(level, grid_.cell_bits);
       const auto rows = static_cast<int>(distance * (grid_.abreast / grid_.column_tiles));

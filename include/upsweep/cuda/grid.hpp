@@ -54,12 +54,11 @@ struct tile_grid {
   [[nodiscard]] UPSWEEP_HOST_DEVICE bool looks_back() const { return tiles != abreast; }
 
   /// The board has a row of mailboxes for each post, as wide as the array and not as its tiles.
-  [[nodiscard]] UPSWEEP_HOST_DEVICE std::size_t first_mailbox(unsigned tile, unsigned post) const {
-    return (std::size_t{tile / column_tiles} * posts + post) *
-               static_cast<std::size_t>(layout.columns.extent) +
+  [[nodiscard]] UPSWEEP_HOST_DEVICE std::size_t first_mailbox(unsigned tile) const {
+    return std::size_t{tile / column_tiles} * posts * static_cast<std::size_t>(layout.columns.extent) +
            std::size_t{tile % column_tiles} * columns;
   }
-  [[nodiscard]] std::size_t mailboxes() const { return looks_back() ? first_mailbox(tiles, 0) : 0; }
+  [[nodiscard]] std::size_t mailboxes() const { return looks_back() ? first_mailbox(tiles) : 0; }
 
   line_layout layout;
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <functional>
 #include <type_traits>
 
 #include "upsweep/device/lanes.cuh"
@@ -57,23 +56,6 @@ struct packed_extremum : exact_operator {
   }
 };
 
-/// Our namesake of a standard functor, which kernels may not call.
-template <class Op>
-struct built_in : std::type_identity<Op> {};
-template <class T>
-struct built_in<std::plus<T>> : std::type_identity<plus> {};
-template <class T>
-struct built_in<std::multiplies<T>> : std::type_identity<multiplies> {};
-template <class T>
-struct built_in<std::bit_and<T>> : std::type_identity<bit_and> {};
-template <class T>
-struct built_in<std::bit_or<T>> : std::type_identity<bit_or> {};
-template <class T>
-struct built_in<std::bit_xor<T>> : std::type_identity<bit_xor> {};
-
-template <class Op>
-using built_in_t = typename built_in<Op>::type;
-
 template <class T, class Op>
 struct accumulation {
   static_assert(std::is_trivially_copyable_v<T> && std::is_copy_assignable_v<T>,
@@ -121,7 +103,7 @@ struct accumulation<T, Op> {
 
 /// Under the user's own operator, a pair travels as its bits, since it is not trivially copyable.
 template <half_pair T, class Op>
-  requires(std::same_as<Op, built_in_t<Op>> && !one_of<Op, minimum, maximum, plus, multiplies, log_add_exp>)
+  requires(std::same_as<Op, namesake_t<Op>> && !one_of<Op, minimum, maximum, plus, multiplies, log_add_exp>)
 struct accumulation<T, Op> {
   using type = std::uint32_t;
 
@@ -136,10 +118,10 @@ struct accumulation<T, Op> {
 };
 
 template <class T, class Op>
-  requires(!std::same_as<Op, built_in_t<Op>>)
-struct accumulation<T, Op> : accumulation<T, built_in_t<Op>> {
+  requires(!std::same_as<Op, namesake_t<Op>>)
+struct accumulation<T, Op> : accumulation<T, namesake_t<Op>> {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
-  UPSWEEP_DEVICE static auto with(Op /*op*/) { return accumulation<T, built_in_t<Op>>::with({}); }
+  UPSWEEP_DEVICE static auto with(Op /*op*/) { return accumulation<T, namesake_t<Op>>::with({}); }
 };
 
 /// The most bytes that a T takes under any operator.

@@ -227,7 +227,7 @@ class scope {
 
   template <class T, class Op, class Carried, class CarriedOp>
   UPSWEEP_DEVICE static auto& start_from(carry<Carried, CarriedOp>& earlier) {
-    static_assert(std::same_as<carry<T, built_in_t<Op>>, carry<Carried, built_in_t<CarriedOp>>>,
+    static_assert(std::same_as<carry<T, namesake_t<Op>>, carry<Carried, namesake_t<CarriedOp>>>,
                   "upsweep: a carry must name the type and the operator of its collective");
     static_assert(is_subtree<Team>, "upsweep: a carry needs a scope with a power of two of threads");
     return earlier.frontier_;

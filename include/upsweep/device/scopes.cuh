@@ -48,9 +48,11 @@ class block : public detail::scope<detail::block_team<Memory::threads, Memory>> 
 
 namespace detail {
 
-template <unsigned Size, class Memory>
-struct warps_scope : scope<block_team<Size, Memory>> {
-  UPSWEEP_DEVICE explicit warps_scope(Memory& memory) : warps_scope::scope(memory) {}
+/// A scope that has no public name.
+template <class Team>
+struct group_scope : scope<Team> {
+  template <class... Arguments>
+  UPSWEEP_DEVICE explicit group_scope(Arguments&... arguments) : group_scope::scope(arguments...) {}
 };
 
 }  // namespace detail
@@ -63,7 +65,7 @@ UPSWEEP_DEVICE auto partition([[maybe_unused]] Memory& memory) {
   if constexpr (Size <= detail::warp_size) {
     return warp<Size>{};
   } else {
-    return detail::warps_scope<Size, Memory>(memory);
+    return detail::group_scope<detail::block_team<Size, Memory>>(memory);
   }
 }
 
