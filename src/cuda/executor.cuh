@@ -15,6 +15,7 @@ namespace upsweep::detail {
 /// A lane's part of its warp's items.
 struct lane_run {
   static constexpr std::int64_t step = warp_size;
+  static constexpr int batch = gpu_tuning::lane_batch;
 
   UPSWEEP_DEVICE void fail(fault kind, std::int64_t index) const {
     *failed_pass = pass;

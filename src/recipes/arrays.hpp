@@ -36,6 +36,20 @@ UPSWEEP_STEP UPSWEEP_INLINE void for_each_in(const Run& run, Visit visit) {
   for (std::int64_t i = run.first; i < run.last; i += Run::step) visit(i);
 }
 
+/// Calls write(i, read(i)). A compiler must assume that each write changes the next read, so a GPU's lane
+/// would have one load in flight, which is too few to keep memory busy. Here it reads a batch first.
+template <class Run, class Read, class Write>
+UPSWEEP_STEP UPSWEEP_INLINE void transform_each(Run run, Read read, Write write) {
+  if constexpr (Run::step != 1) {
+    for (; run.first + (Run::batch - 1) * Run::step < run.last; run.first += Run::batch * Run::step) {
+      decltype(read(run.first)) held[Run::batch];
+      for (int k = 0; k < Run::batch; ++k) held[k] = read(run.first + k * Run::step);
+      for (int k = 0; k < Run::batch; ++k) write(run.first + k * Run::step, held[k]);
+    }
+  }
+  for_each_in(run, [=](std::int64_t i) { write(i, read(i)); });
+}
+
 /// Calls f(pointer), if the array's type is one of those listed.
 template <class... Ts, class F>
 UPSWEEP_STEP UPSWEEP_INLINE void with_typed(const dense_array& array, F f) {

@@ -25,12 +25,13 @@ void distribute(Executor& on, const cdf_job& job) {
   scan_dense(on, weights, array_of(sums, size), job.shape, opcode_of<plus>);
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     with_reals(weights, [&](const auto* items) {
-      for_each_in(run, [=](std::int64_t i) {
-        const T weight = convert<T>(items[i]);
-        if (!(weight >= 0 && weight <= greatest)) run.fail(fault::bad_weight, i);
-        const T sum = sums[i];
-        out[i] = weight > 0 ? sum : 0;
-      });
+      transform_each(
+          run, [=](std::int64_t i) { return twin<T>{convert<T>(items[i]), sums[i]}; },
+          [=](std::int64_t i, twin<T> read) {
+            const auto [weight, sum] = read;
+            if (!(weight >= 0 && weight <= greatest)) run.fail(fault::bad_weight, i);
+            out[i] = weight > 0 ? sum : 0;
+          });
     });
   });
   scan_dense(on, job.out, job.out, job.shape, opcode_of<maximum>);
@@ -43,13 +44,17 @@ void distribute(Executor& on, const cdf_job& job) {
   });
   if (!job.normalizes) return;
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    for_each_piece(
-        run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const auto& part) {
-          T* const own = out + outer * slab;
-          if (inner == 1)
-            return for_each_in(part, [own, total = totals[outer]](std::int64_t i) { own[i] /= total; });
-          for_each_in(part, [=](std::int64_t i) { own[i] /= totals[(outer - step) * inner + i]; });
-        });
+    for_each_piece(run, slab, inner == 1 ? slab : inner,
+                   [=](std::int64_t outer, std::int64_t step, const auto& part) {
+                     T* const own = out + outer * slab;
+                     const auto divide = [=](auto total_of) {
+                       transform_each(
+                           part, [=](std::int64_t i) { return twin<T>{own[i], total_of(i)}; },
+                           [=](std::int64_t i, twin<T> read) { own[i] = read.first / read.second; });
+                     };
+                     inner == 1 ? divide([total = totals[outer]](std::int64_t) { return total; })
+                                : divide([=](std::int64_t i) { return totals[(outer - step) * inner + i]; });
+                   });
   });
 }
 

@@ -82,16 +82,18 @@ void encode_groups(Executor& on, const quantize_job& job) {
   const code_range range = codes_of(job);
   on.for_each(job.codes.size, [=] UPSWEEP_STEP(const Run& run) {
     for_each_group(run, job, [&](quantizer group, const auto* values, std::uint8_t* codes, Run part) {
-      const auto code = [=, own = range](std::int64_t i) {
-        return group.encode(convert<float>(values[i]), own);
-      };
+      const auto value = [=](std::int64_t i) { return convert<float>(values[i]); };
+      const auto code = [=, own = range](float x) { return group.encode(x, own); };
       if (job.layout.bits == 8)
-        return for_each_in(part, [=](std::int64_t i) { codes[i] = static_cast<std::uint8_t>(code(i)); });
+        return transform_each(
+            part, value, [=](std::int64_t i, float x) { codes[i] = static_cast<std::uint8_t>(code(x)); });
       if (drop_half_byte(part, job.layout.length))
-        codes[part.last] = static_cast<std::uint8_t>(code(2 * part.last) & 15);
-      for_each_in(part, [=](std::int64_t i) {
-        codes[i] = static_cast<std::uint8_t>((code(2 * i) & 15) | (code(2 * i + 1) & 15) << 4);
-      });
+        codes[part.last] = static_cast<std::uint8_t>(code(value(2 * part.last)) & 15);
+      transform_each(
+          part, [=](std::int64_t i) { return twin<float>{value(2 * i), value(2 * i + 1)}; },
+          [=](std::int64_t i, twin<float> x) {
+            codes[i] = static_cast<std::uint8_t>((code(x.first) & 15) | (code(x.second) & 15) << 4);
+          });
     });
   });
 }
@@ -103,11 +105,11 @@ void decode_groups(Executor& on, const quantize_job& job) {
     for_each_group(
         run, job, [&]<class Element>(quantizer group, Element* values, const std::uint8_t* codes, Run part) {
           const auto value = [=, own = sign](int bits) { return group.decode<Element>((bits ^ own) - own); };
+          const auto byte = [=](std::int64_t i) -> int { return codes[i]; };
           if (job.layout.bits == 8)
-            return for_each_in(part, [=](std::int64_t i) { values[i] = value(codes[i]); });
+            return transform_each(part, byte, [=](std::int64_t i, int bits) { values[i] = value(bits); });
           if (drop_half_byte(part, job.layout.length)) values[2 * part.last] = value(codes[part.last] & 15);
-          for_each_in(part, [=](std::int64_t i) {
-            const int both = codes[i];
+          transform_each(part, byte, [=](std::int64_t i, int both) {
             values[2 * i] = value(both & 15);
             values[2 * i + 1] = value(both >> 4);
           });

@@ -51,10 +51,9 @@ void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, cons
         run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const auto& part) {
           const auto apply = [=](auto line_of) {
             const auto write = [=](auto result) {
-              for_each_in(part, [=](std::int64_t i) {
-                out[outer * slab + i] =
-                    convert<Element>(result(line_of(i), convert<T>(in[outer * slab + i])));
-              });
+              transform_each(
+                  part, [=](std::int64_t i) { return result(line_of(i), convert<T>(in[outer * slab + i])); },
+                  [=](std::int64_t i, T value) { out[outer * slab + i] = convert<Element>(value); });
             };
             wants_logarithms ? write([](normalizer<T> line, T x) { return line.logarithm(x); })
                              : write([](normalizer<T> line, T x) { return line.probability(x); });

@@ -272,7 +272,9 @@ void launch_select_pass(const gpu_call& call, const Selector& from, const select
   plan.end = static_cast<std::uint64_t>(store.plan.count);
   plan.hopper = device.hopper && built_for_hopper<kernel>(call.function, device);
   const std::uint64_t positions = std::max<std::uint64_t>(plan.end, 1);
-  plan.tile_bits = choose_tile_bits<strip_votes>(device, positions, 1, Selector::staged_bytes, 0);
+  // A tile may be a quarter over the usual size, so that a mask of bytes does not halve it.
+  constexpr unsigned counted_bytes = Selector::staged_bytes - Selector::staged_bytes / 5;
+  plan.tile_bits = choose_tile_bits<strip_votes>(device, positions, 1, counted_bytes, 0);
   plan.prefetch_tiles =
       static_cast<unsigned>((gpu_tuning::prefetch_bytes / Selector::staged_bytes) >> plan.tile_bits);
   const tile_board board(call.function, call.policy, device, plan, 0, positions, {});
@@ -285,10 +287,9 @@ void launch_select_pass(const gpu_call& call, const Selector& from, const select
 template <selection What, bool IsMasked, class I, class O, class Rule>
 void launch_select(const gpu_call& call, const select_plan& plan, I in, O out, const Rule& rule) {
   using item = std::iter_value_t<I>;
-  static_assert(std::is_trivially_copyable_v<item> && sizeof(item) <= largest_gpu_value &&
-                    alignof(item) <= gpu_tuning::vector_bytes,
-                "upsweep: an item that the GPU selects is trivially copyable, with at most 1024 bytes, "
-                "aligned to at most 16");
+  require_gpu_value<item>();
+  static_assert(std::is_trivially_copyable_v<item> && alignof(item) <= gpu_tuning::vector_bytes,
+                "upsweep: an item that the GPU selects is trivially copyable, and aligned to at most 16");
   const selector<I, Rule, IsMasked> from{in, rule};
   if constexpr (What == selection::partition) {
     const gpu_scratch boundary(call.function, call.policy, sizeof(std::uint64_t));

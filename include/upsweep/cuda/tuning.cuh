@@ -54,8 +54,9 @@ inline constexpr unsigned poll_nanoseconds = 200;
 inline constexpr unsigned column_warps = 8;
 inline constexpr unsigned column_run_bytes = 64;
 
-// The items of a lane in an element-wise step.
+// The items of a lane in an element-wise step, and how many of them it reads at a time.
 inline constexpr int most_lane_steps = 16;
+inline constexpr int lane_batch = 4;
 
 // Softmax and quantisation: the items that a thread has in flight, and the threads of a multiprocessor.
 // Prefetching rows into L2 made floats slower.
