@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include <exception>
+#include <limits>
 #include <new>
 #include <stdexcept>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "call.hpp"
 #include "upsweep/compiled/cpu.hpp"
+#include "upsweep/compiled/recipes.hpp"
 #include "upsweep/core/error.hpp"
 
 namespace upsweep::detail::python {
@@ -56,6 +58,8 @@ NB_MODULE(_native, module) {
   define_uses(module);
   define_shards(module);
   module.attr("version") = UPSWEEP_VERSION;
+  module.attr("most_bins") = most_bins;
+  module.attr("most_threads") = std::numeric_limits<int>::max();
   module.def("limit_threads", [](int limit) { thread_limit = limit; });
   module.def("usable_threads", [] { return usable_threads(thread_limit); });
   module.def("simd_target", [] { return simd_targets().front(); });

@@ -156,6 +156,8 @@ def test_quantisation_comes_back_within_half_a_step(x, bits, symmetric, in_group
         (up.histogram, ([1.0, np.nan],), "not finite"),
         (up.histogram, ([1], 0), "bins is 0"),
         (up.histogram, ([1], 2**31), "bins is 2147483648"),
+        (up.coo_to_csr, ([0], [0], [1.0], 2**31), "n_rows is 2147483648"),
+        (up.set_num_threads, (2**31,), "n is 2147483648"),
         (up.histogram, ([1], [0, 2, 1]), r"bins\[2\]"),
         (up.bincount, ([1, -1],), "is -1"),
         (up.bincount, ([2**40],), "is 1099511627776"),

@@ -7,7 +7,7 @@ from ._libraries import Call, begin
 from ._measures import measure
 from ._types import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, UINT16, Array
 
-_TOO_MANY_BINS = 2**31
+_TOO_MANY_BINS = _native.most_bins + 1
 
 
 def _even_edges(call: Call, x: Array, bins: int, span: tuple[float, float] | None) -> tuple[Array, float, float]:
@@ -27,7 +27,7 @@ def _even_edges(call: Call, x: Array, bins: int, span: tuple[float, float] | Non
 def _given_edges(call: Call, name: str, edges: Array) -> Array:
     edges = call.vector(name, edges, "biuf")
     if not 2 <= len(edges) <= _TOO_MANY_BINS:
-        raise ValueError(call.says(f"{name} has {len(edges)} edges, but must have from 2 to 2^31"))
+        raise ValueError(call.says(f"{name} has {len(edges)} edges, but must have from 2 to {_TOO_MANY_BINS}"))
     on_host = call.to_host(edges)
     if not (in_order := on_host[1:] >= on_host[:-1]).all():
         raise ValueError(call.says(f"{name}[{in_order.argmin() + 1}] is not at least the edge before it"))

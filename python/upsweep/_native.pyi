@@ -5,6 +5,8 @@ from typing import TypeAlias
 Gpu: TypeAlias = tuple[()] | tuple[int, Callable[[int], object], bool]
 
 version: str
+most_bins: int
+most_threads: int
 
 def limit_threads(limit: int, /) -> None: ...
 def usable_threads() -> int: ...

@@ -50,7 +50,7 @@ def coo_to_csr(rows: Array, cols: Array, values: Array, n_rows: int) -> tuple[Ar
     rows, cols, values = call.indices("rows", rows), call.indices("cols", cols), call.vector("values", values)
     if len(cols) >> 31:
         cols = call.cast(cols, INT64)
-    indptr = call.empty((call.integer("n_rows", n_rows, 0, 2**31) + 1,), call.dtype(cols))
+    indptr = call.empty((call.integer("n_rows", n_rows, 0, _native.most_bins + 1) + 1,), call.dtype(cols))
     indices, data = call.empty(cols.shape, call.dtype(cols)), call.empty(values.shape, call.dtype(values))
     call.run(_native.csr, rows, cols, values, indptr, indices, data)
     return call.result(indptr), call.result(indices), data

@@ -12,7 +12,7 @@ def set_num_threads(n: int | None) -> None:
     1
     >>> set_num_threads(None)
     """
-    _native.limit_threads(0 if n is None else begin("set_num_threads").integer("n", n, 1, 2**31))
+    _native.limit_threads(0 if n is None else begin("set_num_threads").integer("n", n, 1, _native.most_threads + 1))
 
 
 def get_num_threads() -> int:

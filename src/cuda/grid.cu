@@ -110,16 +110,13 @@ tile_grid plan_tiles(const line_job& job, const gpu_device& device, std::size_t 
   const std::int64_t column_tiles = divide_up(layout.columns.extent, grid.columns);
   const std::int64_t line_tiles = divide_up(layout.lines.extent, grid.lines);
   const std::int64_t abreast = column_tiles * line_tiles * layout.outer_count;
-  const std::int64_t tiles =
-      abreast * divide_up(std::max<std::int64_t>(length, 1), std::int64_t{grid.cells} * cell_size);
-  if (tiles > std::numeric_limits<int>::max()) {
-    fail(job.function, "the input takes %lld tiles, but one GPU call has fewer than 2^31",
-         static_cast<long long>(tiles));
-  }
+  const std::int64_t along =
+      divide_up(std::max<std::int64_t>(length, 1), std::int64_t{grid.cells} * cell_size);
+  grid.tiles =
+      blocks_for(job.function, static_cast<std::uint64_t>(abreast), static_cast<std::uint64_t>(along));
   grid.column_tiles = divisor(column_tiles);
   grid.line_tiles = divisor(line_tiles);
   grid.abreast = divisor(abreast);
-  grid.tiles = static_cast<unsigned>(tiles);
 
   grid.cell_bits = static_cast<unsigned>(std::countr_zero(unsigned{grid.cells}));
   if (grid.looks_back()) {

@@ -12,15 +12,15 @@
 
 namespace upsweep::detail {
 
-inline unsigned require_bins(const char* function, const dense_array& counts) {
-  if (counts.size >> 31 != 0)
-    fail(function, "there are %lld bins, but the limit is 2^31 - 1", static_cast<long long>(counts.size));
-  return static_cast<unsigned>(counts.size);
+inline unsigned require_bins(const char* function, std::int64_t count, const char* what = "bins") {
+  if (count > most_bins)
+    fail(function, "there are %lld %s, but the limit is 2^31 - 1", static_cast<long long>(count), what);
+  return static_cast<unsigned>(count);
 }
 
 /// Widens an empty range as NumPy does.
 inline bin_layout checked(const char* function, bin_layout bins, const dense_array& counts) {
-  if (require_bins(function, counts) == 0)
+  if (require_bins(function, counts.size) == 0)
     fail(function, "%s is empty, but there must be a bin", counts.name);
   if (bins.edges.name != nullptr) {
     require_size(function, bins.edges, counts.size + 1);
@@ -129,7 +129,7 @@ void follow(Executor& on, const histogram_job& job) {
 /// A value that has no count is a fault of that kind.
 template <class Executor>
 void count_directly(Executor& on, const dense_array& values, const dense_array& counts, fault kind) {
-  const unsigned bins = require_bins(on.function, counts);
+  const unsigned bins = require_bins(on.function, counts.size);
   element_types::visit(values.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (std::is_integral_v<Element>) {
       const auto most = std::min<std::uint64_t>(std::numeric_limits<Element>::max(), bins);
@@ -209,7 +209,9 @@ void equalize_levels(Executor& on, const Pixel* image, Pixel* out, std::int64_t 
     });
   });
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    for_each_in(run, [=](std::int64_t i) { out[i] = levels[image[i]]; });
+    transform_each(
+        run, [=](std::int64_t i) { return levels[image[i]]; },
+        [=](std::int64_t i, Pixel level) { out[i] = level; });
   });
 }
 

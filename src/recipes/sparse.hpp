@@ -83,6 +83,7 @@ void follow(Executor& on, const csr_job& job) {
     require_size(on.function, each, entries);
   require_all_apart(on.function, {job.indptr, job.indices, job.data}, {job.rows, job.columns, job.values});
   if (rows < 0) fail(on.function, "indptr is empty, but must have one item more than there are rows");
+  require_bins(on.function, rows, "rows");
   if (job.column_count < 0)
     fail(on.function, "column_count is %lld", static_cast<long long>(job.column_count));
   if (static_cast<std::uint64_t>(entries) > greatest_offset(job.indptr))

@@ -8,6 +8,7 @@
 #include "upsweep/compiled/builtins.hpp"
 #include "upsweep/compiled/lines.hpp"
 #include "upsweep/core/config.hpp"
+#include "upsweep/core/error.hpp"
 #include "upsweep/core/policy.hpp"
 
 namespace upsweep::detail {
@@ -55,6 +56,15 @@ struct gpu_device {
   unsigned shared_bytes;  // the most that a block may have
   bool hopper;            // has bulk copies and dependent launches, and they are switched on
 };
+
+/// A block for each tile of each of the batches. Throws std::invalid_argument if a grid cannot have so many.
+inline unsigned blocks_for(const char* function, std::uint64_t tiles, std::uint64_t batches) {
+  if (tiles > ((1U << 31) - 1) / batches) {
+    fail(function, "the input takes %.0f tiles, but one GPU call has fewer than 2^31",
+         static_cast<double>(tiles) * static_cast<double>(batches));
+  }
+  return static_cast<unsigned>(tiles * batches);
+}
 
 /// Throws gpu_error if there is none.
 UPSWEEP_API gpu_device current_gpu(const char* function);

@@ -8,6 +8,10 @@
 
 namespace upsweep::detail {
 
+/// Of a histogram, and so the rows of a sparse matrix. A kernel keeps a flag in the top bit of a bin's
+/// number.
+inline constexpr std::int64_t most_bins = (std::int64_t{1} << 31) - 1;
+
 /// Bins by their edges, or if those are absent, evenly spaced from `low` to `high`. To give both promises
 /// that each edge is that near its even place: the values' epsilon times twice the larger magnitude of the
 /// two.

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 #include "upsweep/compiled/gpu.hpp"
@@ -16,7 +15,11 @@
 
 namespace upsweep::detail {
 
-inline constexpr std::size_t largest_gpu_value = 1024;
+template <class T>
+constexpr void require_gpu_value() {
+  static_assert(sizeof(T) <= 1024, "upsweep: a value on the GPU may have at most 1024 bytes");
+}
+
 inline constexpr std::size_t ticket_bytes = 128;  // a line of its own, apart from the polling
 
 /// The size of tile, as a power of two, for rows of `positions` items that each take `item_bytes` of it.
@@ -61,11 +64,8 @@ class tile_board {
                       const gpu_rows& rows) {
     const std::uint64_t first_tile = start >> plan.tile_bits;
     const std::uint64_t last_tile = (start + positions - 1) >> plan.tile_bits;
-    if (last_tile - first_tile >= static_cast<std::uint64_t>(std::numeric_limits<int>::max() / rows.count)) {
-      fail(function, "the input has %zu items, but one GPU call takes fewer than 2^%u",
-           static_cast<std::size_t>(plan.end - start) * static_cast<std::size_t>(rows.count),
-           31 + plan.tile_bits);
-    }
+    const unsigned blocks =
+        blocks_for(function, last_tile - first_tile + 1, static_cast<std::uint64_t>(rows.count));
     plan.first_begin = static_cast<unsigned>(start - (first_tile << plan.tile_bits));
     plan.last_end = static_cast<unsigned>(plan.end - (last_tile << plan.tile_bits));
     const auto tiles = static_cast<unsigned>(last_tile - first_tile + 1);
@@ -73,7 +73,7 @@ class tile_board {
     plan.board = {nullptr, first_tile, tiles, tiers, plan.earlier ? plan.earlier + plan.tile_bits : nullptr};
     plan.rows = rows;
     plan.row_tiles = divisor(tiles);
-    return static_cast<unsigned>(tiles * rows.count);
+    return blocks;
   }
 
   cleared_scratch scratch_;
@@ -85,8 +85,7 @@ template <class Load, class Op, class Store, class T = typename Load::value_type
 void launch_scan(const char* function, const gpu& policy, std::size_t count, Load load, Op op, Store store,
                  const std::type_identity_t<T>* init, const gpu_resume& resume = {},
                  const gpu_rows& rows = {}) {
-  static_assert(sizeof(T) <= largest_gpu_value, "upsweep: a value on the GPU may have at most 1024 bytes");
-
+  require_gpu_value<T>();
   constexpr unsigned widest =
       std::max({Load::widest_bytes, Store::widest_bytes, unsigned{sizeof(T) + 7} / 8});
   constexpr unsigned lane_items = std::bit_floor(std::max(1U, gpu_tuning::vector_bytes / widest));

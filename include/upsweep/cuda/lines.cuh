@@ -10,8 +10,6 @@
 
 namespace upsweep::detail {
 
-inline constexpr std::size_t largest_line_value = 512;
-
 template <class T>
 struct lines_plan {
   tile_grid grid;
@@ -109,7 +107,7 @@ inline line_job filling(const line_job& job) {
 template <class T, class Load, class Op, class Store>
 void launch_lines(const line_job& job, const gpu& policy, Load load, Op op, Store store,
                   line_start<T> start) {
-  static_assert(sizeof(T) <= largest_line_value,
+  static_assert(sizeof(T) <= 512,
                 "upsweep: along an axis or in segments, a value on the GPU may have at most 512 bytes");
   constexpr auto kernel = lines_kernel<T, Load, Op, Store>;
   const gpu_device device = current_gpu(job.function);

@@ -50,8 +50,8 @@ def _info() -> None:
 
 
 def _compute(arguments: argparse.Namespace) -> None:
-    if arguments.threads is not None and not 1 <= arguments.threads < 2**31:
-        raise ValueError(f"--threads is {arguments.threads}, but must be from 1 to 2^31 - 1")
+    if arguments.threads is not None and not 1 <= arguments.threads <= _native.most_threads:
+        raise ValueError(f"--threads is {arguments.threads}, but must be from 1 to {_native.most_threads}")
     set_num_threads(arguments.threads)
     source = files.read(arguments.input)
     device = devices.Device(arguments.command, arguments.device)
