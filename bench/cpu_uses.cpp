@@ -11,6 +11,7 @@
 
 #include "cpu_peers.hpp"
 #include "cpu_timing.hpp"
+#include "growth.hpp"
 #include "host_memory.hpp"
 #include "report.hpp"
 #include "upsweep/upsweep.hpp"
@@ -117,6 +118,17 @@ void recurrences() {
   }
 }
 
+void growth() {
+  using call = std::function<void(up::parallel_policy)>;
+  std::vector<float> out(10 * usual_items);
+  growth_table<up::parallel_policy>(
+      "CPU", random_values<float>(out.size()), random_values<std::uint8_t>(out.size()), out,
+      [](const std::vector<call>& calls) {
+        return race({[&] { calls[0](up::par); }, [&] { calls[1](up::par); }}, 3);
+      },
+      [](const call& job) { return peak_bytes_of([&] { job(up::par); }); });
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -126,4 +138,5 @@ int main(int argc, char** argv) {
   if (chosen.has("sort")) bench::sorts();
   if (chosen.has("histogram")) bench::histograms();
   if (chosen.has("recurrence")) bench::recurrences();
+  if (chosen.has("growth")) bench::growth();
 }

@@ -11,6 +11,7 @@
 
 #include "cub_peers.hpp"
 #include "gpu_timing.cuh"
+#include "growth.hpp"
 #include "report.hpp"
 #include "upsweep/upsweep.hpp"
 
@@ -164,6 +165,26 @@ class uses {
   device_array<std::uint64_t> found_{1};
 };
 
+void growth() {
+  using call = std::function<void(up::gpu)>;
+  const device_array<float> in(10 * usual_items);
+  const device_array<std::uint8_t> mask(in.size());
+  const device_array<float> out(in.size());
+  counting_allocator counted;
+  const up::gpu policy = up::gpu{stream()}.allocator(counted);
+  growth_table<up::gpu>(
+      "GPU", in.all(), mask.all(), out.all(),
+      [&](const std::vector<call>& calls) {
+        return race(in.size(), in.size(),
+                    {[&](std::size_t) { calls[0](policy); }, [&](std::size_t) { calls[1](policy); }}, 3);
+      },
+      [&](const call& job) {
+        counted.total = 0;
+        job(policy);
+        return counted.total;
+      });
+}
+
 }  // namespace
 }  // namespace bench
 
@@ -175,4 +196,5 @@ int main(int argc, char** argv) {
   if (chosen.has("sort")) all.sorts();
   if (chosen.has("histogram")) all.histograms();
   if (chosen.has("recurrence")) all.recurrences();
+  if (chosen.has("growth")) bench::growth();
 }
