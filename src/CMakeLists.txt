@@ -19,6 +19,7 @@ target_link_libraries(upsweep PRIVATE hwy::hwy TBB::tbb Threads::Threads)
 # should a project with no build type get kernels that are fifty times slower.
 target_compile_options(upsweep PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;$<$<NOT:$<CONFIG:Debug>>:-O2>>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--fmad=false;--ftz=false>")
 
 # Plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.

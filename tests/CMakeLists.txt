@@ -3,18 +3,27 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 include(GoogleTest)
 
 # The expected values are computed here, and must not be fused either.
-add_library(test_support INTERFACE)
-target_include_directories(test_support INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_compile_options(test_support INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-O1;-ffp-contract=off>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Xcompiler=-O1,-ffp-contract=off>")
-target_link_libraries(test_support INTERFACE upsweep::upsweep GTest::gmock OpenSSL::Crypto)
+add_library(test_support STATIC support/digest.cpp)
+upsweep_own_target(test_support)
+target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_options(test_support PUBLIC
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>"  # of libstdc++ 12's own std::stable_sort
+  "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;-Xcompiler=-ffp-contract=off>")
+target_link_libraries(test_support PUBLIC upsweep::upsweep GTest::gmock PRIVATE OpenSSL::Crypto)
 add_custom_target(tests)
 
 function(test_program name)
   add_executable(${name} ${ARGN})
   upsweep_own_target(${name})
   target_link_libraries(${name} PRIVATE test_support)
+  # A build that does not optimise its kernels only wants to see the GPU's tests compile.
+  if(CMAKE_BUILD_TYPE STREQUAL "Debug" OR (name MATCHES "gpu" AND CMAKE_CUDA_FLAGS MATCHES "-Ofc"))
+    set(level -O0)
+  else()
+    set(level -O1)
+  endif()
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>${level}")
   if(name MATCHES "gpu")
     target_compile_definitions(${name} PRIVATE UPSWEEP_TEST_GPU)
     target_link_libraries(${name} PRIVATE CUDA::cudart_static)
@@ -36,31 +45,45 @@ function(mpi_test program label ranks)
                        ENVIRONMENT "${UPSWEEP_MPI_TEST_ENVIRONMENT};${ARGN}" SKIP_RETURN_CODE 77)
 endfunction()
 
-# The suite's files that nvcc must compile for the GPU, each behind a one-line .cu file.
-function(through_nvcc result)
-  foreach(source IN LISTS ARGN)
-    file(CONFIGURE OUTPUT "${source}.cu" CONTENT "#include \"${source}\"\n")
-    list(APPEND wrappers "${CMAKE_CURRENT_BINARY_DIR}/${source}.cu")
-  endforeach()
-  set(${result} ${wrappers} PARENT_SCOPE)
+# compile_as(<result> <cpp or cu> <sources>...): files that include the sources, a batch of them each. Tests share
+# most of their templates, so a batch takes half the time of its files alone. Each file has its own namespace.
+set(UPSWEEP_TEST_BATCH 1 CACHE STRING "How many files of tests are compiled together")
+function(compile_as result extension)
+  while(ARGN)
+    list(SUBLIST ARGN 0 ${UPSWEEP_TEST_BATCH} batch)
+    list(REMOVE_ITEM ARGN ${batch})
+    list(GET batch 0 first)
+    list(TRANSFORM batch REPLACE ".+" "#include \"\\0\"\n")
+    string(JOIN "" content ${batch})
+    file(CONFIGURE OUTPUT "${first}.${extension}" CONTENT "${content}")
+    list(APPEND files "${CMAKE_CURRENT_BINARY_DIR}/${first}.${extension}")
+  endwhile()
+  set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
-set(builtin_suite suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/measures_test.cpp
-                  suite/numbers_test.cpp suite/segmented_test.cpp
-                  suite/compact_test.cpp suite/histogram_test.cpp suite/recurrence_test.cpp suite/sort_test.cpp
-                  suite/sparse_test.cpp suite/quantize_test.cpp suite/softmax_test.cpp)
+compile_as(builtin_suite cpp
+  suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/compact_test.cpp suite/digests_test.cpp
+  suite/histogram_test.cpp suite/measures_test.cpp suite/numbers_test.cpp suite/quantize_test.cpp
+  suite/recurrence_test.cpp suite/segmented_test.cpp suite/softmax_test.cpp suite/sort_test.cpp suite/sparse_test.cpp)
 set(custom_suite suite/custom_test.cpp suite/custom_compact_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
 
-upsweep_test(test_cpu cpu ${builtin_suite} ${custom_suite}
-             cpu/environment_test.cpp cpu/lines_test.cpp cpu/networks_test.cpp cpu/standard_test.cpp)
+compile_as(cpu_suite cpp ${custom_suite}
+  cpu/environment_test.cpp cpu/limits_test.cpp cpu/lines_test.cpp cpu/networks_test.cpp cpu/standard_test.cpp)
+upsweep_test(test_cpu cpu ${builtin_suite} ${cpu_suite})
 target_link_libraries(test_cpu PRIVATE TBB::tbb)
+upsweep_test(test_threads cpu cpu/threads_test.cpp)
 upsweep_test(test_cpu_large large suite/large_test.cpp)
 target_compile_definitions(test_cpu_large PRIVATE UPSWEEP_TEST_BEST_PATH)
 
+# As a user might build. Linking with -ffast-math also makes the process flush subnormals to zero.
+upsweep_test(test_fast_math cpu suite/digests_test.cpp)
+set_source_files_properties(suite/digests_test.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-ffast-math;-ffp-contract=fast;$<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-march=native>")
+target_link_options(test_fast_math PRIVATE -ffast-math)
+
 if(UPSWEEP_HAS_CUDA)
-  through_nvcc(custom_kernels ${custom_suite})
-  upsweep_test(test_gpu gpu ${builtin_suite} ${custom_kernels} gpu/collectives_test.cu gpu/stream_test.cu
-               gpu/textbook_test.cu)
+  compile_as(gpu_suite cu ${custom_suite} gpu/collectives_test.cu gpu/stream_test.cu gpu/textbook_test.cu)
+  upsweep_test(test_gpu gpu ${builtin_suite} ${gpu_suite})
   upsweep_test(test_gpu_large large suite/large_test.cpp)
 else()
   add_test(NAME test_gpu COMMAND "${CMAKE_COMMAND}" -E echo "Skipped: this build has no CUDA back end")
@@ -68,7 +91,8 @@ else()
 endif()
 
 if(MPI_CXX_FOUND)
-  test_program(test_mpi mpi/main.cpp mpi/builtin_test.cpp mpi/custom_test.cpp mpi/protocol_test.cpp)
+  compile_as(mpi_suite cpp mpi/main.cpp mpi/builtin_test.cpp mpi/custom_test.cpp mpi/protocol_test.cpp)
+  test_program(test_mpi ${mpi_suite})
   target_link_libraries(test_mpi PRIVATE MPI::MPI_CXX TBB::tbb)
   foreach(ranks 1 2 3 5 8)
     mpi_test(test_mpi mpi ${ranks})
@@ -76,7 +100,7 @@ if(MPI_CXX_FOUND)
   # Open MPI's own exclusive scan is a chain. Recursive doubling also merges pieces from the middle.
   mpi_test(test_mpi mpi 5 OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_exscan_algorithm=2)
   if(UPSWEEP_HAS_CUDA)
-    through_nvcc(sharded_kernels mpi/custom_test.cpp)
+    compile_as(sharded_kernels cu mpi/custom_test.cpp)
     test_program(test_mpi_gpu mpi/main.cpp mpi/builtin_test.cpp mpi/stream_test.cpp ${sharded_kernels})
     target_link_libraries(test_mpi_gpu PRIVATE MPI::MPI_CXX)
     mpi_test(test_mpi_gpu gpu 2)
@@ -86,6 +110,8 @@ else()
   add_test(NAME test_mpi COMMAND "${CMAKE_COMMAND}" -E echo "Skipped: this build has no MPI")
   set_tests_properties(test_mpi PROPERTIES LABELS mpi SKIP_REGULAR_EXPRESSION "Skipped")
 endif()
+
+add_test(NAME layers COMMAND "${CMAKE_COMMAND}" -D "ROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
 
 # What the compiler must say, and must not. As for an installed package, the headers are system ones.
 set(compile "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only -isystem "${PROJECT_SOURCE_DIR}/include")
@@ -102,6 +128,8 @@ endif()
 if(UPSWEEP_HAS_CUDA)
   set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda -arch=sm_75 -c -o host_only.o -isystem "${PROJECT_SOURCE_DIR}/include")
   compile_test(AHostOnlyOperatorIsAnError host_only.cu -DHOST_OPERATOR "error: calling a constexpr __host__ function")
+  compile_test(ATypePastALimitIsRefused limits.cu -DPAST=1
+               "most 1024 bytes.*most 512 bytes.*aligned to at most 16.*up to 16 bytes.*1 to 1024 threads")
   compile_test(ADeviceLambdaNeedsAReturnType host_only.cu -DHIDDEN_RETURN_TYPE "Give the transform a trailing")
   set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 -c -o wide_init.o -isystem "${PROJECT_SOURCE_DIR}/include")
   compile_test(ACollectiveRefusesAWiderInit wide_init.cu -DWIDE_INIT "init is wider than the items")
@@ -124,3 +152,5 @@ upsweep_own_target(compiles_cleanly)
 target_compile_options(compiles_cleanly PRIVATE -O0 -Werror=deprecated-declarations)
 target_link_libraries(compiles_cleanly PRIVATE upsweep::upsweep)
 add_dependencies(tests compiles_cleanly)
+
+add_subdirectory(docs)

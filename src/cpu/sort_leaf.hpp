@@ -119,7 +119,7 @@ class leaf_sorter {
     for (std::uint32_t i = 0; i < count; ++i) {
       std::uint32_t place = 0;
       for (std::uint32_t k = 0; k < count; ++k)
-        place += (ranks[k] < ranks[i]) | ((ranks[k] == ranks[i]) & (k < i));
+        place += unsigned{ranks[k] < ranks[i]} | (unsigned{ranks[k] == ranks[i]} & unsigned{k < i});
       sorted.put(place, from.keys[i], from, i);
     }
     to.assign(sorted, count);

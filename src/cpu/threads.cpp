@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "hwy/base.h"
 #include "hwy/cache_control.h"
 #include "upsweep/compiled/cpu.hpp"
 #include "upsweep/cpu/tuning.hpp"
@@ -19,9 +20,10 @@ namespace upsweep::detail {
 namespace {
 
 // A forked child inherits oneTBB's state without its threads, and perhaps with its locks held. So
-// the child leaves oneTBB alone, and starts threads of its own for each call.
-std::atomic<bool> forked = false;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+// the child leaves oneTBB alone, and starts threads of its own for each call. So does a build with
+// ThreadSanitizer, which cannot see how a ready-made oneTBB synchronises.
+std::atomic<bool> avoids_tbb = HWY_IS_TSAN != 0;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { avoids_tbb = true; });
 
 template <class Work>
 void run_on_new_threads(int threads, Work work) {
@@ -35,8 +37,8 @@ void run_on_new_threads(int threads, Work work) {
 }  // namespace
 
 int usable_threads(int limit) {
-  const int present = forked ? static_cast<int>(std::max(1U, std::thread::hardware_concurrency()))
-                             : tbb::this_task_arena::max_concurrency();
+  const int present = avoids_tbb ? static_cast<int>(std::max(1U, std::thread::hardware_concurrency()))
+                                 : tbb::this_task_arena::max_concurrency();
   return limit == 0 ? present : std::min(limit, present);
 }
 
@@ -45,7 +47,7 @@ void run_workers(int threads, void (*work)(void*), void* context) {
     const ieee_mode mode;
     work(context);
   };
-  if (forked) {
+  if (avoids_tbb) {
     run_on_new_threads(threads, worker);
     return;
   }

@@ -17,6 +17,7 @@
 #include <limits>
 #include <mutex>
 #include <new>
+#include <random>
 #include <set>
 #include <stdexcept>
 #include <thread>
@@ -39,10 +40,12 @@ void* operator new(std::size_t bytes) {
   return block;
 }
 
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return std::malloc(bytes); }
+
 [[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
 [[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
 
-namespace test {
+namespace test::environment_test {
 namespace {
 
 class Environment : public testing::Test {
@@ -62,6 +65,23 @@ class Environment : public testing::Test {
     const tbb::global_control limit(tbb::global_control::max_allowed_parallelism,
                                     static_cast<std::size_t>(threads));
     tbb::task_arena(threads).execute(body);
+  }
+
+  static void on_one_core(int threads, const std::function<void()>& body) {
+    const auto pin_every_thread = [](const cpu_set_t& cores) {
+      for (const auto& task : std::filesystem::directory_iterator("/proc/self/task"))
+        sched_setaffinity(std::stoi(task.path().filename()), sizeof(cores), &cores);
+    };
+    cpu_set_t all{};
+    cpu_set_t one{};
+    ASSERT_EQ(sched_getaffinity(0, sizeof(all), &all), 0);
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+    in_arena(threads, [&] {
+      EXPECT_TRUE(scans_are_right());  // starts the threads
+      pin_every_thread(one);
+      body();
+      pin_every_thread(all);
+    });
   }
 
   static void expect_in_child(const std::function<bool()>& body) {
@@ -111,20 +131,35 @@ TEST_F(Environment, ALambdaIsThreadedUpToTheLimit) {
 }
 
 TEST_F(Environment, SixtyFourThreadsShareOneCore) {
-  const auto pin_every_thread = [](const cpu_set_t& cores) {
-    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-      sched_setaffinity(std::stoi(task.path().filename()), sizeof(cores), &cores);
-    }
+  on_one_core(64, [] { EXPECT_TRUE(scans_are_right()); });
+}
+
+TEST_F(Environment, ASoakOfConcurrentNestedAndForkedCallersOnOneCore) {
+  const std::vector<float> x = random_values<float>(1 << 20);
+  const std::vector<float> sums = inclusive_by_definition(x, std::plus<>{});
+  const auto is_right = [&](std::size_t count, auto op, auto transform) {
+    std::vector<float> out(count);
+    up::transform_inclusive_scan(up::par, std::span(x).first(count), out, op, transform);
+    return std::equal(out.begin(), out.end(), sums.begin());
   };
-  cpu_set_t all{};
-  cpu_set_t one{};
-  ASSERT_EQ(sched_getaffinity(0, sizeof(all), &all), 0);
-  CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
-  in_arena(64, [&] {
-    EXPECT_TRUE(scans_are_right());  // starts the threads
-    pin_every_thread(one);
-    EXPECT_TRUE(scans_are_right());
-    pin_every_thread(all);
+  const auto add = [](float a, float b) { return a + b; };
+  const auto plain = [&](std::size_t count) { return is_right(count, up::plus{}, std::identity{}); };
+  const auto nested = [&](const float& item) {
+    return (&item - x.data()) % 200000 != 99999 || plain(300000) ? item : 0;
+  };
+  on_one_core(64, [&] {
+    tbb::task_arena shared(tbb::task_arena::attach{});
+    std::vector<std::jthread> callers;
+    for (unsigned seed = 1; seed <= 4; ++seed) {
+      callers.emplace_back([&, random = std::minstd_rand(seed)]() mutable {
+        for (int call = 0; call < 30; ++call) {
+          const std::size_t count = random() % x.size();
+          shared.execute(
+              [&] { EXPECT_TRUE(call % 3 == 0 ? is_right(count, add, nested) : plain(count)) << count; });
+          if (call % 10 == 7) expect_in_child([&] { return plain(count); });
+        }
+      });
+    }
   });
 }
 
@@ -225,4 +260,4 @@ TEST_F(Environment, WithoutAGpuACallSaysSo) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::environment_test

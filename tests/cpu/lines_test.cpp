@@ -12,7 +12,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::lines_test {
 namespace {
 
 using testing::ElementsAre;
@@ -105,4 +105,4 @@ TEST(Lines, AnOperatorsExceptionReachesTheCaller) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::lines_test

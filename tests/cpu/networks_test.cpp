@@ -10,7 +10,7 @@
 #include "support/definition.hpp"
 #include "support/operators.hpp"
 
-namespace test {
+namespace test::networks_test {
 namespace {
 
 namespace network = upsweep::textbook::network;
@@ -83,4 +83,4 @@ TEST(Networks, RefuseSizesThatTheyCannotTake) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::networks_test

@@ -22,7 +22,7 @@
 #include "support/backend.hpp"
 #include "support/operators.hpp"
 
-namespace test {
+namespace test::standard_test {
 namespace {
 
 using strings = std::vector<std::string>;
@@ -203,7 +203,8 @@ TEST(Standard, AReductionNeedsOnlyToMove) {
 struct token {
   explicit token(int number = 0) : value(std::make_unique<int>(number)) {}
   friend token operator+(const token& a, const token& b) { return token(*a.value + *b.value); }
-  friend int unwrap(const token* const& /*unrelated*/) { return 0; }  // must not be found by our own calls
+  // Our own calls must not find this.
+  [[maybe_unused]] friend int unwrap(const token* const& /*unrelated*/) { return 0; }
 
   std::unique_ptr<int> value;
 };
@@ -262,4 +263,4 @@ TEST(Standard, UnqualifiedCallsAreNotAmbiguous) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::standard_test

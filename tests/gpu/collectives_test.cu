@@ -14,7 +14,7 @@
 #include "support/operators.hpp"
 #include "upsweep/cooperative_groups.cuh"
 
-namespace test {
+namespace test::collectives_test {
 namespace {
 
 namespace cg = cooperative_groups;
@@ -314,4 +314,4 @@ TEST_F(Collectives, AGridReducesInTheCanonicalOrder) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::collectives_test

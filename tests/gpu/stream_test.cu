@@ -8,12 +8,13 @@
 #include <functional>
 #include <future>
 #include <numeric>
+#include <random>
 #include <vector>
 
 #include "support/backend.hpp"
 #include "support/stream.hpp"
 
-namespace test {
+namespace test::stream_test {
 namespace {
 
 using Gpu = backend_test;
@@ -71,6 +72,51 @@ TEST_F(Gpu, EightStreamsBesideALongKernelRepeatTheSameBits) {
     scan_runs(runs / 2, runs);
   }
   for (std::size_t run = 0; run < runs; ++run) ASSERT_TRUE(same_bits(out.get(run * n, n), expected));
+}
+
+struct verdict {
+  unsigned long long right;
+  unsigned long long wrong;
+};
+
+/// Checks `count` items and the poison after them, and leaves poison again.
+__global__ void check_and_poison(unsigned* out, const unsigned* expected, unsigned count, verdict* found) {
+  constexpr unsigned poison = 0x01010101U * buffer<float>::poison;
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  const bool is_wrong = out[i] != (i < count ? expected[i] : poison);
+  out[i] = poison;
+  if (is_wrong) atomicAdd(&found->wrong, 1);
+  const auto right = static_cast<unsigned>(__syncthreads_count(i < count && !is_wrong));
+  if (threadIdx.x == 0) atomicAdd(&found->right, right);
+}
+
+TEST_F(Gpu, AHundredThousandScansOnEightStreamsAreAllRight) {
+  constexpr unsigned most_bits = 22;
+  constexpr unsigned threads = 1024;
+  const std::vector<float> x = random_values<float>(1U << most_bits);
+  const buffer<float> in(x);
+  const buffer<float> expected(inclusive_by_definition(x, std::plus<>{}));
+  const auto soak = [&](unsigned seed) {
+    const stream own;
+    const buffer<float> out(x.size() + 2 * threads);
+    const buffer<verdict> found{{0, 0}};
+    std::minstd_rand random(seed);
+    unsigned long long items = 0;
+    for (int call = 0; call < 100000 / 8; ++call) {
+      const auto most = 2U << random() % most_bits;
+      const auto count = static_cast<unsigned>(random() % most);
+      const std::span target = out.slice(random() % 16, count);
+      up::inclusive_scan(own.policy(), in.first(count), target);
+      check_and_poison<<<count / threads + 1, threads, 0, own.get()>>>(
+          reinterpret_cast<unsigned*>(target.data()), reinterpret_cast<unsigned*>(expected.begin()), count,
+          found.begin());
+      items += count;
+    }
+    EXPECT_THAT(found.get()[0], testing::FieldsAre(items, 0));
+  };
+  std::vector<std::future<void>> callers;
+  for (unsigned seed = 1; seed <= 8; ++seed) callers.push_back(std::async(std::launch::async, soak, seed));
+  for (auto& caller : callers) caller.get();
 }
 
 TEST_F(Gpu, ACallWaitsForNoOtherStream) {
@@ -221,4 +267,4 @@ int product_by_lambda(const buffer<int>& x) {
 TEST_F(Gpu, LambdasWork) { EXPECT_EQ(product_by_lambda({1, 2, 3}), 24); }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::stream_test

@@ -10,7 +10,7 @@
 #include "upsweep/textbook/reductions.cuh"
 #include "upsweep/textbook/scans.cuh"
 
-namespace test {
+namespace test::textbook_test {
 namespace {
 
 namespace book = up::textbook;
@@ -81,6 +81,8 @@ TEST_F(Textbook, RefusesBadArgumentsBeforeItWrites) {
   const auto scan = book::blelloch_scan<book::banks::conflicting, word, compose_words>;
   EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 513, x.begin() + 1000, {}, unit_map); },
               refuses("513 items", "takes 512"));
+  EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 1UL << 31, nullptr, {}, unit_map); },
+              refuses("2147483648 items", "limit"));
   EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 5, x.begin(), {}, unit_map); }, refuses("overlaps the input"));
   EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 5, nullptr, {}, unit_map); },
               refuses("the output is a null pointer"));
@@ -88,4 +90,4 @@ TEST_F(Textbook, RefusesBadArgumentsBeforeItWrites) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::textbook_test

@@ -10,7 +10,7 @@
 
 #include "mpi/shards.hpp"
 
-namespace test {
+namespace test::sharded_builtin_test {
 namespace {
 
 template <class Local>
@@ -228,4 +228,4 @@ TYPED_TEST(Sharded, ARecurrenceIsOneContiguousLine) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::sharded_builtin_test

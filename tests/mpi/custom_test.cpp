@@ -7,7 +7,7 @@
 #include "mpi/shards.hpp"
 #include "support/operators.hpp"
 
-namespace test {
+namespace test::sharded_custom_test {
 
 struct scramble {
   UPSWEEP_HOST_DEVICE std::uint32_t operator()(std::uint16_t value) const { return value * 40503U + 1; }
@@ -57,4 +57,4 @@ TYPED_TEST(ShardedCustom, ALargeValueOfAnOddSizeTravels) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::sharded_custom_test

@@ -37,7 +37,7 @@ int MPI_Allreduce(const void* own, void* received, int count, MPI_Datatype type,
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
-namespace test {
+namespace test::sharded_protocol_test {
 namespace {
 
 using testing::ElementsAre;
@@ -158,4 +158,4 @@ TEST(Protocol, ANullCommunicatorIsRefused) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::sharded_protocol_test

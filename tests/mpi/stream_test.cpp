@@ -12,7 +12,7 @@
 
 #include "mpi/shards.hpp"
 
-namespace test {
+namespace test::sharded_stream_test {
 namespace {
 
 using ShardedOnGpu = backend_test;
@@ -60,4 +60,4 @@ TEST_F(ShardedOnGpu, ANullInputOnOneRankThrowsOnAll) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::sharded_stream_test

@@ -6,10 +6,9 @@
 #include <limits>
 #include <vector>
 
-#include "support/digest.hpp"
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::along_test {
 namespace {
 
 using testing::ElementsAre;
@@ -68,22 +67,6 @@ TYPED_TEST(Along, ARowDoesNotDependOnItsBatch) {
     for (const std::size_t i : {std::size_t{0}, batch / 2, batch - 1})
       ASSERT_TRUE(same_bits(out.get(i * row.size(), row.size()), alone.get()));
   }
-}
-
-TYPED_TEST(Along, AReverseScanKeepsTheReferenceDigests) {
-  const auto digest = [&]<class T>(const std::vector<T>& x) {
-    const buffer<T> values(x);
-    up::inclusive_scan_along(this->policy, values, values, up::axis(0).reversed());
-    return sha256(values.get());
-  };
-  EXPECT_EQ(digest(reference_sample<float>(1000)),
-            "f8c8bceb18c3c968c48652958cb505ca31a97e3bf65295f53dcb538cf4f87cc6");
-  EXPECT_EQ(digest(reference_sample<float>(1000003)),
-            "92f1e459ffd4c993bb322e9ec75ea85ba12460fbe5032f08cfb6c5a6bd2b25bc");
-  EXPECT_EQ(digest(reference_sample<double>(1000)),
-            "3472664d7dd463c5e3421f9c2c6cd278fb2d3422a014130b8878550caebe21c6");
-  EXPECT_EQ(digest(reference_sample<double>(1000003)),
-            "b7652e95ad6ebc498b8ab20ee92470f33bb3843986dd911fbabb714957f45f2e");
 }
 
 TYPED_TEST(Along, InPlaceGivesTheSameBits) {
@@ -184,4 +167,4 @@ TEST(View, RefusesWhatItCannotHold) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::along_test

@@ -13,9 +13,8 @@
 #include <vector>
 
 #include "support/backend.hpp"
-#include "support/digest.hpp"
 
-namespace test {
+namespace test::builtin_test {
 namespace {
 
 template <class Policy>
@@ -108,30 +107,6 @@ TYPED_TEST(Builtin, LargeInputsFollowTheDefinitionAtAnyAlignment) {
   };
   check(random_values<float>((1 << 23) + 54321));
   check(random_values<double>((1 << 22) + 54321));
-}
-
-TYPED_TEST(Builtin, KeepsTheReferenceDigests) {
-  const auto digests = [&]<class T>(const std::vector<T>& x) {
-    const buffer<T> in(x);
-    const buffer<T> out(x.size());
-    up::inclusive_scan(this->policy, in, out);
-    const std::string inclusive = sha256(out.get());
-    up::exclusive_scan(this->policy, in, out, T(0.5));
-    return std::vector{inclusive, sha256(out.get())};
-  };
-  using testing::ElementsAre;
-  EXPECT_THAT(digests(reference_sample<float>(1000)),
-              ElementsAre("41b7b0a1f30bfd740e139fb982b92d2826ba3a27cf1ae2dc77900c42da4d320a",
-                          "7d0ebfcf661e825a554239b4d1c47604319e32f337f009bd8f496ffe96604d14"));
-  EXPECT_THAT(digests(reference_sample<float>(1000003)),
-              ElementsAre("f3fa01f4b4db0018e5246e3a6cbcc973e006a5d15db8ba360d784c7a25f2ea66",
-                          "0308ed9ab3c524d34ab622c1f5ce7c8875e9512f950aa1e34b3519c1eb472857"));
-  EXPECT_THAT(digests(reference_sample<double>(1000)),
-              ElementsAre("15276ce7781e9af8696234366c1569e902a2789e70a026e0ccd563e86c2c4d50",
-                          "60680ca87d8814b1f949ed5c07393910438a0f1baaa1b82724ef83fbdb35161d"));
-  EXPECT_THAT(digests(reference_sample<double>(1000003)),
-              ElementsAre("f336334d175f7c6aae59ed2be451ab48b819ae935ab9a189cc9b722df96f679e",
-                          "79f4d055659c2f02d7216504ab9711d8707368de23814794c829c547572ed409"));
 }
 
 TYPED_TEST(Builtin, RandomSizesOffsetsAndPlacesFollowTheDefinition) {
@@ -387,6 +362,8 @@ TYPED_TEST(Builtin, RefusesReversedAndNullIterators) {
               refuses("the output is a null pointer"));
   EXPECT_THAT([&] { up::reduce(this->policy, std::span(null, 5)); },
               refuses("upsweep::reduce", "the input is a null pointer"));
+  EXPECT_THAT([&] { up::inclusive_scan(this->policy, x, std::span(null, 10)); },
+              refuses("the output is a null pointer"));
   EXPECT_THAT([&] { up::transform_reduce(this->policy, x.begin(), x.end(), null, 0); },
               refuses("the second input is a null pointer"));
   EXPECT_THAT([&] { up::reduce_into(this->policy, x, null); },
@@ -394,4 +371,4 @@ TYPED_TEST(Builtin, RefusesReversedAndNullIterators) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::builtin_test

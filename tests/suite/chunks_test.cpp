@@ -7,7 +7,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::chunks_test {
 namespace {
 
 using testing::ElementsAre;
@@ -43,4 +43,4 @@ TYPED_TEST(Chunks, ARefusedChunkChangesNothing) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::chunks_test

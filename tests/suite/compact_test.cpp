@@ -10,7 +10,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::compact_test {
 namespace {
 
 using testing::ElementsAre;
@@ -156,4 +156,4 @@ TYPED_TEST(Compact, RefusesBadArgumentsBeforeItWrites) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::compact_test

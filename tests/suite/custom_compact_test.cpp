@@ -13,7 +13,7 @@
 #include <thrust/iterator/counting_iterator.h>
 #endif
 
-namespace test {
+namespace test::custom_compact_test {
 namespace {
 
 using testing::ElementsAre;
@@ -48,10 +48,6 @@ TYPED_TEST(CustomCompact, APredicateTakesStructsOfAnySize) {
   check_predicate<512>(this->policy, 3001);
 }
 
-struct same_decade {
-  UPSWEEP_HOST_DEVICE bool operator()(int earlier, int later) const { return earlier / 10 == later / 10; }
-};
-
 TYPED_TEST(CustomCompact, RunsMayHaveAUsersEquality) {
   const buffer<double> out(3);
   const buffer<std::int64_t> lengths(3);
@@ -61,24 +57,22 @@ TYPED_TEST(CustomCompact, RunsMayHaveAUsersEquality) {
   EXPECT_THAT(lengths.get(), ElementsAre(2, 3, 1));
 }
 
+#ifdef __CUDACC__
+
 struct is_multiple {
-  UPSWEEP_HOST_DEVICE bool operator()(std::int64_t value) const { return (value & ((1LL << 31) - 1)) == 0; }
+  __device__ bool operator()(std::int64_t value) const { return value % (1LL << 31) == 0; }
 };
 
-#ifdef __CUDACC__
-auto counting(std::int64_t count) {
-  const thrust::counting_iterator<std::int64_t> zero(0);
-  return std::ranges::subrange(zero, zero + count);
-}
-#else
-auto counting(std::int64_t count) { return std::views::iota(std::int64_t{0}, count); }
-#endif
-
+// The CPU's twin is among the large tests, which g++ compiles.
 TYPED_TEST(CustomCompact, ACountingIteratorPasses32Bits) {
+  const thrust::counting_iterator<std::int64_t> zero(0);
   const buffer<std::int64_t> out(3);
-  EXPECT_EQ(up::copy_if(this->policy, counting((1LL << 32) + 2), out, is_multiple{}), 3U);
+  EXPECT_EQ(
+      up::copy_if(this->policy, std::ranges::subrange(zero, zero + (1LL << 32) + 2), out, is_multiple{}), 3U);
   EXPECT_THAT(out.get(), ElementsAre(0, 1LL << 31, 1LL << 32));
 }
 
+#endif
+
 }  // namespace
-}  // namespace test
+}  // namespace test::custom_compact_test

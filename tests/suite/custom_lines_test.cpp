@@ -1,5 +1,6 @@
 // Users' operators along axes, over segments and in chunks. For the GPU, nvcc compiles this file.
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -7,7 +8,7 @@
 #include "support/lines.hpp"
 #include "support/operators.hpp"
 
-namespace test {
+namespace test::custom_lines_test {
 namespace {
 
 using testing::ElementsAre;
@@ -75,9 +76,22 @@ TYPED_TEST(CustomLines, A512ByteStructWorks) {
   check_random_segments(this->policy, structs<512>(), 9, 11);
 }
 
-struct same_decade {
-  UPSWEEP_HOST_DEVICE bool operator()(int a, int b) const { return a / 10 == b / 10; }
+struct keep_earlier {
+  template <class Earlier, class Later>
+  UPSWEEP_HOST_DEVICE Earlier operator()(Earlier earlier, Later /*later*/) const {
+    return earlier;
+  }
 };
+
+TYPED_TEST(CustomLines, ChunksOfComplexNumbersAreWidenedFirst) {
+  using wide = std::complex<double>;
+  up::scanner<wide, keep_earlier, TypeParam> scanner(this->policy);
+  const buffer<wide> out(3);
+  scanner.feed(buffer<std::complex<float>>{{1, 2}, {3, 4}, {5, 6}}, out);
+  scanner.feed(buffer<wide>{{7, 8}, {9, 10}, {11, 12}}, out);
+  EXPECT_THAT(out.get(), testing::Each(wide(1, 2)));
+  EXPECT_EQ(scanner.total(), wide(1, 2));
+}
 
 TYPED_TEST(CustomLines, OperandsStayInOrderWithAUsersKeys) {
   const buffer<affine<int>> maps{{2, 1}, {3, 0}, {1, 5}, {0, 7}, {2, 1}, {3, 0}};
@@ -89,4 +103,4 @@ TYPED_TEST(CustomLines, OperandsStayInOrderWithAUsersKeys) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::custom_lines_test

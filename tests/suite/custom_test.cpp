@@ -10,7 +10,7 @@
 #include "support/backend.hpp"
 #include "support/operators.hpp"
 
-namespace test {
+namespace test::custom_test {
 namespace {
 
 template <class Policy>
@@ -207,4 +207,4 @@ TYPED_TEST(Custom, AdjacentDifferenceTakesAnyOperator) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::custom_test

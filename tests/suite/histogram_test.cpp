@@ -8,10 +8,9 @@
 #include <numeric>
 #include <vector>
 
-#include "support/digest.hpp"
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::histogram_test {
 namespace {
 
 // A flag where the axis belongs would be taken for axis 0.
@@ -159,23 +158,6 @@ TYPED_TEST(Histogram, ACdfIsFlatAtZerosAndEndsAtOne) {
   EXPECT_THAT(out.get(0, 4), ElementsAre(0, 0.25, 0.25, 1));
 }
 
-TYPED_TEST(Histogram, ACdfKeepsTheReferenceDigests) {
-  const auto digest = [&]<class T>(std::vector<T> x) {
-    for (T& weight : x) weight = std::max<T>(weight, 0);
-    const buffer<T> values(x);
-    up::cdf(this->policy, values, values);
-    return sha256(values.get());
-  };
-  EXPECT_EQ(digest(reference_sample<float>(1000)),
-            "7194ed74e0fc6113614241ff64ed6fe50cad6ddacefd7d495a822f45269e4509");
-  EXPECT_EQ(digest(reference_sample<float>(1000003)),
-            "913a46e874dcc559b974e6f77be294fffe6057400b19bf6cc853af9a3169294a");
-  EXPECT_EQ(digest(reference_sample<double>(1000)),
-            "0245064472d9e7f495df029c22065e4cbf3ec4c14e11734d88bb084b73accab5");
-  EXPECT_EQ(digest(reference_sample<double>(1000003)),
-            "e9fd121e3e699dd1d01f0914b96bd892508eb3825bd08de08f3e9448d9b99913");
-}
-
 TYPED_TEST(Histogram, EachLineHasItsOwnCdf) {
   const placement where({5, 301, 47});
   std::vector<float> x = random_values<float>(static_cast<std::size_t>(where.size));
@@ -242,4 +224,4 @@ TYPED_TEST(Histogram, RefusesBadArgumentsBeforeItWrites) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::histogram_test

@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ranges>
 
 #include "support/backend.hpp"
 
-namespace test {
+namespace test::large_test {
 namespace {
 
 template <class Policy>
@@ -83,5 +84,16 @@ TYPED_TEST(Large, LinesAndSegmentsPass32Bits) {
   EXPECT_THAT(x.get(n - 3, 3), testing::ElementsAre(3, 4, 4));
 }
 
+#ifndef UPSWEEP_TEST_GPU
+TYPED_TEST(Large, ACountingIteratorPasses32Bits) {
+  const buffer<std::int64_t> out(3);
+  const auto is_multiple = [](std::int64_t value) { return value % (1LL << 31) == 0; };
+  EXPECT_EQ(up::copy_if(this->policy, std::views::iota(std::int64_t{0}, (std::int64_t{1} << 32) + 2), out,
+                        is_multiple),
+            3U);
+  EXPECT_THAT(out.get(), testing::ElementsAre(0, 1LL << 31, 1LL << 32));
+}
+#endif
+
 }  // namespace
-}  // namespace test
+}  // namespace test::large_test

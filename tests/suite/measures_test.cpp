@@ -9,7 +9,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::measures_test {
 namespace {
 
 using testing::ElementsAre;
@@ -150,4 +150,4 @@ TYPED_TEST(Measures, RefusesNoItemsAndOutputsThatOverlap) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::measures_test

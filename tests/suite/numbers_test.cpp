@@ -12,7 +12,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::numbers_test {
 namespace {
 
 using testing::ElementsAre;
@@ -221,4 +221,4 @@ TYPED_TEST(Numbers, FloatLogSumExpIsCloseAndRepeats) { check_log_sum_exp<float>(
 TYPED_TEST(Numbers, DoubleLogSumExpIsCloseAndRepeats) { check_log_sum_exp<double>(this->policy); }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::numbers_test

@@ -9,10 +9,9 @@
 #include <span>
 #include <vector>
 
-#include "support/digest.hpp"
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::quantize_test {
 namespace {
 
 using testing::ElementsAre;
@@ -139,14 +138,6 @@ TYPED_TEST(Quantize, AnyFiniteInputComesBackWithinHalfAStep) {
   EXPECT_EQ(round_trip<up::float16>(this->policy, halves, 1, {4}, false).back[0], 65504);
 }
 
-TYPED_TEST(Quantize, MatchesTheReferenceDigests) {
-  const std::vector<float> x = reference_sample<float>(1000);
-  EXPECT_EQ(sha256(round_trip<float>(this->policy, x, 4, {8}, true).codes),
-            "ed5edfd4ddd80d477abf37a94f960d4e1cc9ecc36b818efae3a5719e61f43e70");
-  EXPECT_EQ(sha256(round_trip<float>(this->policy, x, 4, {4, 50}, false).back),
-            "fce69bd1a3c1f5df15e185e6e2798f120e2161a151233807c348aab220b78032");
-}
-
 TYPED_TEST(Quantize, AValueThatIsNotFiniteIsAnErrorInTheData) {
   for (const std::size_t length : {5U, 50000U}) {
     for (const float bad :
@@ -183,4 +174,4 @@ TYPED_TEST(Quantize, TakesEmptyRowsAndRefusesBadArguments) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::quantize_test

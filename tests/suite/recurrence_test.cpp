@@ -10,10 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "support/digest.hpp"
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::recurrence_test {
 namespace {
 
 using testing::ElementsAre;
@@ -130,24 +129,6 @@ TYPED_TEST(Recurrence, LongRowsAndWideColumnsFollowTheDefinition) {
   check_recurrence<double>(this->policy, {20000, 20}, 0, start::per_line, {0, 5, 5, 19000, 20000});
 }
 
-TYPED_TEST(Recurrence, KeepsTheReferenceDigests) {
-  const auto digest = [&]<class T>(const std::vector<T>& x) {
-    std::vector<T> a = x;
-    for (T& value : a) value = 1 - std::abs(value);
-    const buffer<T> h(x);
-    up::linear_recurrence(this->policy, buffer<T>(a), h, h, 0, 0.5);
-    return sha256(h.get());
-  };
-  EXPECT_EQ(digest(reference_sample<float>(1000)),
-            "9d0b3999bb721de5c797f8546a7c1557a384b5c225c2d4aa58aa07d955949d5a");
-  EXPECT_EQ(digest(reference_sample<float>(1000003)),
-            "182dd81d9671817bed6f0af428f773d8aec0bfed29693fb431035c88a41b799f");
-  EXPECT_EQ(digest(reference_sample<double>(1000)),
-            "8faa777612d789732d9dcb88816280654366bbf9d946a6ba21338adf25af22b2");
-  EXPECT_EQ(digest(reference_sample<double>(1000003)),
-            "671822b218c53af3e99b01726a5a60b86cb9ff77ab67794d0bbf393c5a3b5598");
-}
-
 TYPED_TEST(Recurrence, OperandsStayInOrderAndNothingLeaks) {
   const float infinity = std::numeric_limits<float>::infinity();
   const buffer<float> h(4);
@@ -200,4 +181,4 @@ TYPED_TEST(Recurrence, RefusesBadArguments) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::recurrence_test

@@ -11,7 +11,7 @@
 #include "support/backend.hpp"
 #include "support/operators.hpp"
 
-namespace test {
+namespace test::resume_test {
 namespace {
 
 namespace detail = up::detail;
@@ -123,4 +123,4 @@ TEST_F(Resume, APieceMayStraddleAFarPowerOfTwo) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::resume_test

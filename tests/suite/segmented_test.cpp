@@ -8,7 +8,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::segmented_test {
 namespace {
 
 using testing::ElementsAre;
@@ -178,4 +178,4 @@ TYPED_TEST(Segmented, RefusesSizesThatDoNotFit) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::segmented_test

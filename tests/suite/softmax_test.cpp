@@ -10,7 +10,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::softmax_test {
 namespace {
 
 using testing::Each;
@@ -155,4 +155,4 @@ TYPED_TEST(Softmax, RefusesBadArgumentsBeforeItWrites) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::softmax_test

@@ -13,7 +13,7 @@
 
 #include "support/backend.hpp"
 
-namespace test {
+namespace test::sort_test {
 namespace {
 
 using testing::ElementsAre;
@@ -184,4 +184,4 @@ TYPED_TEST(Sort, RefusesBadArgumentsBeforeItWrites) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::sort_test

@@ -10,7 +10,7 @@
 
 #include "support/lines.hpp"
 
-namespace test {
+namespace test::sparse_test {
 namespace {
 
 using testing::ElementsAre;
@@ -132,4 +132,4 @@ TYPED_TEST(Sparse, CsrRefusesEntriesOutsideTheMatrix) {
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::sparse_test

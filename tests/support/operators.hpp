@@ -49,6 +49,10 @@ struct fingerprint {
   }
 };
 
+struct same_decade {
+  UPSWEEP_HOST_DEVICE bool operator()(int earlier, int later) const { return earlier / 10 == later / 10; }
+};
+
 /// The items [first, last) of the input.
 struct interval {
   bool operator==(const interval&) const = default;

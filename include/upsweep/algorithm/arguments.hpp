@@ -60,6 +60,7 @@ template <std::ranges::input_range R, class F = std::identity, class J = no_seco
 auto range_source(const char* function, R& range, F transform = {}, J second = {}) {
   if constexpr (std::ranges::random_access_range<R> && std::ranges::sized_range<R>) {
     const auto first = std::ranges::begin(range);
+    check_not_null(function, "the input", first, static_cast<std::size_t>(std::ranges::size(range)));
     return make_source(function, first, first + std::ranges::distance(range), std::move(transform),
                        std::move(second));
   } else {
@@ -73,6 +74,8 @@ template <std::ranges::forward_range In, std::ranges::forward_range Other>
 auto begin_of_partner(const char* function, const char* argument, In& input, Other& other) {
   const auto needed = static_cast<std::ranges::range_difference_t<Other>>(std::ranges::distance(input));
   auto reached = std::ranges::begin(other);
+  if constexpr (std::ranges::sized_range<Other>)
+    check_not_null(function, argument, reached, static_cast<std::size_t>(std::ranges::size(other)));
   if (const auto missing = std::ranges::advance(reached, needed, std::ranges::end(other)); missing != 0) {
     fail(function, "%s has %lld items, but the input has %lld", argument,
          static_cast<long long>(needed - missing), static_cast<long long>(needed));

@@ -7,7 +7,8 @@
 
 #include "upsweep/core/frontier.hpp"
 
-#if defined(__NVCC__)
+// clang warns of each such loop that it cannot vectorise, which a user's operator must not cause.
+#if defined(__NVCC__) || (defined(__clang__) && !defined(upsweep_EXPORTS))
 #define UPSWEEP_INDEPENDENT
 #elif defined(__clang__)
 #define UPSWEEP_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
