@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# usage: tidy.sh LLVM_VERSION BUILD_FOLDER SOURCE
-# Runs clang-tidy on one source file and our headers that it includes. The flags are given here, since
-# clang cannot read nvcc's from the build's database.
+# usage: tidy.sh LLVM_VERSION BUILD_FOLDER SOURCE...
+# Runs clang-tidy on source files, as one translation unit, and on our headers that they include. The flags
+# are given here, since clang cannot read nvcc's from the build's database.
 set -euo pipefail
 tidy=clang-tidy-$1
 toolkit=$(sed -n 's|^CMAKE_CUDA_COMPILER:.*=\(.*\)/bin/nvcc$|\1|p' "$2/CMakeCache.txt")
 source=$3
 
 flags=(-std=c++20 -Iinclude -Isrc -Itests -fopenmp -DHWY_COMPILE_ONLY_STATIC -DRELEASE=toolkit_cub)
+for other in "${@:4}"; do flags+=(-include "$other"); done
 IFS=';' read -ra mpi_folders < <(sed -n 's|^MPI_CXX_COMPILER_INCLUDE_DIRS:[A-Z]*=||p' "$2/CMakeCache.txt")
 flags+=("${mpi_folders[@]/#/-isystem}" -DOMPI_SKIP_MPICXX)
 if [[ -n $toolkit ]]; then
@@ -24,4 +25,4 @@ case $source in
     flags+=(-isystem "$(python -c 'import nanobind; print(nanobind.include_dir())')" '-DUPSWEEP_VERSION=""'
             -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')") ;;
 esac
-"$tidy" --quiet "$source" -- "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2)
+"$tidy" --quiet ${4:+--checks=-bugprone-suspicious-include} "$source" -- "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2)

@@ -11,6 +11,7 @@
 #include "recipes/arrays.hpp"
 #include "upsweep/collectives.cuh"
 #include "upsweep/cuda/launch.cuh"
+#include "upsweep/cuda/load.cuh"
 
 namespace upsweep::detail {
 
@@ -50,10 +51,8 @@ inline bool suits_row_groups(std::int64_t rows, std::int64_t length) {
   return length != 0 && length <= longest_grouped_row && rows >> 31 == 0;
 }
 
-template <unsigned Bytes>
-using vector_of = std::conditional_t<
-    Bytes >= 16, uint4,
-    std::conditional_t<Bytes == 8, uint2, std::conditional_t<Bytes == 4, unsigned, std::uint16_t>>>;
+template <std::size_t Bytes>
+using widest_vector = vector_of<std::min<std::size_t>(Bytes, gpu_tuning::vector_bytes)>;
 
 template <class Vector>
 UPSWEEP_DEVICE bool is_aligned_for(const void* address) {
@@ -62,7 +61,7 @@ UPSWEEP_DEVICE bool is_aligned_for(const void* address) {
 
 template <unsigned N, class Element>
 UPSWEEP_DEVICE items<float, N> read_vectors(const Element* aligned) {
-  using vector = vector_of<N * sizeof(Element)>;
+  using vector = widest_vector<N * sizeof(Element)>;
   items<vector, N * sizeof(Element) / sizeof(vector)> vectors;
 #pragma unroll
   for (unsigned k = 0; k < sizeof(vectors) / sizeof(vector); ++k)
@@ -78,7 +77,8 @@ UPSWEEP_DEVICE items<float, N> read_vectors(const Element* aligned) {
 /// row[first], row[first + 1], ... as floats, with zeros for those outside [0, length).
 template <unsigned N, class Element>
 UPSWEEP_DEVICE items<float, N> read_run(const Element* row, int first, int length) {
-  if (first >= 0 && first + int{N} <= length && is_aligned_for<vector_of<N * sizeof(Element)>>(row + first))
+  if (first >= 0 && first + int{N} <= length &&
+      is_aligned_for<widest_vector<N * sizeof(Element)>>(row + first))
     return read_vectors<N>(row + first);
   items<float, N> values;
 #pragma unroll
@@ -90,7 +90,7 @@ UPSWEEP_DEVICE items<float, N> read_run(const Element* row, int first, int lengt
 /// The inverse, for at most one vector.
 template <class Element, unsigned N>
 UPSWEEP_DEVICE void write_run(Element* row, int first, int length, const items<Element, N>& values) {
-  using vector = vector_of<sizeof(values)>;
+  using vector = widest_vector<sizeof(values)>;
   if (first >= 0 && first + int{N} <= length && is_aligned_for<vector>(row + first)) {
     vector bits;
     memcpy(&bits, &values, sizeof(bits));
@@ -112,7 +112,7 @@ UPSWEEP_DEVICE void for_each_run(const Element* row, int start, int length, Visi
 #pragma unroll 1
   for (int first = start + static_cast<int>(threadIdx.x % Size * N); first < length;
        first += batch * stride) {
-    const bool is_aligned = is_aligned_for<vector_of<N * sizeof(Element)>>(row + first);
+    const bool is_aligned = is_aligned_for<widest_vector<N * sizeof(Element)>>(row + first);
     const auto is_plain = [&](int at) { return is_aligned && at >= 0 && at + int{N} <= length; };
     items<items<float, N>, batch> held;
 #pragma unroll

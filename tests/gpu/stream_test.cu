@@ -86,7 +86,7 @@ __global__ void check_and_poison(unsigned* out, const unsigned* expected, unsign
   const bool is_wrong = out[i] != (i < count ? expected[i] : poison);
   out[i] = poison;
   if (is_wrong) atomicAdd(&found->wrong, 1);
-  const auto right = static_cast<unsigned>(__syncthreads_count(i < count && !is_wrong));
+  const auto right = static_cast<unsigned>(__syncthreads_count(i < count && !is_wrong ? 1 : 0));
   if (threadIdx.x == 0) atomicAdd(&found->right, right);
 }
 
