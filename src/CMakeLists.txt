@@ -38,9 +38,9 @@ set_target_properties(upsweep PROPERTIES
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
   target_sources(upsweep PRIVATE
-    cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/narrow.cu cuda/numeric.cu cuda/recipes.cu
+    cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/numeric.cu cuda/recipes.cu
     cuda/recurrence.cu cuda/runtime.cpp cuda/scan.cu cuda/select.cu cuda/sort.cu
-    cuda/quantize.cu cuda/softmax.cu)
+    cuda/quantize.cu cuda/softmax.cu cuda/sums.cu)
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()

@@ -6,13 +6,15 @@ program=$1
 shift
 (($#)) || set -- memcheck racecheck initcheck synccheck
 
-# The tools run one kernel at a time, which defeats the tests of concurrency. The others here make CUDA
-# report an error on purpose, or take hours.
-left_out='Gpu.EightStreams*:Gpu.AHundredThousand*:Gpu.ACallWaits*:Gpu.ThreadsMayAsk*:Gpu.AnExhaustedPool*:*Passes32Bits*'
+# The tools run one kernel at a time, which defeats the tests of concurrency. Of the others here, one makes
+# CUDA report an error on purpose, and one is too large.
+left_out='Gpu.EightStreams*:Gpu.AHundredThousand*:Gpu.ACallWaits*:Gpu.ThreadsMayAsk*:Gpu.AnExhaustedPool*:*Passes32Bits'
 
-export GTEST_TOTAL_SHARDS
-GTEST_TOTAL_SHARDS=$(nproc)
+cores=$(nproc)
 for tool; do
-  seq 0 $((GTEST_TOTAL_SHARDS - 1)) | xargs -P 0 -I '{}' env GTEST_SHARD_INDEX='{}' \
-    compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --gtest_brief=1 --gtest_filter="-$left_out"
+  filter=-$left_out
+  # Cooperative groups build that barrier of atomics, which racecheck does not take for one.
+  [[ $tool != racecheck ]] || filter+=:Collectives.ATileOfWarpsHasItsOwnBarrier
+  seq 0 $((4 * cores - 1)) | xargs -P "$cores" -I '{}' env GTEST_TOTAL_SHARDS=$((4 * cores)) GTEST_SHARD_INDEX='{}' \
+    compute-sanitizer --tool "$tool" --error-exitcode 1 "$program" --gtest_brief=1 --gtest_filter="$filter"
 done

@@ -102,6 +102,7 @@ class cpu_executor {
                     std::int64_t pitch) {
     constexpr std::int64_t batch = 128;
     std::array<unsigned, batch> guesses;
+    repeat_search<Binner> search(binner);
     for (std::int64_t first = part.first; first < part.last; first += batch) {
       const Element* const items = values + first;
       const std::int64_t size = std::min(batch, part.last - first);
@@ -111,7 +112,7 @@ class cpu_executor {
       for (std::int64_t i = 0; all >= unsure && i < size; ++i) {
         unsigned& bin = guesses.data()[i];
         if (bin < unsure) continue;
-        bin = binner.search(items[i], bin ^ unsure);
+        bin = search(binner, items[i], bin ^ unsure);
         if constexpr (Binner::refuses_others) part.fail(binner.kind, first + i);
       }
 #pragma GCC unroll 4

@@ -157,6 +157,6 @@ inline bool is_long_rows(const line_job& job, std::int64_t least_reduced = gpu_t
 }
 
 /// Queues the job if it is a sum that has a kernel for its element type, and says whether it did.
-bool try_narrow_sum(const gpu_job& job, emit what);
+bool try_typed_sum(const gpu_job& job, emit what);
 
 }  // namespace upsweep::detail

@@ -10,9 +10,32 @@
 #include "upsweep/compiled/lines.hpp"
 #include "upsweep/cuda/launch.cuh"
 #include "upsweep/cuda/store.cuh"
-#include "upsweep/device/starts.cuh"
 
 namespace upsweep::detail {
+
+/// A column's frontier in units of rounds, as a stack. Every thread of the column keeps a copy. The
+/// collectives' tile_frontier would hold the init and the prefix in local memory too, which costs 7%.
+template <class T>
+class round_frontier {
+ public:
+  /// Returns the prefix after the round.
+  template <class Op>
+  UPSWEEP_DEVICE T push(std::uint64_t round, T total, const maybe<T>& init, Op& op) {
+    for (; (round & 1U) != 0; round /= 2) total = op(totals_[--depth_], total);
+    totals_[depth_] = total;
+    if (depth_ != 0) {
+      total = op(prefixes_[depth_ - 1], total);
+    } else if (init.present) {
+      total = op(init.value, total);
+    }
+    return prefixes_[depth_++] = total;
+  }
+
+ private:
+  items<T, 32> totals_;
+  items<T, 32> prefixes_;
+  unsigned depth_ = 0;
+};
 
 template <class T>
 inline constexpr unsigned column_steps = gpu_tuning::column_run_bytes / sizeof(T);
@@ -43,7 +66,8 @@ __global__ void __launch_bounds__(gpu_tuning::column_warps* warp_size, 2)
     return load.gather(offsets);
   };
 
-  tile_frontier<T> frontier(init);  // in units of rounds
+  round_frontier<T> frontier;
+  T before = init.value;
   items<T, steps> next = fetch(warp * steps);
 #pragma unroll 1
   for (std::int64_t round = 0; round * (warps * steps) < length; ++round) {
@@ -57,8 +81,7 @@ __global__ void __launch_bounds__(gpu_tuning::column_warps* warp_size, 2)
     thread_tree<T, warps> runs{{}, 0};
 #pragma unroll
     for (unsigned other = 0; other < warps; ++other) runs.node[other] = totals[other * warp_size];
-    const T before = frontier.before().value;
-    const T after = frontier.advance(runs.up_sweep(op, whole{}), op);
+    const T after = frontier.push(static_cast<std::uint64_t>(round), runs.up_sweep(op, whole{}), init, op);
     const auto sweep_down = [&](const auto& extent) {
       const items<T, warps + 1> between = runs.down_sweep({before, after}, op, extent);
       edges<T> own{between[0], between[1]};
@@ -69,6 +92,7 @@ __global__ void __launch_bounds__(gpu_tuning::column_warps* warp_size, 2)
     };
     const items<T, steps + 1> prefixes =
         round != 0 || init.present ? sweep_down(whole{}) : sweep_down(window{0, warps * steps, false});
+    before = after;
     if (column < layout.columns.extent) {
       store.put_run(origin.out + layout.steps.stride.out * first, layout.steps.stride.out, prefixes,
                     length - first);

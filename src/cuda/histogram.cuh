@@ -17,15 +17,12 @@ __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
                      unsigned long long* counts, gpu_status* status) {
   extern __shared__ unsigned tallies[];  // one more than there are bins
   const auto for_each_bin = [&](auto visit) {
-    // A value on an edge, as zero often is, needs a search. Its repeats do not.
-    typename Binner::element searched{};
-    unsigned found = binner.search(searched, binner.guess(searched) & ~unsure);
+    repeat_search<Binner> search(binner);
     stream_items(values, size, blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x,
                  [&](auto value, [[maybe_unused]] std::int64_t index) {
                    unsigned bin = binner.guess(value);
                    if (bin >= unsure) {
-                     if (value != searched) found = binner.search(searched = value, bin ^ unsure);
-                     bin = found;
+                     bin = search(binner, value, bin ^ unsure);
                      if constexpr (Binner::refuses_others) record_fault(status, binner.kind, index);
                    }
                    visit(bin);

@@ -166,6 +166,10 @@ gpu_scratch::~gpu_scratch() {
   }
 }
 
+void gpu_scratch::clear() const {
+  check_cuda(function_, "clear memory", cudaMemsetAsync(data_, 0, bytes_, policy_.stream()));
+}
+
 void copy_and_wait(const char* function, const gpu& policy, void* to, const void* from, std::size_t bytes) {
   check_cuda(function, "copy to or from the host",
              cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, policy.stream()));

@@ -8,7 +8,7 @@
 namespace upsweep::detail {
 
 void gpu_scan(const gpu_job& job, opcode code, emit what) {
-  if (code == opcode_of<plus> && try_narrow_sum(job, what)) return;
+  if (code == opcode_of<plus> && try_typed_sum(job, what)) return;
   visit_gpu_builtin(code, job.accumulator, [&]<class T>(auto op, std::type_identity<T>) {
     launch_job<T>(job, any_load<T>(job.input), op,
                   scan_store<converting_output<T>>{{job.output, job.accumulator}, what});

@@ -81,4 +81,21 @@ struct direct_binner {
   fault kind;
 };
 
+/// A value on an edge, as zero often is, needs a search. Its repeats do not.
+template <class Binner, class Element = typename Binner::element>
+class repeat_search {
+ public:
+  UPSWEEP_STEP explicit repeat_search(const Binner& binner)
+      : found_(binner.search(Element{}, binner.guess(Element{}) & ~unsure)) {}
+
+  UPSWEEP_STEP UPSWEEP_INLINE unsigned operator()(const Binner& binner, Element value, unsigned guessed) {
+    if (value != searched_) found_ = binner.search(searched_ = value, guessed);
+    return found_;
+  }
+
+ private:
+  Element searched_{};
+  unsigned found_;
+};
+
 }  // namespace upsweep::detail

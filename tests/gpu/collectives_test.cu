@@ -145,7 +145,10 @@ TEST_F(Collectives, GroupsOfWarpsHaveTheirOwnResults) {
   const std::vector<std::uint32_t> x = random_values<std::uint32_t>(128);
   check_way<by_partition<288, 96>, 1>(x, 7U, fingerprint{});
   check_way<by_tile<16>, 1>(x, 7U, fingerprint{});
-  check_way<by_tile<64>, 1>(x, 7U, fingerprint{});
+}
+
+TEST_F(Collectives, ATileOfWarpsHasItsOwnBarrier) {
+  check_way<by_tile<64>, 1>(random_values<std::uint32_t>(128), 7U, fingerprint{});
 }
 
 TEST_F(Collectives, AnyTypeWillDoAndTheOperatorMeetsOnlyRealNeighbours) {

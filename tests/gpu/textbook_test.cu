@@ -81,7 +81,7 @@ TEST_F(Textbook, RefusesBadArgumentsBeforeItWrites) {
   const auto scan = book::blelloch_scan<book::banks::conflicting, word, compose_words>;
   EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 513, x.begin() + 1000, {}, unit_map); },
               refuses("513 items", "takes 512"));
-  EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 1UL << 31, nullptr, {}, unit_map); },
+  EXPECT_THAT([&] { book::sequential_scan(up::gpu{}, x.begin(), 1UL << 31, x.end(), compose_words{}); },
               refuses("2147483648 items", "limit"));
   EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 5, x.begin(), {}, unit_map); }, refuses("overlaps the input"));
   EXPECT_THAT([&] { scan(up::gpu{}, x.begin(), 5, nullptr, {}, unit_map); },

@@ -92,6 +92,8 @@ class UPSWEEP_API gpu_scratch {
 
   [[nodiscard]] void* data() const { return data_; }
 
+  void clear() const;
+
   /// These copy the whole block to or from the host, and wait for the stream.
   void read(void* destination) const { copy_and_wait(function_, policy_, destination, data_, bytes_); }
   void write(const void* source) const { copy_and_wait(function_, policy_, data_, source, bytes_); }

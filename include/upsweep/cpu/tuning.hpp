@@ -1,4 +1,4 @@
-// The CPU's tuning table, measured on AMD Zen 3. No entry changes a result.
+// The CPU's tuning table, measured on AMD Zen 3 and Zen 4. No entry changes a result.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,9 @@ inline constexpr std::size_t most_looped_integers = 256;
 
 // An input this large is "far": it comes from memory, and is prefetched. For a "near" one that costs 12%.
 inline constexpr std::size_t far_bytes = 8 << 20;
-inline constexpr std::size_t prefetch_bytes = 1 << 10;
+
+// It must cover memory's latency. With a quarter of this, a scan on Zen 4 loses a third of its speed.
+inline constexpr std::size_t prefetch_bytes = 4 << 10;
 
 // What a thread claims at a time. It stays in L2 between the two sweeps.
 inline constexpr std::size_t tile_bytes = 64 << 10;
@@ -25,7 +27,7 @@ inline constexpr std::size_t near_tile_bytes = 32 << 10;
 inline constexpr std::size_t lone_tile_bytes = 8 << 10;
 
 // The SIMD engine alternates between writing one tile and reading the next in slices of this size.
-inline constexpr std::size_t far_slice_bytes = 512;
+inline constexpr std::size_t far_slice_bytes = 1 << 10;
 inline constexpr std::size_t near_slice_bytes = 4 << 10;
 
 // Waking a thread takes microseconds, so each must have this many tiles to work on.
@@ -41,7 +43,7 @@ inline constexpr std::size_t task_bytes = 128 << 10;
 
 // Short lines are swept in batches that stay in L1, up to a length that depends on the operator.
 inline constexpr std::size_t sweep_bytes = 8 << 10;
-inline constexpr std::size_t sweep_prefetch_bytes = 2 << 10;
+inline constexpr std::size_t sweep_prefetch_bytes = 4 << 10;
 inline constexpr int longest_plain_sweep = 2048;
 inline constexpr int longest_builtin_sweep = 511;
 inline constexpr int longest_slow_sweep = 3;
@@ -53,7 +55,7 @@ inline constexpr int least_lone_line = 256;
 inline constexpr std::size_t narrow_panel_bytes = 512;
 inline constexpr std::size_t wide_panel_bytes = 4 << 10;
 inline constexpr std::size_t panel_block_bytes = 64 << 10;
-inline constexpr std::size_t panel_prefetch_bytes = 2 << 10;
+inline constexpr std::size_t panel_prefetch_bytes = 4 << 10;
 
 // Smaller boxes of interleaved lines are gathered into a wider panel.
 inline constexpr std::size_t least_panel_bytes = 8 << 10;

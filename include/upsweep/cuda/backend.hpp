@@ -189,6 +189,7 @@ class gpu_backend {
   Result result_of(Write write) const {
     require_no_capture(function, policy_);
     const gpu_scratch result(function, policy_, sizeof(Result));
+    if constexpr (!number<Result>) result.clear();  // no kernel writes its padding
     write(static_cast<Result*>(result.data()));
     std::array<std::byte, sizeof(Result)> bytes{};
     result.read(bytes.data());

@@ -272,7 +272,7 @@ class cell_tree {
     return totals[4];
   }
 
-  /// In groups whose loads overlap. Past the chunk's end they fetch junk, which only a transparent operator
+  /// In groups whose loads overlap. Past the chunk's end they have junk, which only a transparent operator
   /// meets.
   UPSWEEP_DEVICE void chunk_scan(chunk leaves, unsigned size, const maybe<T>& before, bool is_exclusive) {
     constexpr unsigned group = sizeof(T) <= 8 ? 4 : 1;
@@ -287,7 +287,7 @@ class cell_tree {
         if (i + 1 == cell_size) {
           prefixes[i + 1] = leaves.node;
         } else if (transparent<Op, T> || k == 0 || i < size) {
-          const unsigned level = push(totals, i, leaves[i]);
+          const unsigned level = push(totals, i, k == 0 || i < size ? leaves[i] : junk<T>());
           const unsigned rest = (i + 1) & i;
           prefixes[i + 1] = rest == 0 ? extend(before, totals[level]) : join(prefixes[rest], totals[level]);
         }

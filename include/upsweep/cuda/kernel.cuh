@@ -101,8 +101,9 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   plan.board.of_row(row).look_back(index, total, totals + plan.tile_bits, needs_frontier, op);
   if (!needs_frontier) return;
   __syncthreads();
-  // Any sooner, and the next call's blocks would take room from ours. The stores below hide its start.
-  if (plan.hopper) ptx::launch_dependents();
+  // The stores below hide the start of the next call. After a small launch, though, its blocks would crowd
+  // onto the few multiprocessors that have room.
+  if (plan.hopper && gridDim.x > gpu_tuning::small_launch_tiles) ptx::launch_dependents();
 
   if (holds_end && plan.later != nullptr && threadIdx.x < 64 && (plan.end >> threadIdx.x & 1U) != 0) {
     plan.later[threadIdx.x] = totals[threadIdx.x];

@@ -283,7 +283,8 @@ void launch_select_pass(const gpu_call& call, const Selector& from, const select
          store);
 }
 
-/// A partition first counts, to learn where its second part starts.
+/// A partition first counts, to learn where its second part starts. That needs only the mask, if there is
+/// one.
 template <selection What, bool IsMasked, class I, class O, class Rule>
 void launch_select(const gpu_call& call, const select_plan& plan, I in, O out, const Rule& rule) {
   using item = std::iter_value_t<I>;
@@ -294,7 +295,14 @@ void launch_select(const gpu_call& call, const select_plan& plan, I in, O out, c
   if constexpr (What == selection::partition) {
     const gpu_scratch boundary(call.function, call.policy, sizeof(std::uint64_t));
     auto* const kept = static_cast<std::uint64_t*>(boundary.data());
-    launch_select_pass<What>(call, from, select_store<O>{out, {What, plan.count, 0, kept}, nullptr, nullptr});
+    const select_plan counting{What, plan.count, 0, kept};
+    if constexpr (IsMasked) {
+      launch_select_pass<selection::indices>(
+          call, selector<decltype(rule.items), Rule, false>{rule.items, rule},
+          select_store<std::int64_t*>{nullptr, counting, nullptr, nullptr});
+    } else {
+      launch_select_pass<What>(call, from, select_store<O>{out, counting, nullptr, nullptr});
+    }
     launch_select_pass<What>(call, from, select_store<O>{out, plan, kept, nullptr});
   } else {
     // A partition's kernel serves too, which saves compiling one.

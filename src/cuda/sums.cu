@@ -1,5 +1,5 @@
-// Sums that move only narrow items. Converting those on the way into shared memory would set the pace, so
-// these kernels stage them as they are.
+// Sums with a kernel for their element type. Converting narrow items on the way into shared memory would set
+// the pace, so these stage them as they are. Wider ones gain up to a tenth from a kernel without conversions.
 
 #include <cstdint>
 #include <type_traits>
@@ -10,8 +10,13 @@ namespace upsweep::detail {
 namespace {
 
 template <class T, class From>
-transform_load<T, pass_through, iterator_load<const From*>> load_narrow(const gpu_job& job) {
-  return {{static_cast<const From*>(job.input.data)}, {}};
+auto typed_load(const gpu_job& job) {
+  const iterator_load<const From*> items{static_cast<const From*>(job.input.data)};
+  if constexpr (std::is_same_v<T, From>) {
+    return items;
+  } else {
+    return transform_load<T, pass_through, iterator_load<const From*>>{items, {}};
+  }
 }
 
 template <class Element>
@@ -21,7 +26,7 @@ bool try_widening_total(const gpu_job& job) {
                                std::conditional_t<half_number<From>, float, double>>;
   if constexpr (sizeof(From) < sizeof(T)) {
     if (holds<T>(job.accumulator)) {
-      launch_job<T>(job, load_narrow<T, From>(job), plus{}, store_total<T>(job));
+      launch_job<T>(job, typed_load<T, From>(job), plus{}, store_total<T>(job));
       return true;
     }
   }
@@ -29,13 +34,14 @@ bool try_widening_total(const gpu_job& job) {
 }
 
 template <class Element>
-bool try_narrow_scan(const gpu_job& job, emit what) {
-  if constexpr (sizeof(Element) <= 2 && !std::is_same_v<Element, bool>) {
+bool try_same_type_scan(const gpu_job& job, emit what) {
+  if constexpr (real_number<Element> && !std::is_same_v<Element, bool>) {
     using Item = wrapping_t<Element>;
-    using T = std::conditional_t<half_number<Item>, float, std::uint32_t>;
+    using T = std::conditional_t<half_number<Item>, float,
+                                 std::conditional_t<(sizeof(Item) < 4), std::uint32_t, Item>>;
     if (job.output.type == job.input.type &&
         job.accumulator == dtype_of<std::conditional_t<half_number<Item>, float, Element>>) {
-      launch_job<T>(job, load_narrow<T, Item>(job), plus{},
+      launch_job<T>(job, typed_load<T, Item>(job), plus{},
                     scan_store<iterator_output<Item*, T>>{{static_cast<Item*>(job.output.data)}, what});
       return true;
     }
@@ -45,11 +51,11 @@ bool try_narrow_scan(const gpu_job& job, emit what) {
 
 }  // namespace
 
-bool try_narrow_sum(const gpu_job& job, emit what) {
+bool try_typed_sum(const gpu_job& job, emit what) {
   bool launched = false;
   element_types::visit(job.input.type, [&]<class Element>(std::type_identity<Element>) {
     launched =
-        try_narrow_scan<Element>(job, what) || (what == emit::total && try_widening_total<Element>(job));
+        try_same_type_scan<Element>(job, what) || (what == emit::total && try_widening_total<Element>(job));
   });
   return launched;
 }
