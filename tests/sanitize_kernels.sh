@@ -2,13 +2,13 @@
 # usage: sanitize_kernels.sh TEST_GPU [TOOL]...
 # Runs the GPU suite under compute-sanitizer's tools, a share of the tests on each core.
 set -euo pipefail
-program=$1
+program=${1:?usage: sanitize_kernels.sh TEST_GPU [TOOL]...}
 shift
 (($#)) || set -- memcheck racecheck initcheck synccheck
 
 # The tools run one kernel at a time, which defeats the tests of concurrency. Of the others here, one makes
 # CUDA report an error on purpose, and one is too large.
-left_out='Gpu.EightStreams*:Gpu.AHundredThousand*:Gpu.ACallWaits*:Gpu.ThreadsMayAsk*:Gpu.AnExhaustedPool*:*Passes32Bits'
+left_out='Gpu.EightStreams*:Gpu.AHundredThousand*:Gpu.ACallWaits*:Gpu.ThreadsMayAsk*:Gpu.AKernelThatStartsEarly*:Gpu.AnExhaustedPool*:*Passes32Bits'
 
 cores=$(nproc)
 for tool; do

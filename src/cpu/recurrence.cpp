@@ -130,12 +130,11 @@ class recurrence_io final : public line_io<affine<T>> {
       run_alone(layout.head);
       board.run(threads, state, [&](frontier<node>& own) {
         block tile(arrays_, origin, steps.stride, threads);
-        for (std::size_t index = board.claim(); index < layout.tiles; index = board.claim()) {
-          const node total = tile.up_sweep(layout.first_of(index), block::bits);
-          board.publish(index, total);
-          board.catch_up(own, index);
-          tile.down_sweep(own, total);
-        }
+        node total{};
+        board.take_tiles(
+            own,
+            [&](std::size_t index) { return total = tile.up_sweep(layout.first_of(index), block::bits); },
+            [&](std::size_t) { tile.down_sweep(own, total); });
       });
       board.catch_up(state, layout.tiles);
     }

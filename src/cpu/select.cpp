@@ -126,11 +126,9 @@ note select(const cpu_call& call, const select_job& job, note start, bool invert
   std::atomic<std::size_t> started = 0;
   board.run(threads, state, [&](frontier<note>& own) {
     selected_tile tile(job, item_bytes, buffers.data() + started++ * buffer_bytes);
-    for (std::size_t index = board.claim(); index < layout.tiles; index = board.claim()) {
-      board.publish(index, take(tile, index));
-      board.catch_up(own, index);
-      tile.write(*own.prefix(add));
-    }
+    board.take_tiles(
+        own, [&](std::size_t index) { return take(tile, index); },
+        [&](std::size_t) { tile.write(*own.prefix(add)); });
   });
   board.catch_up(state, layout.tiles);
   return *state.prefix(add);

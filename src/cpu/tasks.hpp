@@ -7,11 +7,10 @@
 #include <cstdint>
 
 #include "upsweep/compiled/cpu.hpp"
+#include "upsweep/core/layout.hpp"
 #include "upsweep/cpu/tuning.hpp"
 
 namespace upsweep::detail {
-
-inline std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
 
 class task_plan {
  public:

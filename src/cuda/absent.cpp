@@ -69,7 +69,7 @@ gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t by
 
 gpu_scratch::~gpu_scratch() = default;
 
-void gpu_scratch::clear() const { (void)current_gpu(function_); }
+void gpu_scratch::clear() const { absent(function_); }
 
 void copy_and_wait(const char* function, const gpu& /*policy*/, void* /*to*/, const void* /*from*/,
                    std::size_t /*bytes*/) {

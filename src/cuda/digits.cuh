@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "upsweep/core/operators.hpp"
+#include "upsweep/core/operator_traits.hpp"
 #include "upsweep/cuda/ptx.cuh"
 #include "upsweep/device/tree.cuh"
 

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <limits>
 
 #include "upsweep/core/error.hpp"
 #include "upsweep/cuda/grid.hpp"
@@ -15,8 +14,6 @@ namespace upsweep::detail {
 namespace {
 
 constexpr unsigned threads = gpu_tuning::block_threads;
-
-std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
 
 /// The size of the fewest equal parts of `count` that have at most `most` each.
 unsigned even_share(std::int64_t count, std::int64_t most) {
@@ -131,9 +128,7 @@ tile_grid plan_tiles(const line_job& job, const gpu_device& device, std::size_t 
   if (device.hopper) plan_prefetch(grid, value_bytes);
   grid.reading = map_threads(grid, &places::in, false);
   grid.writing = map_threads(grid, &places::out, job.what == emit::total || length == 0);
-  // A short chunk may be read a few slots too far.
-  const auto tree_bytes =
-      static_cast<std::int64_t>((grid.columns * (grid.pitch + grid.levels) + 4) * value_bytes);
+  const auto tree_bytes = static_cast<std::int64_t>(grid.columns * (grid.pitch + grid.levels) * value_bytes);
   grid.shared_bytes = 4 * static_cast<unsigned>(divide_up(tree_bytes, 4) + grid.cells);
   return grid;
 }

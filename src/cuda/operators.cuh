@@ -12,7 +12,7 @@ namespace upsweep::detail {
 /// minimum or maximum, signed or not. T is a float or an unsigned integer.
 template <class T>
 class any_extremum : public transparent_operator {
-  using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using bits = unsigned_like_t<T>;
   static constexpr bits sign = bits{1} << (8 * sizeof(T) - 1);
 
  public:

@@ -11,7 +11,7 @@
 #include "recipes/arrays.hpp"
 #include "upsweep/collectives.cuh"
 #include "upsweep/cuda/launch.cuh"
-#include "upsweep/cuda/load.cuh"
+#include "upsweep/cuda/stager.cuh"
 
 namespace upsweep::detail {
 

@@ -43,18 +43,15 @@ void distribute(Executor& on, const cdf_job& job) {
     });
   });
   if (!job.normalizes) return;
+  const dense_axis shape = job.shape;
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    for_each_piece(run, slab, inner == 1 ? slab : inner,
-                   [=](std::int64_t outer, std::int64_t step, const auto& part) {
-                     T* const own = out + outer * slab;
-                     const auto divide = [=](auto total_of) {
-                       transform_each(
-                           part, [=](std::int64_t i) { return twin<T>{own[i], total_of(i)}; },
-                           [=](std::int64_t i, twin<T> read) { own[i] = read.first / read.second; });
-                     };
-                     inner == 1 ? divide([total = totals[outer]](std::int64_t) { return total; })
-                                : divide([=](std::int64_t i) { return totals[(outer - step) * inner + i]; });
-                   });
+    for_each_slab(
+        run, shape, [=](std::int64_t line) { return totals[line]; },
+        [=](std::int64_t first, const auto& part, auto total_of) {
+          transform_each(
+              part, [=](std::int64_t i) { return twin<T>{out[first + i], total_of(i)}; },
+              [=](std::int64_t i, twin<T> read) { out[first + i] = read.first / read.second; });
+        });
   });
 }
 

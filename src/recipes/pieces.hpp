@@ -30,6 +30,21 @@ UPSWEEP_STEP UPSWEEP_INLINE void for_each_piece(const Run& run, std::int64_t len
   }
 }
 
+/// Calls visit(first item of a slab, a run within it, line_of) for the run's part of each slab of an axis.
+/// line_of(i) is value_of(the line that holds the slab's item i), which is read just once where it can be.
+template <class Run, class ValueOf, class Visit>
+UPSWEEP_STEP UPSWEEP_INLINE void for_each_slab(const Run& run, const dense_axis& shape, ValueOf value_of,
+                                               Visit visit) {
+  const std::int64_t inner = shape.inner;
+  const std::int64_t slab = shape.length * inner;
+  for_each_piece(
+      run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const Run& part) {
+        const std::int64_t lines = (outer - step) * inner;
+        inner == 1 ? visit(outer * slab, part, [value = value_of(outer)](std::int64_t) { return value; })
+                   : visit(outer * slab, part, [=](std::int64_t i) { return value_of(lines + i); });
+      });
+}
+
 /// Both results of a measure, in Ts, for lines that two dimensions count.
 template <class T, class Executor>
 void measure_lines(Executor& on, measure kind, const dense_array& in, std::int64_t first, dimension steps,

@@ -41,27 +41,21 @@ inline void check(const char* function, const softmax_job& job) {
 
 template <class Element, class T, class Executor>
 void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, const T* scales) {
-  const std::int64_t inner = job.shape.inner;
-  const std::int64_t slab = job.shape.length * inner;
+  const dense_axis shape = job.shape;
   const bool wants_logarithms = job.form == softmax_form::logarithms;
   const Element* const in = job.in.as<Element>();
   auto* const out = job.out.as<Element>();
   on.for_each(job.in.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    for_each_piece(
-        run, slab, inner == 1 ? slab : inner, [=](std::int64_t outer, std::int64_t step, const auto& part) {
-          const auto apply = [=](auto line_of) {
-            const auto write = [=](auto result) {
-              transform_each(
-                  part, [=](std::int64_t i) { return result(line_of(i), convert<T>(in[outer * slab + i])); },
-                  [=](std::int64_t i, T value) { out[outer * slab + i] = convert<Element>(value); });
-            };
-            wants_logarithms ? write([](normalizer<T> line, T x) { return line.logarithm(x); })
-                             : write([](normalizer<T> line, T x) { return line.probability(x); });
+    for_each_slab(
+        run, shape, [=](std::int64_t line) { return normalizer<T>{shifts[line], scales[line]}; },
+        [=](std::int64_t first, const auto& part, auto line_of) {
+          const auto write = [=](auto result) {
+            transform_each(
+                part, [=](std::int64_t i) { return result(line_of(i), convert<T>(in[first + i])); },
+                [=](std::int64_t i, T value) { out[first + i] = convert<Element>(value); });
           };
-          const std::int64_t lines = (outer - step) * inner;
-          inner == 1
-              ? apply([line = normalizer<T>{shifts[outer], scales[outer]}](std::int64_t) { return line; })
-              : apply([=](std::int64_t i) { return normalizer<T>{shifts[lines + i], scales[lines + i]}; });
+          wants_logarithms ? write([](normalizer<T> line, T x) { return line.logarithm(x); })
+                           : write([](normalizer<T> line, T x) { return line.probability(x); });
         });
   });
 }

@@ -91,7 +91,7 @@ __global__ void check_and_poison(unsigned* out, const unsigned* expected, unsign
 }
 
 TEST_F(Gpu, AHundredThousandScansOnEightStreamsAreAllRight) {
-  constexpr unsigned most_bits = 22;
+  constexpr unsigned most_bits = 24;
   constexpr unsigned threads = 1024;
   const std::vector<float> x = random_values<float>(1U << most_bits);
   const buffer<float> in(x);
@@ -131,7 +131,7 @@ TEST_F(Gpu, ACallWaitsForNoOtherStream) {
 }
 
 TEST_F(Gpu, BackToBackCallsSeeEachOthersResults) {
-  for (const std::size_t n : {1000U, 100000U, 3000000U}) {
+  for (const std::size_t n : {1000U, 100000U, 3000000U, 10000000U}) {
     std::vector<std::uint32_t> expected = random_values<std::uint32_t>(n);
     const buffer<std::uint32_t> x(expected);
     const stream own;
@@ -140,6 +140,44 @@ TEST_F(Gpu, BackToBackCallsSeeEachOthersResults) {
       std::inclusive_scan(expected.begin(), expected.end(), expected.begin());
     EXPECT_TRUE(same_bits(x.get(), expected));
   }
+}
+
+TEST_F(Gpu, AKernelThatStartsEarlyWaitsForTheLastTileOfAScan) {
+  constexpr std::size_t n = 1 << 24;
+  constexpr std::size_t tail = 4096;
+  const buffer<std::int64_t> ones(std::vector<std::int64_t>(n, 1));
+  const buffer<std::int64_t> sums(n);
+  const std::span last = sums.slice(n - tail, tail);  // 1 to 4096, once the scan has ended
+  const buffer<std::int64_t> out(tail);
+  const buffer<std::uint8_t> all(std::vector<std::uint8_t>(tail, 1));
+  const buffer<std::uint64_t> found(1);
+  const stream own;
+  const up::gpu policy = own.policy();
+  const auto result_after_scan = [&](std::size_t index, const auto& call) {
+    std::vector<std::int64_t> seen;
+    for (int round = 0; round < 20; ++round) {
+      sums.fill(0);
+      up::inclusive_scan(policy, ones, sums, up::plus{}, -std::int64_t{n - tail});
+      call();
+      seen.push_back(out.get(index, 1)[0]);
+    }
+    return seen;
+  };
+  using testing::Each;
+  EXPECT_THAT(result_after_scan(tail - 1, [&] { up::inclusive_scan(policy, last, out); }),
+              Each(tail * (tail + 1) / 2));
+  EXPECT_THAT(
+      result_after_scan(
+          1023, [&] { up::copy_if_into(policy, last.last(1024), out, found.begin(), all.first(1024)); }),
+      Each(tail));
+  const up::view pairs(last.data(), {tail / 2, 2});
+  EXPECT_THAT(
+      result_after_scan(tail / 2 - 1, [&] { up::reduce_along(policy, pairs, out.first(tail / 2), 1); }),
+      Each(2 * tail - 1));
+  EXPECT_THAT(
+      result_after_scan(tail - 2,
+                        [&] { up::segmented_reduce(policy, ones.first(tail), out, up::by_offsets(last)); }),
+      Each(1));
 }
 
 TEST_F(Gpu, AGraphReplays) {

@@ -11,7 +11,7 @@
 #include "upsweep/compiled/cpu.hpp"
 #include "upsweep/core/error.hpp"
 #include "upsweep/core/numbers.hpp"
-#include "upsweep/core/operators.hpp"
+#include "upsweep/core/operator_traits.hpp"
 
 namespace upsweep {
 

@@ -10,7 +10,7 @@
 
 #include "upsweep/core/config.hpp"
 #include "upsweep/core/numbers.hpp"
-#include "upsweep/core/operators.hpp"
+#include "upsweep/core/operator_traits.hpp"
 
 namespace upsweep::detail {
 

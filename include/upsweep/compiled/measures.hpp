@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "upsweep/compiled/lines.hpp"
-#include "upsweep/core/operators.hpp"
+#include "upsweep/core/operator_traits.hpp"
 
 namespace upsweep::detail {
 
@@ -16,7 +16,7 @@ namespace upsweep::detail {
 template <class T>
 class ranking {
  public:
-  using key = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using key = unsigned_like_t<T>;
 
   ranking(bool greatest, bool is_signed) : flip_((is_signed ? sign : 0) ^ (greatest ? 0 : top)) {}
 

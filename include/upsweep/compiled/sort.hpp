@@ -58,11 +58,6 @@ inline constexpr std::uint64_t infinity_bits = std::is_same_v<T, float16>    ? 0
                                                : std::is_same_v<T, double>   ? 0x7FF0000000000000
                                                                              : 0;
 
-template <class T>
-using unsigned_like_t =
-    std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-                       std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
-
 /// Calls f(key_order).
 template <class F>
 void visit_key_order(const sort_job& job, F f) {

@@ -5,25 +5,11 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "upsweep/core/bits.hpp"
 #include "upsweep/core/config.hpp"
 
 namespace upsweep {
 namespace detail {
-
-/// std::bit_cast, which kernels may not call.
-template <class To, class From>
-UPSWEEP_HOST_DEVICE UPSWEEP_INLINE To bits_as(const From& from) {
-  return __builtin_bit_cast(To, from);
-}
-
-/// `condition ? a : b` by masks. Compilers turn a chain of the plain form into branches, and then cannot
-/// vectorise it.
-template <class T>
-UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T choose(bool condition, T a, T b) {
-  using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  const bits mask = condition ? ~bits{0} : 0;
-  return bits_as<T>((bits_as<bits>(a) & mask) | (bits_as<bits>(b) & ~mask));
-}
 
 /// Rounds to odd, so that a second rounding to fewer bits gives what a single one would have.
 UPSWEEP_HOST_DEVICE inline float sticky_float(double value) {

@@ -12,6 +12,8 @@
 
 namespace upsweep::detail {
 
+inline std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
+
 /// An offset or a stride, in items, for each of the two arrays that one side of a job may have. Where
 /// there is no second input, its offset is the item's index along the axis.
 struct offset_pair {

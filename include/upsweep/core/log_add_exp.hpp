@@ -76,7 +76,7 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T decay(T gap) {
     return ::exp(-gap);
   }
 #else
-  using bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using bits = unsigned_like_t<T>;
   // ln 2 in two parts, the first short enough for its multiples to be exact.
   // NOLINTNEXTLINE(modernize-use-std-numbers)
   constexpr T ln2_high = sizeof(T) == 4 ? T(0x1.62e4p-1) : T(0x1.62e42feep-1);

@@ -33,9 +33,7 @@ template <class T, bool Signed = std::is_signed_v<T>>
 constexpr auto fixed_width() {
   if constexpr (std::is_integral_v<T> && !std::same_as<T, bool> &&
                 sizeof(std::conditional_t<arithmetic<T>, T, int>) <= 8) {
-    using bits =
-        std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
-                           std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+    using bits = unsigned_like_t<T>;
     return std::conditional_t<Signed, std::make_signed<bits>, std::type_identity<bits>>{};
   } else if constexpr (one_of<T, std::complex<float>, std::complex<double>>) {
     return std::type_identity<twin<typename T::value_type>>{};

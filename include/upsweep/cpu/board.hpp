@@ -61,7 +61,10 @@ class cpu_board {
  public:
   /// `start` is the index in the whole scan of the run that `layout` describes.
   cpu_board(const char* function, std::uint64_t start, const tiling& layout, Op& op)
-      : first_tile_((start + layout.head) >> layout.bits), tile_bits_(layout.bits), op_(op) {
+      : first_tile_((start + layout.head) >> layout.bits),
+        tiles_(layout.tiles),
+        tile_bits_(layout.bits),
+        op_(op) {
     for (std::size_t tier = 0; tier < tiers; ++tier)
       offsets_[tier + 1] = offsets_[tier] + (layout.tiles >> (radix_bits * tier)) + 1;
     slots_ = allocate_scratch<slot>(function, offsets_.back());
@@ -81,6 +84,16 @@ class cpu_board {
         throw;
       }
     });
+  }
+
+  /// A thread's share of the tiles. finish(tile) follows total_of(tile), with `own` at the tile's start.
+  template <class TotalOf, class Finish>
+  void take_tiles(frontier<T>& own, TotalOf total_of, Finish finish) {
+    for (std::size_t tile = claim(); tile < tiles_; tile = claim()) {
+      publish(tile, total_of(tile));
+      catch_up(own, tile);
+      finish(tile);
+    }
   }
 
   /// The next tile, which may be past the last.
@@ -141,6 +154,7 @@ class cpu_board {
   }
 
   std::uint64_t first_tile_;
+  std::size_t tiles_;
   int tile_bits_;
   Op& op_;
   std::array<std::size_t, tiers + 1> offsets_{};

@@ -49,11 +49,10 @@ void threaded_scan(const char* function, int limit, std::size_t count, const Loa
     cpu_board<T, Op> board(function, state.count(), layout, op);
     scan_run(state, 0, layout.head);
     board.run(threads, state, [&](frontier<T>& own) {
-      for (std::size_t tile = board.claim(); tile < layout.tiles; tile = board.claim()) {
-        board.publish(tile, run_total<T>(load.read(layout.first_of(tile), layout.size()), op));
-        board.catch_up(own, tile);
-        scan_run(own, layout.first_of(tile), layout.size());
-      }
+      board.take_tiles(
+          own,
+          [&](std::size_t tile) { return run_total<T>(load.read(layout.first_of(tile), layout.size()), op); },
+          [&](std::size_t tile) { scan_run(own, layout.first_of(tile), layout.size()); });
     });
     board.catch_up(state, layout.tiles);
     done = layout.first_of(layout.tiles);

@@ -24,6 +24,9 @@ constexpr unsigned batch_strips(unsigned lane_items, std::size_t value_bytes) {
 inline constexpr unsigned tile_bytes = 32U << 10;
 inline constexpr unsigned resident_tiles = 6;
 
+// A tile of a compaction may be a quarter larger, so that a mask of bytes does not halve it.
+constexpr unsigned counted_select_bytes(unsigned item_bytes) { return item_bytes - item_bytes / 5; }
+
 // A tile of lines has as many bytes, in cells of 16 items. A smaller one must be worth a block.
 constexpr unsigned most_cells(std::size_t value_bytes) {
   return value_bytes <= 4 ? 512 : value_bytes <= 8 ? 256 : 128;
@@ -45,7 +48,8 @@ inline constexpr unsigned least_column_steps = 8;
 // Much further ahead, and the output evicts them before they are used.
 inline constexpr std::size_t prefetch_bytes = std::size_t{4} << 20;
 
-// Polling every tier at once saves 0.3 us of latency. Past one wave of tiles, its traffic costs more.
+// Polling every tier at once saves 0.3 us of latency. Past one wave of tiles, its traffic costs more,
+// and it pays to let the next call start early.
 inline constexpr unsigned small_launch_tiles = 600;
 
 inline constexpr unsigned poll_nanoseconds = 200;

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "upsweep/core/operators.hpp"
+#include "upsweep/core/operator_traits.hpp"
 #include "upsweep/device/registers.cuh"
 #include "upsweep/textbook/call.cuh"
 
