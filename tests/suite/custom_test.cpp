@@ -129,27 +129,34 @@ TYPED_TEST(Custom, TwoInputsOfDifferentTypesAreZipped) {
             std::inner_product(a.begin(), a.end(), b.begin(), start, compose{}, make_map{}));
 }
 
-/// <numeric> allows this: an interval is no number, yet the operator makes numbers of intervals.
-struct total_length {
-  UPSWEEP_HOST_DEVICE long operator()(interval a, interval b) const {
-    return (*this)(long{a.last - a.first}, b);
+struct wrapped {
+  std::uint32_t value;
+};
+
+/// <numeric> allows this: an item is no number, yet the operator makes numbers of items.
+struct fingerprint_of_either {
+  UPSWEEP_HOST_DEVICE static std::uint32_t open(wrapped item) { return item.value; }
+  UPSWEEP_HOST_DEVICE static std::uint32_t open(std::uint32_t total) { return total; }
+
+  template <class Earlier, class Later>
+  UPSWEEP_HOST_DEVICE std::uint32_t operator()(Earlier earlier, Later later) const {
+    return fingerprint{}(open(earlier), open(later));
   }
-  UPSWEEP_HOST_DEVICE long operator()(long sum, interval b) const { return sum + b.last - b.first; }
-  UPSWEEP_HOST_DEVICE long operator()(interval a, long sum) const { return (*this)(sum, a); }
-  UPSWEEP_HOST_DEVICE long operator()(long a, long b) const { return a + b; }
 };
 
 TYPED_TEST(Custom, ItemsNeedNotConvertToTheAccumulator) {
+  constexpr fingerprint_of_either op;
   for (const std::size_t n : {1U, 2U, 17U, 4097U, 100001U}) {
-    const buffer<interval> in(unit_intervals(n));
-    const buffer<long> out(n);
-    std::vector<long> expected(n);
-    std::iota(expected.begin(), expected.end(), 10);
-    up::exclusive_scan(this->policy, in.begin(), in.end(), out.begin(), 10L, total_length{});
-    EXPECT_TRUE(same_bits(out.get(), expected));
-    up::inclusive_scan(this->policy, in.begin(), in.end(), out.begin(), total_length{}, 9L);
-    EXPECT_TRUE(same_bits(out.get(), expected));
-    EXPECT_EQ(up::reduce(this->policy, in, 9L, total_length{}), expected.back());
+    const std::vector<std::uint32_t> x = random_values<std::uint32_t>(n);
+    const buffer<wrapped> in(n);
+    copy_bytes(in.begin(), x.data(), n * sizeof(wrapped));
+    const buffer<std::uint32_t> out(n);
+    const auto inclusive = inclusive_by_definition<std::uint32_t>(x, fingerprint{}, 9U);
+    up::exclusive_scan(this->policy, in.begin(), in.end(), out.begin(), 9U, op);
+    EXPECT_TRUE(same_bits(out.get(), exclusive_by_definition(x, fingerprint{}, 9U)));
+    up::inclusive_scan(this->policy, in.begin(), in.end(), out.begin(), op, 9U);
+    EXPECT_TRUE(same_bits(out.get(), inclusive));
+    EXPECT_EQ(up::reduce(this->policy, in, 9U, op), inclusive.back());
   }
 }
 

@@ -158,6 +158,17 @@ TYPED_TEST(Histogram, ACdfIsFlatAtZerosAndEndsAtOne) {
   EXPECT_THAT(out.get(0, 4), ElementsAre(0, 0.25, 0.25, 1));
 }
 
+TYPED_TEST(Histogram, ALongCdfStopsAtItsEnd) {
+  // Long enough for a GPU's lanes to read in batches, and for some to end just short of one.
+  constexpr std::size_t n = 9000 * 512 + 100;
+  const buffer<float> out(n + 32);
+  up::cdf(this->policy, buffer<float>(std::vector<float>(n + 32, 1)).first(n), out.first(n));
+  std::vector<float> expected(n);
+  for (std::size_t i = 0; i < n; ++i) expected[i] = static_cast<float>(i + 1) / n;
+  EXPECT_TRUE(same_bits(out.get(0, n), expected));
+  EXPECT_TRUE(out.untouched(n, 32));
+}
+
 TYPED_TEST(Histogram, EachLineHasItsOwnCdf) {
   const placement where({5, 301, 47});
   std::vector<float> x = random_values<float>(static_cast<std::size_t>(where.size));
