@@ -21,7 +21,8 @@ def race(contenders: Sequence[Contender], *, rounds: int = 15, wait: Contender =
     def enough_repeats(call: Contender) -> int:
         seconds(call, 1)  # it may compile, or fill a pool of memory
         repeats = 1
-        while seconds(call, repeats) * repeats < 5e-3:
+        # The least of three, or one slow call would leave a batch too short to hide the last contender's traces.
+        while min(seconds(call, repeats) for _ in range(3)) * repeats < 5e-3:
             repeats *= 2
         return repeats
 
