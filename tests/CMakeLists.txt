@@ -149,6 +149,8 @@ foreach(header IN LISTS headers)
   target_sources(compiles_cleanly PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
 endforeach()
 upsweep_own_target(compiles_cleanly)
+# Parsing these for each file would take most of the time.
+target_precompile_headers(compiles_cleanly PRIVATE <algorithm> <complex> <functional> <memory> <ranges>)
 target_compile_options(compiles_cleanly PRIVATE -O0 -Werror=deprecated-declarations)
 target_link_libraries(compiles_cleanly PRIVATE upsweep::upsweep)
 add_dependencies(tests compiles_cleanly)
