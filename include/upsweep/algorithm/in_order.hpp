@@ -13,6 +13,12 @@
 namespace upsweep {
 namespace detail {
 
+/// Hides a running value's origin, or -ffast-math would let the compiler regroup the steps around it.
+template <class T>
+UPSWEEP_INLINE void settle([[maybe_unused]] T& value) {
+  if constexpr (std::floating_point<T> || complex_number<T>) asm("" : "+m"(value));
+}
+
 struct partial_sum_overloads {
   static constexpr const char* name = "partial_sum";
 
@@ -62,7 +68,7 @@ struct inner_product_overloads {
     } else {
       using leaf = std::conditional_t<std::constructible_from<item, typename Source::reference>, item,
                                       typename Source::reference>;
-      for (auto in = read_all<leaf>(input); in.ahead() != 0;)
+      for (auto in = read_all<leaf>(input); in.ahead() != 0; detail::settle(sum))
         sum = detail::combine<T>(op, std::move(sum), in.next());
     }
     return sum;
