@@ -8,7 +8,7 @@
 
 namespace upsweep::detail {
 
-template <recipe Job>
+template <class Job>
 void execute(const cpu_call& call, const Job& job) {
   cpu_executor on(call);
   follow(on, job);

@@ -44,7 +44,7 @@ void resume(const gpu_call& call, const recurrence_job& /*job*/, const packed_fr
   absent(call.function);
 }
 
-template <recipe Job>
+template <class Job>
 void execute(const gpu_call& call, const Job& /*job*/) {
   absent(call.function);
 }

@@ -8,7 +8,7 @@
 
 namespace upsweep::detail {
 
-template <recipe Job>
+template <class Job>
 void execute(const gpu_call& call, const Job& job) {
   gpu_executor on(call);
   follow(on, job);

@@ -73,15 +73,12 @@ struct csr_job {
   dense_array data;
 };
 
+/// For the jobs above. Each checks the sizes and the overlaps of its arrays first. They have no constraint,
+/// since compilers differ on whether one is part of the symbol's name.
 template <class Job>
-concept recipe = one_of<Job, histogram_job, bincount_job, quantiles_job, equalize_job, cdf_job, offsets_job,
-                        pack_job, csr_job>;
-
-/// Each checks the sizes and the overlaps of its arrays first.
-template <recipe Job>
 UPSWEEP_API void execute(const cpu_call& call, const Job& job);
 
-template <recipe Job>
+template <class Job>
 UPSWEEP_API void execute(const gpu_call& call, const Job& job);
 
 }  // namespace upsweep::detail
