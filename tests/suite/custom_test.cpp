@@ -1,6 +1,7 @@
 // Users' own types, operators and transforms. For the GPU, nvcc compiles this file.
 
 #include <algorithm>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -211,6 +212,15 @@ TYPED_TEST(Custom, AdjacentDifferenceTakesAnyOperator) {
   up::adjacent_difference(this->policy, values, values, fingerprint{});
   std::adjacent_difference(x.begin(), x.end(), x.begin(), fingerprint{});
   EXPECT_TRUE(same_bits(values.get(), x));
+}
+
+// Under nvcc, these must draw no warning.
+TEST(HostCalls, TakeComplexNumbers) {
+  using complex = std::complex<float>;
+  std::vector<complex> z{{1, 2}, {3, 5}};
+  EXPECT_EQ(up::inner_product(z, z, complex{}), complex(-19, 34));
+  up::adjacent_difference(z, z);
+  EXPECT_EQ(z[1], complex(2, 3));
 }
 
 }  // namespace

@@ -60,6 +60,7 @@ template <std::ranges::input_range R, class F = std::identity, class J = no_seco
 auto range_source(const char* function, R& range, F transform = {}, J second = {}) {
   if constexpr (std::ranges::random_access_range<R> && std::ranges::sized_range<R>) {
     const auto first = std::ranges::begin(range);
+    // Before the end is computed, which for a null pointer is undefined.
     check_not_null(function, "the input", first, static_cast<std::size_t>(std::ranges::size(range)));
     return make_source(function, first, first + std::ranges::distance(range), std::move(transform),
                        std::move(second));

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "upsweep/core/bits.hpp"
 #include "upsweep/core/config.hpp"
 #include "upsweep/core/half.hpp"
 
@@ -91,9 +92,9 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE To convert(const From& value) {
   } else {
     using part = decltype(to::first);
     if constexpr (complex_number<From>) {
-      return __builtin_bit_cast(To, to{static_cast<part>(value.first), static_cast<part>(value.second)});
+      return bits_as<To>(to{static_cast<part>(value.first), static_cast<part>(value.second)});
     } else {
-      return __builtin_bit_cast(To, to{static_cast<part>(value), part{0}});
+      return bits_as<To>(to{static_cast<part>(value), part{0}});
     }
   }
 }

@@ -73,15 +73,9 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T extremum(T a, T b) {
 #endif
 }
 
-/// A complex product in the caller's own code, where only volatile keeps the compiler from fusing.
-template <class T>
-std::complex<T> unfused_product(const std::complex<T>& a, const std::complex<T>& b) {
-  const volatile T terms[] = {a.real() * b.real(), a.imag() * b.imag(), a.real() * b.imag(),
-                              a.imag() * b.real()};
-  return {terms[0] - terms[1], terms[2] + terms[3]};
-}
-
 }  // namespace detail
+
+// A std::complex has overloads for the host alone: nvcc warns of any function for kernels that uses one.
 
 /// a + b. Integers wrap.
 struct plus {
@@ -95,6 +89,11 @@ struct plus {
       return a + b;
     }
   }
+
+  template <class T>
+  std::complex<T> operator()(const std::complex<T>& a, const std::complex<T>& b) const {
+    return a + b;
+  }
 };
 
 /// a * b. Integers wrap.
@@ -105,11 +104,17 @@ struct multiplies {
     UPSWEEP_RETURN_PTX(R, "mul.rn", a, b)
     if constexpr (detail::arithmetic<A> && detail::arithmetic<B>) {
       return static_cast<R>(static_cast<detail::wrapping_t<R>>(a) * static_cast<detail::wrapping_t<R>>(b));
-    } else if constexpr (detail::complex_number<A> && std::same_as<A, B>) {
-      return detail::unfused_product(a, b);
     } else {
       return a * b;
     }
+  }
+
+  /// In the caller's own code, only volatile keeps the compiler from fusing.
+  template <detail::one_of<float, double> T>
+  std::complex<T> operator()(const std::complex<T>& a, const std::complex<T>& b) const {
+    const volatile T terms[] = {a.real() * b.real(), a.imag() * b.imag(), a.real() * b.imag(),
+                                a.imag() * b.real()};
+    return {terms[0] - terms[1], terms[2] + terms[3]};
   }
 };
 
@@ -124,6 +129,11 @@ struct minus {
     } else {
       return a - b;
     }
+  }
+
+  template <class T>
+  std::complex<T> operator()(const std::complex<T>& a, const std::complex<T>& b) const {
+    return a - b;
   }
 };
 
