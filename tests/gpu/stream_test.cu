@@ -290,6 +290,26 @@ TEST_F(Gpu, ScratchComesFromTheCallersAllocator) {
   EXPECT_EQ(allocator.outstanding, 0);
 }
 
+/// Lets the next kernel start at once, and reads `from` a millisecond later.
+__global__ void copy_late(const volatile std::byte* from, std::byte* to) {
+  up::detail::ptx::launch_dependents();
+  for (const long long start = clock64(); clock64() - start < 2000000;) __nanosleep(10000);
+  to[threadIdx.x] = from[threadIdx.x];
+}
+
+TEST_F(Gpu, ScratchIsLeftAloneUntilItsLastUserEnds) {
+  const buffer<int> x(std::vector<int>(1000000, 0));
+  const buffer<std::byte> seen(64);
+  one_block_allocator allocator;
+  const stream own;
+  for (int round = 0; round < 2; ++round) {  // CUDA may synchronise when it first loads a kernel
+    allocator.block.fill(0x5A);
+    copy_late<<<1, 64, 0, own.get()>>>(allocator.block.begin(), seen.begin());
+    up::inclusive_scan(own.policy().allocator(allocator), x, x);
+    EXPECT_THAT(seen.get(), testing::Each(std::byte{0x5A}));
+  }
+}
+
 TEST_F(Gpu, AnExhaustedPoolIsOutOfMemory) {
   EXPECT_THAT([] { const up::detail::gpu_scratch petabyte("reduce", up::gpu{}, std::size_t{1} << 50); },
               refuses<up::out_of_memory>("upsweep::reduce", "no memory for 1125899906842624 bytes"));

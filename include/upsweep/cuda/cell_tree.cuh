@@ -49,7 +49,8 @@ class cell_tree {
   }
 
   /// Finishes the nodes that reach back into earlier tiles. `frontier` is shared memory. With
-  /// `needs_prefixes`, it also turns those of the open line into prefixes.
+  /// `needs_prefixes`, it also turns those of the open line into prefixes. No barrier need follow: before its
+  /// own first one, down_sweep touches only the nodes of lines that start in the tile.
   ///
   /// A tile's one node of 2^cell_bits cells or more waits only for smaller ones, so the longest chain of
   /// waits is logarithmic. Everything awaited belongs to an earlier ticket, and so cannot deadlock.
@@ -92,7 +93,6 @@ class cell_tree {
       }
       if (!needs_prefixes) return;
     }
-    __syncthreads();
   }
 
   /// Replaces the items with their prefixes. For emit::total, only those in the last chunk of each line.
