@@ -7,9 +7,11 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 
+#include "cpu/crown.hpp"
 #include "cpu/io-inl.hpp"
 #include "cpu/tile-inl.hpp"
 #include "upsweep/compiled/cpu.hpp"
@@ -38,10 +40,12 @@ class simd_engine {
   void scan() {
     if (may_share()) scan_together();
     scan_alone(job_.count);
-    if (target_.is_inclusive() && job_.count != 0) target_.write_last(job_.count, prefix(state_));
+    if (target_.is_inclusive() && job_.count != 0) target_.write_last(job_.count, prefix_of(state_, op_));
   }
 
  private:
+  using top = crown<Op, T>;
+
   [[nodiscard]] bool may_share() const {
     return job_.threads != 1 && job_.count * sizeof(T) > cpu_tuning::tile_bytes;
   }
@@ -70,35 +74,66 @@ class simd_engine {
     cpu_board<T, Op> board(job_.function, start_, layout, op_);
     scan_alone(layout.head);
     board.run(threads, state_, [&](frontier<T>& own) HWY_ATTR { scan_tiles(layout, board, own); });
-    board.catch_up(state_, layout.tiles);
   }
 
-  /// The next aligned block, from item `first` up to at most item `end`.
-  [[nodiscard]] item_run block_at(std::size_t first, std::size_t end, std::size_t bytes) const {
-    if (first == end) return {};
-    return {first, std::size_t{1} << block_level(start_ + first, std::min(end - first, bytes / sizeof(T)))};
+  /// The items that `state_` has taken.
+  [[nodiscard]] std::size_t done() const { return state_.count() - start_; }
+
+  /// Goes on to item `end`. The whole SIMD steps go to whole(their end), and the items on either side of
+  /// them to ragged(run).
+  template <class Whole, class Ragged>
+  HWY_INLINE void cut_into_steps(std::size_t end, Whole whole, Ragged ragged) {
+    const tiling steps(state_.count(), end - done(), std::countr_zero(step<Op, T>::size));
+    if (steps.head != 0) ragged(item_run{done(), steps.head});
+    if (steps.tiles != 0) whole(done() + (steps.tiles << steps.bits));
+    if (done() != end) ragged(item_run{done(), end - done()});
   }
 
-  HWY_INLINE T prefix(frontier<T>& state) {
-    const T* before = state.prefix(op_);
-    return before != nullptr ? *before : identity_of<Op, T>;
+  /// The next aligned block, up to at most item `end`.
+  [[nodiscard]] item_run next_block(std::size_t end, std::size_t bytes) const {
+    if (done() == end) return {};
+    return {done(), std::size_t{1} << block_level(state_.count(), std::min(end - done(), bytes / sizeof(T)))};
   }
 
   HWY_NOINLINE void reduce_alone(std::size_t end) {
+    cut_into_steps(
+        end, [&](std::size_t last) HWY_ATTR { reduce_blocks(last); },
+        [&](item_run run) HWY_ATTR { reduce_ragged(run); });
+  }
+
+  HWY_NOINLINE void scan_alone(std::size_t end) {
+    cut_into_steps(
+        end, [&](std::size_t last) HWY_ATTR { scan_blocks(last); },
+        [&](item_run run) HWY_ATTR { scan_ragged(run); });
+  }
+
+  HWY_NOINLINE void reduce_ragged(item_run run) {
+    std::array<T, top::limit> buffer;
+    top::push(state_, source_.read(run.first, run.count, buffer.data()), run.count);
+  }
+
+  HWY_NOINLINE void scan_ragged(item_run run) {
+    std::array<T, top::limit> prefixes;
+    top::push_and_scan(state_, source_.read(run.first, run.count, prefixes.data()), run.count,
+                       prefixes.data());
+    target_.write(run.first, run.count, prefixes.data());
+  }
+
+  HWY_INLINE void reduce_blocks(std::size_t end) {
     simd_tile<Op, T> tile(source_, target_);
-    while (state_.count() - start_ != end) {
-      const item_run block = block_at(state_.count() - start_, end, cpu_tuning::tile_bytes);
+    while (done() != end) {
+      const item_run block = next_block(end, cpu_tuning::tile_bytes);
       state_.push(tile.reduce(block), std::countr_zero(block.count), op_);
     }
   }
 
-  HWY_NOINLINE void scan_alone(std::size_t end) {
+  HWY_INLINE void scan_blocks(std::size_t end) {
     simd_tile<Op, T> tile(source_, target_);
     while (true) {
-      const item_run next = block_at(state_.count() - start_, end, cpu_tuning::lone_tile_bytes);
+      const item_run next = next_block(end, cpu_tuning::lone_tile_bytes);
       tile.exchange(next);
       if (next.count == 0) break;
-      state_.push(tile.descend(prefix(state_)), std::countr_zero(next.count), op_);
+      state_.push(tile.descend(prefix_of(state_, op_)), std::countr_zero(next.count), op_);
     }
     if (target_.streams()) hwy::FlushStream();
   }
@@ -115,7 +150,7 @@ class simd_engine {
       if (next.count == 0) break;
       board.publish(index, tile.total());
       board.catch_up(own, index);
-      tile.descend(prefix(own));
+      tile.descend(prefix_of(own, op_));
     }
     if (target_.streams()) hwy::FlushStream();
   }

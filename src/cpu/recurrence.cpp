@@ -136,7 +136,6 @@ class recurrence_io final : public line_io<affine<T>> {
             [&](std::size_t index) { return total = tile.up_sweep(layout.first_of(index), block::bits); },
             [&](std::size_t) { tile.down_sweep(own, total); });
       });
-      board.catch_up(state, layout.tiles);
     }
     run_alone(count);
   }

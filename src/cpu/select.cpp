@@ -130,7 +130,6 @@ note select(const cpu_call& call, const select_job& job, note start, bool invert
         own, [&](std::size_t index) { return take(tile, index); },
         [&](std::size_t) { tile.write(*own.prefix(add)); });
   });
-  board.catch_up(state, layout.tiles);
   return *state.prefix(add);
 }
 

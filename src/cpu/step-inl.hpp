@@ -71,10 +71,10 @@ struct vector_pair {
   vector<T> second;
 };
 
-/// Only the top level of a step pairs whole blocks. The shuffles of the lower ones stay within their
-/// blocks, which is cheaper and scrambles the nodes, and the top one happens to put them back in order.
+/// Most levels shuffle within the blocks, which is cheap and scrambles the nodes. Each time that a tree has
+/// grown by a vector's width, a level pairs whole blocks, and that happens to put the nodes back in order.
 template <class T, int Level>
-inline constexpr bool pairs_blocks = sizeof(vector<T>) == 32 && (std::size_t{1} << Level) == lanes<T>;
+inline constexpr bool pairs_blocks = sizeof(vector<T>) == 32 && Level % (sizeof(T) == 4 ? 3 : 2) == 0;
 
 /// The inverse of split_children.
 template <int Level, class T>
@@ -111,7 +111,7 @@ HWY_INLINE vector_pair<T> split_children(tag<T> d, vector<T> a, vector<T> b) {
 
 template <class Op, class T>
 struct step {
-  static constexpr int levels = sizeof(T) == 4 ? 3 : 2;
+  static constexpr int levels = sizeof(T) == 4 ? 3 : 4;  // either way, 64 leaves in vectors of 32 bytes
   static constexpr std::size_t radix = 1 << levels;
   static constexpr std::size_t size = radix * lanes<T>;
 

@@ -23,11 +23,10 @@ struct item_run {
   std::size_t count = 0;
 };
 
-/// One thread's workspace. A block is at most a tile, and one below a SIMD step is all crown.
+/// One thread's workspace. A block is at least a SIMD step, and at most a tile.
 template <class Op, class T>
 class simd_tile {
   using tree = canonical_tree<Op, T>;
-  using top = typename tree::top;
 
  public:
   simd_tile(const leaf_source<T>& source, const prefix_target<T>& target)
@@ -35,8 +34,6 @@ class simd_tile {
 
   /// The total of a block, keeping nothing.
   HWY_NOINLINE T reduce(item_run block) {
-    if (block.count < step_size)
-      return top::total(source_.read(block.first, block.count, tree_.buffer()), block.count);
     if (const T* leaves = source_.array(); leaves != nullptr && source_.is_far()) {
       for (std::size_t at = 0; at < block.count; at += step_size) {
         prefetch_ahead(leaves + block.first + at, step_size * sizeof(T));
@@ -62,22 +59,20 @@ class simd_tile {
       write_and_read(next);
     }
     held_ = next;
-    if (next.count >= step_size) tree_.template climb<true>(next.count);
+    if (next.count != 0) tree_.template climb<true>(next.count);
   }
 
   /// Of a whole tile.
   [[nodiscard]] T total() const { return tree_.total(); }
 
   /// Returns the block's total.
-  T descend(T before) {
-    return held_.count < step_size ? top::scan(before, tree_.buffer(), held_.count) : tree_.descend(before);
-  }
+  T descend(T before) { return tree_.descend(before); }
 
  private:
   static constexpr std::size_t step_size = tree::step_size;
 
   HWY_NOINLINE void write_and_read(item_run next) {
-    if (held_.count < step_size || !target_.is_array()) {
+    if (!target_.is_array()) {
       for (std::size_t at = 0; at < std::max(held_.count, next.count); at += slice_) {
         if (at < held_.count) write_by_buffer(at, std::min(slice_, held_.count - at));
         if (at < next.count) read_slice(next, at);
@@ -114,20 +109,14 @@ class simd_tile {
 
   HWY_NOINLINE void write_by_buffer(std::size_t at, std::size_t count) {
     plain_sink<T> sink{tree_.buffer() + at};
-    if (count >= step_size) tree_.down(at, count, sink);
+    tree_.down(at, count, sink);
     target_.write(held_.first + at, count, tree_.buffer() + at);
   }
 
   HWY_NOINLINE void read_slice(item_run block, std::size_t at) {
     const std::size_t count = std::min(slice_, block.count - at);
-    T* const buffer = tree_.buffer() + at;
     source_.prefetch(block.first + at, count);
-    const T* leaves = source_.read(block.first + at, count, buffer);
-    if (count >= step_size) {
-      tree_.template up<true>(leaves, at, count);
-    } else if (leaves != buffer) {
-      std::copy_n(leaves, count, buffer);
-    }
+    tree_.template up<true>(source_.read(block.first + at, count, tree_.buffer() + at), at, count);
   }
 
   tree tree_;

@@ -26,8 +26,9 @@ class canonical_tree {
   using steps = step<Op, T>;
 
  public:
-  using top = crown<Op, T, sizeof(T) == 4 ? 5 : 3>;  // below the widest step
+  using top = crown<Op, T>;
   static constexpr std::size_t step_size = steps::size;
+  static_assert(step_size <= top::limit);
 
   /// Room for a block, which the tree may overwrite.
   T* buffer() { return nodes_.data(); }
@@ -52,7 +53,7 @@ class canonical_tree {
 
   /// Sweeps down as far as the bottom tier, and returns the total.
   HWY_NOINLINE T descend(T before) {
-    const T sum = top::scan(before, crown_, crown_count_);
+    const T sum = top::scan(before, crown_, crown_count_, crown_);
     std::size_t count = crown_count_;
     for (T* tier = crown_; tier != totals(); tier -= count) {
       count *= steps::radix;

@@ -70,9 +70,10 @@ class cpu_board {
     slots_ = allocate_scratch<slot>(function, offsets_.back());
   }
 
-  /// Runs work(frontier) on each thread, with its own copy of `state`. If one throws, the others stop.
+  /// Runs work(frontier) on each thread, with its own copy of `state`, and then advances `state` past the
+  /// last tile. If one throws, the others stop.
   template <class Work>
-  void run(int threads, const frontier<T>& state, Work work) {
+  void run(int threads, frontier<T>& state, Work work) {
     run_workers(threads, [&] {
       try {
         frontier<T> own(state);
@@ -84,6 +85,7 @@ class cpu_board {
         throw;
       }
     });
+    catch_up(state, tiles_);
   }
 
   /// A thread's share of the tiles. finish(tile) follows total_of(tile), with `own` at the tile's start.

@@ -54,7 +54,6 @@ void threaded_scan(const char* function, int limit, std::size_t count, const Loa
           [&](std::size_t tile) { return run_total<T>(load.read(layout.first_of(tile), layout.size()), op); },
           [&](std::size_t tile) { scan_run(own, layout.first_of(tile), layout.size()); });
     });
-    board.catch_up(state, layout.tiles);
     done = layout.first_of(layout.tiles);
   }
   scan_run(state, done, count - done);

@@ -176,7 +176,6 @@ class panel_scan {
       cpu_board<row, join_rows<T>> board(context_.job.function, state_.count(), layout, join_);
       run_alone(block, lead + layout.head);
       board.run(threads, state_, [&](frontier<row>& own) { run_tiles(lead, layout, board, own); });
-      board.catch_up(state_, layout.tiles);
     }
     run_alone(block, count);
     if (context_.job.what == emit::inclusive)
