@@ -1,8 +1,8 @@
 add_library(upsweep SHARED
   codes.cpp dense.cpp error.cpp layout.cpp recurrence_shard.cpp shards.cpp views.cpp
   cpu/affine_tree.cpp cpu/compress.cpp cpu/convert.cpp cpu/float_mode.cpp cpu/lines.cpp cpu/marks.cpp
-  cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/rows.cpp cpu/scan.cpp cpu/schedule.cpp cpu/segments.cpp
-  cpu/select.cpp cpu/sort.cpp cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
+  cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/rows.cpp cpu/running_sum.cpp cpu/scan.cpp cpu/schedule.cpp
+  cpu/segments.cpp cpu/select.cpp cpu/sort.cpp cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
 add_library(upsweep::upsweep ALIAS upsweep)
 upsweep_own_target(upsweep)
 

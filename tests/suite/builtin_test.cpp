@@ -143,7 +143,24 @@ TYPED_TEST(Builtin, AnyMisalignmentLeavesTheGuardsAlone) {
   }
 }
 
-TYPED_TEST(Builtin, TheRunningSumDoesNotStall) {
+TYPED_TEST(Builtin, IntegerSumsOfEveryShortLengthWorkInPlace) {
+  const auto check = [&]<class T>(const std::vector<T>& x) {
+    std::vector<T> sums(x.size() + 1, 7);
+    std::inclusive_scan(x.begin(), x.end(), sums.begin() + 1, std::plus<>{}, T{7});
+    for (std::size_t n = 1; n <= x.size(); ++n) {
+      const buffer<T> items(first_of(x, n));
+      up::inclusive_scan(this->policy, items, items, up::plus{}, T{7});
+      ASSERT_TRUE(same_bits(items.get(), std::vector<T>(&sums[1], &sums[n] + 1)));
+      items.assign(first_of(x, n));
+      up::exclusive_scan(this->policy, items, items, T{7});
+      ASSERT_TRUE(same_bits(items.get(), first_of(sums, n)));
+    }
+  };
+  check(random_values<std::uint32_t>(100));
+  check(random_values<std::uint64_t>(100));
+}
+
+TYPED_TEST(Builtin, AFloatSumDoesNotStall) {
   std::vector<float> x(1001, 1);
   x[0] = 0x1p24F;
   EXPECT_EQ(up::reduce(this->policy, buffer<float>(x)), 16778216.0F);

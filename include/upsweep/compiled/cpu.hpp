@@ -48,6 +48,10 @@ UPSWEEP_API void cpu_scan_lines(const line_job& job, int threads, const builtin_
 UPSWEEP_API void cpu_measure(const line_job& job, int threads, const builtin_operands& operands,
                              measure kind);
 
+/// A whole sum of integers of 4 or 8 bytes, on the calling thread.
+UPSWEEP_API void cpu_running_sum(std::uint64_t init, const void* in, std::size_t count, void* out,
+                                 std::size_t item_bytes, bool exclusive);
+
 /// Some whole lines of a layout.
 struct line_box {
   places origin;

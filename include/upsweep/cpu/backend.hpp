@@ -16,7 +16,6 @@
 #include "upsweep/cpu/lines.hpp"
 #include "upsweep/cpu/marks.hpp"
 #include "upsweep/cpu/select.hpp"
-#include "upsweep/cpu/tuning.hpp"
 
 namespace upsweep::detail {
 
@@ -39,8 +38,9 @@ class cpu_backend {
   O scan(Source input, O out, UserOp user_op, std::optional<T> init) const {
     auto op = cpu_operator<T, Source>(std::move(user_op));
     if constexpr (plain_integer_scan<decltype(op), T, Source, O>) {
-      if (input.size() <= cpu_tuning::most_looped_integers)
-        return scan_few_integers<Exclusive>(input.first, input.size(), out, op, init);
+      const T start = init.value_or(identity_of<decltype(op), T>);
+      if (try_left_to_right<Exclusive>(input.first, input.size(), out, op, start, threads_))
+        return out + input.size();
     }
     return scanner_for<T, Source, decltype(op)>(function, threads_, std::move(op), std::move(init))
         .template scan<Exclusive>(input, std::move(out));

@@ -11,7 +11,9 @@
 
 #include "upsweep/compiled/cpu.hpp"
 #include "upsweep/core/packed_frontier.hpp"
+#include "upsweep/cpu/board.hpp"
 #include "upsweep/cpu/iterators.hpp"
+#include "upsweep/cpu/tuning.hpp"
 
 namespace upsweep::detail {
 
@@ -53,15 +55,23 @@ template <class Op, class T, class Source, class O>
 concept plain_integer_scan = builtin<Op, T> && std::is_integral_v<T> && Source::is_array &&
                              std::convertible_to<decltype(Source::first), const T*> && std::same_as<O, T*>;
 
-/// For so few items that the engine would cost more to enter than this does to run.
+/// Scans from left to right on this thread if that beats the engine, and says whether it did.
 template <bool Exclusive, class Op, class T>
-T* scan_few_integers(const T* in, std::size_t count, T* out, Op op, const std::optional<T>& init) {
-  T prefix = init.value_or(identity_of<Op, T>);
-  for_each_index(count, [&](std::size_t i) {
-    const T before = std::exchange(prefix, static_cast<T>(op(prefix, in[i])));
-    out[i] = Exclusive ? before : prefix;
-  });
-  return out + count;
+bool try_left_to_right(const T* in, std::size_t count, T* out, Op op, T prefix, int limit) {
+  constexpr bool has_running_sum = std::same_as<Op, plus> && sizeof(T) >= 4;
+  if (count <= (has_running_sum ? cpu_tuning::most_looped_addends : cpu_tuning::most_looped_integers)) {
+    for_each_index(count, [&](std::size_t i) {
+      const T before = std::exchange(prefix, static_cast<T>(op(prefix, in[i])));
+      out[i] = Exclusive ? before : prefix;
+    });
+    return true;
+  }
+  if (!has_running_sum || count * sizeof(T) >= cpu_tuning::far_bytes) return false;
+  const tiling layout(0, count, cpu_tuning::tile_bits<T>(cpu_tuning::near_tile_bytes));
+  if (layout.threads(limit, cpu_tuning::simd_tiles_per_thread) > cpu_tuning::running_sum_threads)
+    return false;
+  cpu_running_sum(static_cast<std::uint64_t>(prefix), in, count, out, sizeof(T), Exclusive);
+  return true;
 }
 
 template <class Op, class T>

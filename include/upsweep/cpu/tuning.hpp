@@ -10,8 +10,12 @@ namespace upsweep::detail::cpu_tuning {
 // Items that the scalar engine sweeps in straight-line code, as a power of two.
 inline constexpr int unrolled_bits = 4;
 
-// Up to so many integers, a plain loop beats the SIMD engine.
+// Up to so many integers, a plain loop beats the SIMD engine; and up to so many, the running sum.
 inline constexpr std::size_t most_looped_integers = 256;
+inline constexpr std::size_t most_looped_addends = 32;
+
+// In the cache, one thread's running sum of integers keeps up with so many threads on the tree.
+inline constexpr int running_sum_threads = 2;
 
 // An input this large is "far": it comes from memory, and is prefetched. For a "near" one that costs 12%.
 inline constexpr std::size_t far_bytes = 8 << 20;
