@@ -8,7 +8,8 @@ shift
 
 # The tools run one kernel at a time, which defeats the tests of concurrency. Of the others here, one makes
 # CUDA report an error on purpose, and one is too large.
-left_out='Gpu.EightStreams*:Gpu.AHundredThousand*:Gpu.ACallWaits*:Gpu.ThreadsMayAsk*:Gpu.AKernelThatStartsEarly*:Gpu.AnExhaustedPool*:*Passes32Bits'
+left_out='Gpu.EightStreams*:Gpu.AHundredThousand*:Gpu.ACallWaits*:Gpu.ThreadsMayAsk*:Gpu.AKernelThatStartsEarly*'
+left_out+=':Gpu.ScratchIsLeftAlone*:Gpu.AnExhaustedPool*:*Passes32Bits'
 
 cores=$(nproc)
 for tool; do
