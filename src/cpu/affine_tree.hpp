@@ -3,22 +3,31 @@
 
 #include <cstddef>
 
+#include "upsweep/compiled/recurrence.hpp"
+
 namespace upsweep::detail {
 
-/// Two runs, each as large as the leaves, that a sweep prefetches while it computes.
-struct upcoming {
-  const std::byte* first;
-  const std::byte* second;
+/// A run of affine maps, with a and b apart as vectors want them.
+template <class T>
+struct affine_run {
+  affine_run operator+(std::size_t offset) const { return {a + offset, b + offset}; }
+  operator affine_run<const T>() const { return {a, b}; }  // NOLINT(google-explicit-constructor)
+
+  T* a;
+  T* b;
 };
 
-/// a and b are apart, as vectors want them. Each has the leaves, and then every level above them in turn.
+/// A block is a power of two of leaves. Between the sweeps it is held in `nodes`, which are aligned.
 template <class T>
 struct affine_tree {
-  void (*sweep_up)(T* a, T* b, std::size_t count, upcoming soon);
+  static constexpr std::size_t nodes_for(std::size_t count) { return count + count / 4; }
 
-  /// Given the states before and after the block, replaces the leaves of b with the state after each.
-  /// `before` is null if there is none.
-  void (*sweep_down)(const T* a, T* b, std::size_t count, const T* before, T after, upcoming soon);
+  /// Returns the total. The leaves may be the nodes, and far ones are prefetched.
+  affine<T> (*sweep_up)(affine_run<const T> leaves, affine_run<T> nodes, std::size_t count, bool is_far);
+
+  /// Gives `h` the state after each leaf but the last. It may be the nodes' b. `before` is the state before
+  /// the block, or null if there is none.
+  void (*sweep_down)(affine_run<T> nodes, std::size_t count, const T* before, T* h, bool streams);
 };
 
 /// For the best instruction set.

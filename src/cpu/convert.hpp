@@ -29,7 +29,19 @@ class converting_array {
   converting_array(const any_output& array, dtype accumulator)
       : converting_array(array.data, array.type, find_converter(promoted(accumulator), array.type)) {}
 
-  [[nodiscard]] const std::byte* address(std::int64_t item) const { return data_ + item * item_bytes_; }
+  /// The run itself, if it is of Ts side by side, and otherwise null.
+  template <class T>
+  [[nodiscard]] T* dense_at(std::int64_t origin, std::int64_t stride) const {
+    return stride == 1 && holds<T>(type_) ? reinterpret_cast<T*>(data_) + origin : nullptr;
+  }
+
+  /// A run as Ts: where it lies if it can be, or else in `buffer`.
+  template <class T>
+  const T* leaves(std::int64_t origin, std::int64_t stride, std::size_t count, T* buffer) const {
+    if (const T* run = dense_at<T>(origin, stride)) return run;
+    read(origin, stride, count, buffer);
+    return buffer;
+  }
 
   void read(std::int64_t origin, std::int64_t stride, std::size_t count, void* to,
             std::ptrdiff_t spacing = 1) const {
@@ -45,10 +57,12 @@ class converting_array {
   converting_array(const void* data, dtype type, converter convert)
       : data_(static_cast<std::byte*>(const_cast<void*>(data))),
         item_bytes_(static_cast<std::int64_t>(size_of(type))),
+        type_(type),
         convert_(convert) {}
 
   std::byte* data_;
   std::int64_t item_bytes_;
+  dtype type_;
   converter convert_;
 };
 

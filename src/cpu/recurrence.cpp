@@ -21,9 +21,20 @@ namespace upsweep::detail {
 namespace {
 
 struct recurrence_arrays {
+  explicit recurrence_arrays(const recurrence_job& job)
+      : a(job.a, job.accumulator), b(job.b, job.accumulator), h(job.h, job.accumulator) {
+    const line_layout& layout = job.lines.layout;
+    const auto bytes =
+        static_cast<std::size_t>(layout.line_count() * layout.steps.extent) * size_of(job.accumulator);
+    is_far = 2 * bytes >= cpu_tuning::far_bytes;
+    streams = bytes >= cpu_tuning::streaming_bytes && job.h.data != job.a.data && job.h.data != job.b.data;
+  }
+
   converting_array a;
   converting_array b;
   converting_array h;
+  bool is_far;
+  bool streams;
 };
 
 /// One thread's block of one long line.
@@ -32,45 +43,40 @@ class affine_block {
  public:
   static constexpr int bits = cpu_tuning::tile_bits<affine<T>>(cpu_tuning::recurrence_tile_bytes);
 
-  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride, int threads)
-      : arrays_(arrays), origin_(origin), stride_(stride), threads_(threads) {}
+  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride)
+      : arrays_(arrays), origin_(origin), stride_(stride) {}
 
-  /// Meanwhile it prefetches the output, or for a reduction the next block.
-  affine<T> up_sweep(std::size_t first, int level, emit what = emit::inclusive) {
+  affine<T> up_sweep(std::size_t first, int level) {
     at_ = origin_ + stride_ * static_cast<std::int64_t>(first);
     count_ = std::size_t{1} << level;
-    arrays_.a.read(at_.in.first, stride_.in.first, count_, a_.data());
-    arrays_.b.read(at_.in.second, stride_.in.second, count_, b_.data());
-    // The guesses are right for contiguous arrays, and harmless for others.
-    const places next = at_ + stride_ * (std::int64_t{threads_} << bits);
-    inputs_ = {arrays_.a.address(next.in.first), arrays_.b.address(next.in.second)};
-    tree_.sweep_up(a_.data(), b_.data(), count_,
-                   what == emit::total
-                       ? inputs_
-                       : upcoming{arrays_.h.address(at_.out.first), arrays_.h.address(at_.out.first)});
-    return {a_[2 * count_ - 2], b_[2 * count_ - 2]};
+    return tree_.sweep_up({arrays_.a.leaves(at_.in.first, stride_.in.first, count_, a_.data()),
+                           arrays_.b.leaves(at_.in.second, stride_.in.second, count_, b_.data())},
+                          {a_.data(), b_.data()}, count_, arrays_.is_far);
   }
 
   /// Writes the block's states, and advances the frontier over it.
   void down_sweep(frontier<affine<T>>& state, const affine<T>& total) {
     compose op;
-    const affine<T>* const prefix = state.prefix(op);
-    const std::optional<T> before = prefix != nullptr ? std::optional(prefix->b) : std::nullopt;
+    T* const in_array = arrays_.h.dense_at<T>(at_.out.first, stride_.out.first);
+    T* const h = in_array != nullptr ? in_array : b_.data();
+    const affine<T>* const before = state.prefix(op);
+    tree_.sweep_down({a_.data(), b_.data()}, count_, before != nullptr ? &before->b : nullptr, h,
+                     in_array != nullptr && arrays_.streams && count_ == std::size_t{1} << bits);
     state.push(total, std::countr_zero(count_), op);
-    tree_.sweep_down(a_.data(), b_.data(), count_, address_of(before), state.prefix(op)->b, inputs_);
-    arrays_.h.write(at_.out.first, stride_.out.first, count_, b_.data());
+    h[count_ - 1] = state.prefix(op)->b;
+    if (in_array == nullptr) arrays_.h.write(at_.out.first, stride_.out.first, count_, h);
   }
 
  private:
-  alignas(64) std::array<T, std::size_t{2} << bits> a_;
-  alignas(64) std::array<T, std::size_t{2} << bits> b_;
+  using nodes = std::array<T, affine_tree<T>::nodes_for(std::size_t{1} << bits)>;
+
+  alignas(64) nodes a_;
+  alignas(64) nodes b_;
   affine_tree<T> tree_ = find_affine_tree<T>();
   const recurrence_arrays& arrays_;
   places origin_;
   places stride_;
-  int threads_;
   places at_;
-  upcoming inputs_{};  // of the block that this thread is likely to take next
   std::size_t count_ = 0;
 };
 
@@ -80,9 +86,7 @@ class recurrence_io final : public line_io<affine<T>> {
   static constexpr std::size_t batch = 256;
 
  public:
-  explicit recurrence_io(const recurrence_job& job)
-      : function_(job.lines.function),
-        arrays_{{job.a, job.accumulator}, {job.b, job.accumulator}, {job.h, job.accumulator}} {}
+  explicit recurrence_io(const recurrence_job& job) : function_(job.lines.function), arrays_(job) {}
 
   void read(const strided_run& run, node* to) const override {
     std::array<T, batch> a;
@@ -118,7 +122,7 @@ class recurrence_io final : public line_io<affine<T>> {
     const auto count = static_cast<std::size_t>(steps.extent);
     const std::uint64_t start = state.count();
     const auto run_alone = [&](std::size_t end) {
-      block rest(arrays_, origin, steps.stride, 1);
+      block rest(arrays_, origin, steps.stride);
       for (std::size_t done = 0; (done = state.count() - start) != end;)
         rest.down_sweep(state,
                         rest.up_sweep(done, std::min(block_level(state.count(), end - done), block::bits)));
@@ -129,7 +133,7 @@ class recurrence_io final : public line_io<affine<T>> {
       cpu_board<node, compose> board(function_, start, layout, op);
       run_alone(layout.head);
       board.run(threads, state, [&](frontier<node>& own) {
-        block tile(arrays_, origin, steps.stride, threads);
+        block tile(arrays_, origin, steps.stride);
         node total{};
         board.take_tiles(
             own,
@@ -146,10 +150,9 @@ class recurrence_io final : public line_io<affine<T>> {
     const auto count = static_cast<std::size_t>(steps.extent);
     const tiling layout(0, count, std::min(block_level(0, count), block::bits));
     compose op;
-    reduce_tiles(function_, layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread), layout, state, op,
-                 [&](std::size_t first) {
-                   return block(arrays_, origin, steps.stride, 1).up_sweep(first, layout.bits, emit::total);
-                 });
+    reduce_tiles(
+        function_, layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread), layout, state, op,
+        [&](std::size_t first) { return block(arrays_, origin, steps.stride).up_sweep(first, layout.bits); });
   }
 
  private:

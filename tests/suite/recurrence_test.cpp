@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <utility>
@@ -127,6 +128,32 @@ TYPED_TEST(Recurrence, LongRowsAndWideColumnsFollowTheDefinition) {
   check_recurrence<float>(this->policy, {60, 131, 60}, up::axis(1).reversed(), start::per_line);
   check_recurrence<std::complex<float>>(this->policy, {70, 3300}, 0, start::none);
   check_recurrence<double>(this->policy, {20000, 20}, 0, start::per_line, {0, 5, 5, 19000, 20000});
+}
+
+TYPED_TEST(Recurrence, LargeRowsFollowTheDefinitionAtAnyAlignment) {
+  // Past the size at which the CPU bypasses the cache.
+  check_recurrence<float>(this->policy, {9, 470001}, 1, start::none);
+  check_recurrence<double>(this->policy, {5, 420001}, 1, start::scalar);
+}
+
+TYPED_TEST(Recurrence, ALongLineInPlaceIgnoresItsFirstCoefficient) {
+  constexpr std::size_t count = 20000;
+  const auto check = [&]<class T>(T infinity) {
+    std::vector<T> ones(count, 1);
+    ones[0] = infinity;
+    const buffer<T> a(ones);
+    const std::vector<T> zeros(count, T(-0.0));
+    const buffer<T> b(zeros);
+    up::linear_recurrence(this->policy, a, b, b);
+    EXPECT_TRUE(same_bits(b.get(), zeros));
+
+    std::vector<T> sums(count);
+    std::iota(sums.begin(), sums.end(), T(1));
+    up::linear_recurrence(this->policy, a, buffer<T>(std::vector<T>(count, 1)), a);
+    EXPECT_TRUE(same_bits(a.get(), sums));
+  };
+  check(std::numeric_limits<float>::infinity());
+  check(std::numeric_limits<double>::infinity());
 }
 
 TYPED_TEST(Recurrence, OperandsStayInOrderAndNothingLeaks) {
