@@ -243,7 +243,7 @@ TEST_F(Environment, WithoutMemoryNothingIsWritten) {
       };
     };
     const auto refusal = refuses<up::out_of_memory>("upsweep::inclusive_scan", "no memory for");
-    EXPECT_THAT(starved([&] { up::inclusive_scan(up::par, in, out); }), refusal);
+    EXPECT_THAT(starved([&] { up::inclusive_scan(up::par, in, out, up::maximum{}); }), refusal);
     EXPECT_THAT(starved([&] { up::inclusive_scan(up::par, in, out, fingerprint{}); }), refusal);
     EXPECT_TRUE(out.untouched(0, 1 << 20));
   });

@@ -107,6 +107,8 @@ TYPED_TEST(Builtin, LargeInputsFollowTheDefinitionAtAnyAlignment) {
   };
   check(random_values<float>((1 << 23) + 54321));
   check(random_values<double>((1 << 22) + 54321));
+  check(random_values<std::uint32_t>((1 << 22) + 54321));
+  check(random_values<std::uint64_t>((1 << 21) + 54321));
 }
 
 TYPED_TEST(Builtin, RandomSizesOffsetsAndPlacesFollowTheDefinition) {
