@@ -27,7 +27,7 @@ void row_table(const std::string& where, Policy policy, const float* in, const u
     const up::view codes(bytes, {rows, length});
     results.row("rows of " + std::to_string(length),
                 time({[&] { up::softmax(policy, x, y); }, [&] { up::log_softmax(policy, x, y); },
-                      [&] { up::log_sum_exp(policy, x, scales); },
+                      [&] { up::logsumexp(policy, x, scales); },
                       [&] {
                         up::softmax(policy, up::view(halves, {2 * rows, length}),
                                     up::view(reinterpret_cast<up::float16*>(out), {2 * rows, length}));

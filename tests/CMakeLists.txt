@@ -135,7 +135,7 @@ if(UPSWEEP_HAS_CUDA)
   compile_test(ACollectiveRefusesAWiderInit wide_init.cu -DWIDE_INIT "init is wider than the items")
 endif()
 
-# Each header compiles alone, and so do the files above when they are used rightly.
+# Each host header compiles alone, and so do the files above when they are used rightly.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
 add_library(compiles_cleanly OBJECT compile/narrowing.cpp compile/needs_nvcc.cpp)
 if(MPI_CXX_FOUND)

@@ -1,4 +1,7 @@
-"""Whole Python calls beside NumPy's, PyTorch's, CuPy's and JAX's. The arguments name the sections to run."""
+"""Whole Python calls beside NumPy's, PyTorch's, CuPy's and JAX's, and the headers' compile time.
+
+The arguments name the sections to run.
+"""
 
 import os
 import sys
@@ -12,6 +15,10 @@ def main(sections: list[str]) -> None:
         import on_cpu
 
         on_cpu.run()
+    if not sections or "compile" in sections:
+        import compile_time
+
+        compile_time.run()
     if not sections or "python-gpu" in sections:
         if not _native.gpu_available():
             print("\nSkipped python-gpu: there is no GPU")

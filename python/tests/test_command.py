@@ -83,6 +83,12 @@ def test_without_an_output_it_prints(capsys):
     assert capsys.readouterr() == ("[3 4 6]\n6\n[1 2 3]\n", "")
 
 
+def test_printing_keeps_every_digit(capsys):
+    np.save("in.npy", [0.1, 0.2])
+    assert main(["scan", "in.npy"]) == 0
+    assert capsys.readouterr().out.split() == ["[0.1", "0.30000000000000004]"]
+
+
 def test_the_output_may_be_the_input_and_keeps_its_mode(tmp_path):
     np.save("in.npy", [1, 2])
     (tmp_path / "in.npy").chmod(0o640)
@@ -135,6 +141,17 @@ def test_a_missing_gpu_is_an_error(capsys):
     np.save("in.npy", [1])
     assert main(["scan", "in.npy", "--device", "gpu"]) == 1
     assert "a GPU was asked for, but there is none" in capsys.readouterr().err
+
+
+def test_gpu_libraries_that_do_not_import_are_an_error(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(up._native, "gpu_available", lambda: True)
+    monkeypatch.syspath_prepend(tmp_path)
+    for library in "cupy", "torch":
+        (tmp_path / f"{library}.py").write_text("raise ImportError('no driver')")
+        monkeypatch.delitem(sys.modules, library, raising=False)
+    np.save("in.npy", [1])
+    assert main(["scan", "in.npy", "--device", "gpu"]) == 1
+    assert "neither can be imported" in capsys.readouterr().err
 
 
 def test_a_signal_leaves_no_output(tmp_path):

@@ -153,6 +153,11 @@ def test_empty_chunks_give_the_total_their_dtype():
     assert_same(reducer.total(), np.int64(2**60 + 1))
 
 
+@pytest.mark.parametrize(("op", "total"), [("sum", np.float64(0)), ("xor", np.int64(0)), ("and", np.int64(-1))])
+def test_the_total_of_no_chunks(op, total):
+    assert_same(up.Reducer(op).total(), total)
+
+
 def test_the_identity_of_include_initial_is_not_applied():
     assert np.signbit(up.cumulative_sum([-0.0, 1], include_initial=True)).tolist() == [False, True, False]
     assert up.cumulative_prod([complex(np.inf)], include_initial=True).tolist() == [1, np.inf]

@@ -67,7 +67,7 @@ def test_opcheck(device):
         (own.segmented_sum, line, offsets),
         (own.linear_recurrence, a, x, h, offsets, 1, False),
         (own.linear_recurrence, a, x.detach().half(), None, None, 0, True),
-        (own.sum, x, 0),
+        (own._sum, x, 0),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 

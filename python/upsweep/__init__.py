@@ -17,10 +17,12 @@ from ._softmax import log_softmax, logsumexp, softmax
 from ._sorting import argsort, sort, sort_pairs
 from ._sparse import coo_to_csr, offsets, pack
 from ._threads import get_num_threads, set_num_threads
+from ._types import Operator
 
 __version__: str = _native.version
 
 __all__ = [
+    "Operator",
     "Reducer",
     "Scanner",
     "aminmax",

@@ -1,7 +1,9 @@
 """Scans and reductions of a sequence that comes in chunks."""
 
+import numpy as np
+
 from . import _native
-from ._fold import Fold, check_operator, plan
+from ._fold import KINDS, Fold, check_operator, plan
 from ._libraries import Call, begin
 from ._types import UINT8, Array, DTypeLike, Number, Operator
 
@@ -24,7 +26,7 @@ class _Stream:
     def total(self) -> Array:
         """The reduction of the items so far."""
         if self._last is None:
-            call, fold = self._plan("total", [])
+            call, fold = self._plan("total", np.empty(0, float if "f" in KINDS[self._op] else int))
         else:
             call, fold = self._begin("total", self._last.items), self._last
         out = call.empty((), fold.dtype)

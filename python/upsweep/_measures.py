@@ -84,7 +84,9 @@ def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tup
 
 
 def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
-    """The sum of the items, and that of their squares. Integers are summed in 64 bits, and halves in float32.
+    """The sum of the items, and that of their squares. Halves are summed in float32.
+
+    Integers are summed in 64 bits, or for JAX in 32 unless `jax_enable_x64` is set.
 
     >>> sum_and_squares([1, 2, 3])
     (np.int64(6), np.int64(14))

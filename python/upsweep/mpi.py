@@ -83,7 +83,9 @@ def scan(
     dtype: DTypeLike = None,
     out: Array = None,
 ) -> Array:
-    """This rank's part of `upsweep.scan` of the whole array. `out` is contiguous, and may be `x`.
+    """This rank's part of `upsweep.scan` of the whole array. `x` is flattened.
+
+    `out` is a contiguous vector, and may be `x` if that is one.
 
     >>> scan([4, 7, 2], MPI.COMM_SELF, exclusive=True)
     array([ 0,  4, 11])

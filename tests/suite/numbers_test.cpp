@@ -175,7 +175,7 @@ TYPED_TEST(Numbers, ASumOfBoolsIsTheirOr) {
 }
 
 template <class T, class Policy>
-void check_log_sum_exp(Policy policy) {
+void check_logsumexp(Policy policy) {
   constexpr T infinity = std::numeric_limits<T>::infinity();
   const auto scan = [&](const std::vector<T>& x) {
     const buffer<T> values(x);
@@ -217,8 +217,8 @@ void check_log_sum_exp(Policy policy) {
   }
 }
 
-TYPED_TEST(Numbers, FloatLogSumExpIsCloseAndRepeats) { check_log_sum_exp<float>(this->policy); }
-TYPED_TEST(Numbers, DoubleLogSumExpIsCloseAndRepeats) { check_log_sum_exp<double>(this->policy); }
+TYPED_TEST(Numbers, FloatLogSumExpIsCloseAndRepeats) { check_logsumexp<float>(this->policy); }
+TYPED_TEST(Numbers, DoubleLogSumExpIsCloseAndRepeats) { check_logsumexp<double>(this->policy); }
 
 }  // namespace
 }  // namespace test::numbers_test

@@ -43,7 +43,7 @@ void check_accuracy(Policy policy, std::size_t length, double spread, double cen
   const buffer<T> totals(2);
   const up::view rows(in.begin(), {2, length});
   up::softmax(policy, rows, up::view(out.begin(), {2, length}));
-  up::log_sum_exp(policy, rows, totals);
+  up::logsumexp(policy, rows, totals);
   up::log_softmax(policy, rows, rows);
   EXPECT_TRUE(out.untouched(x.size(), 1));
   const std::vector<T> probabilities = out.get();
@@ -133,14 +133,14 @@ TYPED_TEST(Softmax, EdgesOfTheNumbersStayInTheirRows) {
   EXPECT_TRUE(same_bits(out.get(), {0, 0, nan, nan, nan, nan, 0, 1}));
   up::log_softmax(this->policy, rows, up::view(out.begin(), {4, 2}));
   EXPECT_TRUE(same_bits(out.get(), {-infinity, -infinity, nan, nan, nan, nan, -infinity, 0}));
-  up::log_sum_exp(this->policy, rows, up::view(out.begin(), {4, 1}));
+  up::logsumexp(this->policy, rows, up::view(out.begin(), {4, 1}));
   EXPECT_TRUE(same_bits(out.get(0, 4), {-infinity, nan, infinity, most}));
 
   const up::view<float> empty(nullptr, {2, 0});
   up::softmax(this->policy, empty, empty);
-  up::log_sum_exp(this->policy, empty, out.slice(2, 2));
+  up::logsumexp(this->policy, empty, out.slice(2, 2));
   EXPECT_THAT(out.get(2, 2), Each(-infinity));
-  up::log_sum_exp(this->policy, buffer<up::bfloat16>(std::vector(2, up::bfloat16(256))), out.first(1));
+  up::logsumexp(this->policy, buffer<up::bfloat16>(std::vector(2, up::bfloat16(256))), out.first(1));
   EXPECT_FLOAT_EQ(out.get()[0], 256.69315F);
 }
 
@@ -150,7 +150,7 @@ TYPED_TEST(Softmax, RefusesBadArgumentsBeforeItWrites) {
   EXPECT_THAT([&] { up::softmax(where, x.first(4), x.slice(4, 5)); }, refuses("softmax", "shape (5)"));
   EXPECT_THAT([&] { up::softmax(where, x.first(4), x.slice(1, 4)); }, refuses("overlaps"));
   EXPECT_THAT([&] { up::log_softmax(where, x, x, 1); }, refuses("log_softmax", "axis is 1"));
-  EXPECT_THAT([&] { up::log_sum_exp(where, x, x.first(1)); }, refuses("log_sum_exp", "overlaps"));
+  EXPECT_THAT([&] { up::logsumexp(where, x, x.first(1)); }, refuses("logsumexp", "overlaps"));
   EXPECT_TRUE(x.untouched(0, 12));
 }
 

@@ -17,16 +17,15 @@ namespace detail {
 template <softmax_form Form>
 struct softmax_overloads {
   static constexpr bool is_total = Form == softmax_form::log_sum;
-  static constexpr const char* name = is_total                           ? "log_sum_exp"
+  static constexpr const char* name = is_total                           ? "logsumexp"
                                       : Form == softmax_form::logarithms ? "log_softmax"
                                                                          : "softmax";
 
   template <floating_array In, floating_array Out>
   static void call(const auto& backend, In&& in, Out&& out, axis along = -1) {
-    static_assert(
-        std::same_as<fixed_width_t<element_t<Out>>, fixed_width_t<element_t<In>>> ||
-            (is_total && half_number<element_t<In>> && std::same_as<element_t<Out>, float>),
-        "upsweep: the output has the input's type; that of log_sum_exp of halves may also be float");
+    static_assert(std::same_as<fixed_width_t<element_t<Out>>, fixed_width_t<element_t<In>>> ||
+                      (is_total && half_number<element_t<In>> && std::same_as<element_t<Out>, float>),
+                  "upsweep: the output has the input's type; that of logsumexp of halves may also be float");
     const auto& input = as_view(in);
     const auto& output = as_view(out);
     if (along.is_reversed())
@@ -53,7 +52,6 @@ inline constexpr detail::function_object<detail::softmax_overloads<detail::softm
     log_softmax;
 
 /// log(sum(exp(x))), or -inf for no items. The output's shape lacks the axis, or has it with extent 1.
-inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::log_sum>>
-    log_sum_exp;
+inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::log_sum>> logsumexp;
 
 }  // namespace upsweep

@@ -39,7 +39,8 @@ class tile_frontier {
     if constexpr (exact<Op, T>) {
       prefix_ = {extend(op, prefix_, total), true};
     } else {
-      // The blocks form a stack, with the smallest on top.
+      if (tiles_ == ~0U) __trap();  // past the limit
+                                    // The blocks form a stack, with the smallest on top.
 #pragma unroll 1
       for (unsigned carries = tiles_++; (carries & 1U) != 0; carries /= 2) {
         const block& completed = blocks_[--depth_];

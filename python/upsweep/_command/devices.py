@@ -1,5 +1,6 @@
 """Where the command computes. The package owns no GPU memory, so CuPy or PyTorch carries the tiles."""
 
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -17,11 +18,12 @@ def installed(*packages: str) -> list[str]:
 def _array_on_gpu() -> Array:
     if not _native.gpu_available():
         raise RuntimeError(f"a GPU was asked for, but there is {_native.describe_gpu()}")
-    if installed("cupy"):
+    with suppress(ImportError):
         return import_module("cupy").empty(0)
-    if installed("torch") and (torch := import_module("torch")).cuda.is_available():
-        return torch.empty(0, device="cuda")
-    raise RuntimeError("a GPU was asked for, which needs CuPy or a PyTorch with CUDA, but neither is installed")
+    with suppress(ImportError):
+        if (torch := import_module("torch")).cuda.is_available():
+            return torch.empty(0, device="cuda")
+    raise RuntimeError("a GPU was asked for, which needs CuPy or a PyTorch with CUDA, but neither can be imported")
 
 
 class Device:

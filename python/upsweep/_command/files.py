@@ -74,7 +74,8 @@ def writing(path: Path | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Ar
 
             yield create
             if target is None:
-                print(read(draft)[()])
+                with np.printoptions(floatmode="unique"):
+                    print(read(draft)[()])
                 return
             with draft.open("rb") as file:
                 os.fsync(file.fileno())

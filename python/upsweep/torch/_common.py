@@ -40,7 +40,7 @@ def accumulator(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
-@torch.library.custom_op("upsweep::sum", mutates_args=())
+@torch.library.custom_op("upsweep::_sum", mutates_args=())
 def _sum(x: Tensor, dim: int) -> Tensor:
     total: Tensor = reduce(x, axis=dim, keepdims=True)
     return total
