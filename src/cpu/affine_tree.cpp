@@ -23,19 +23,21 @@ class affine_sweeps {
   using shape = step<plus, T>;
 
  public:
-  static affine<T> up(affine_run<const T> leaves, affine_run<T> nodes, std::size_t count, bool is_far) {
+  static affine<T> up(affine_run<const T> leaves, affine_run<T> nodes, std::size_t count, bool is_far,
+                      std::size_t others) {
     if (count < shape::size) return up_crown(leaves, nodes, count);
     affine_run<T> parent = nodes + count;
     for (std::size_t i = 0; i < count; i += shape::size, parent = parent + lanes<T>) {
       if (is_far) {
-        prefetch_ahead(leaves.a + i, shape::size * sizeof(T));
-        prefetch_ahead(leaves.b + i, shape::size * sizeof(T));
+        const std::ptrdiff_t distance = tree_prefetch_distance(sizeof(T), count - i, others);
+        prefetch_ahead(leaves.a + i, shape::size * sizeof(T), distance);
+        prefetch_ahead(leaves.b + i, shape::size * sizeof(T), distance);
       }
       const auto [a, b] = up_step(leaves + i, nodes + i);
       hn::Store(a, tag<T>(), parent.a);
       hn::Store(b, tag<T>(), parent.b);
     }
-    return up(nodes + count, nodes + count, count / shape::radix, false);
+    return up(nodes + count, nodes + count, count / shape::radix, false, 0);
   }
 
   /// The state after a leaf is the one before the next, so the states move back by one place.

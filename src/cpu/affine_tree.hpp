@@ -22,8 +22,10 @@ template <class T>
 struct affine_tree {
   static constexpr std::size_t nodes_for(std::size_t count) { return count + count / 4; }
 
-  /// Returns the total. The leaves may be the nodes, and far ones are prefetched.
-  affine<T> (*sweep_up)(affine_run<const T> leaves, affine_run<T> nodes, std::size_t count, bool is_far);
+  /// Returns the total. The leaves may be the nodes. Far ones are prefetched, with `others` as in
+  /// tree_prefetch_distance.
+  affine<T> (*sweep_up)(affine_run<const T> leaves, affine_run<T> nodes, std::size_t count, bool is_far,
+                        std::size_t others);
 
   /// Gives `h` the state after each leaf but the last. It may be the nodes' b. `before` is the state before
   /// the block, or null if there is none.

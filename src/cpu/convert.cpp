@@ -57,8 +57,8 @@ void convert_run(const void* HWY_RESTRICT source, std::ptrdiff_t from_stride, vo
     for (; rest >= group; rest -= group, from += group * from_stride, to += group * to_stride) {
       const From* low_from = from - (from_stride < 0 ? group - 1 : 0);
       To* low_to = to - (to_stride < 0 ? group - 1 : 0);
-      prefetch_ahead(low_from, group * sizeof(From), from_stride);
-      prefetch_ahead(low_to, group * sizeof(To), to_stride);
+      prefetch_ahead(low_from, group * sizeof(From), from_stride * cpu_tuning::prefetch_bytes);
+      prefetch_ahead(low_to, group * sizeof(To), to_stride * cpu_tuning::prefetch_bytes);
       for (std::ptrdiff_t i = 0; i < group; ++i) low_to[i] = convert<To>(low_from[group - 1 - i]);
     }
   }

@@ -73,7 +73,7 @@ class simd_engine {
     if (threads == 1) return;
     cpu_board<T, Op> board(job_.function, start_, layout, op_);
     scan_alone(layout.head);
-    board.run(threads, state_, [&](frontier<T>& own) HWY_ATTR { scan_tiles(layout, board, own); });
+    board.run(threads, state_, [&](frontier<T>& own) HWY_ATTR { scan_tiles(layout, threads, board, own); });
   }
 
   /// The items that `state_` has taken.
@@ -140,8 +140,8 @@ class simd_engine {
 
   /// An inclusive tile writes over the last item of the tile before it, which by then has published
   /// its total and so has read that item.
-  HWY_NOINLINE void scan_tiles(const tiling& layout, cpu_board<T, Op>& board, frontier<T>& own) {
-    simd_tile<Op, T> tile(source_, target_);
+  HWY_NOINLINE void scan_tiles(const tiling& layout, int threads, cpu_board<T, Op>& board, frontier<T>& own) {
+    simd_tile<Op, T> tile(source_, target_, layout.taken_by_others(threads));
     while (true) {
       const std::size_t index = board.claim();
       const item_run next =

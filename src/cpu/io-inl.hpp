@@ -50,9 +50,12 @@ class leaf_source {
   /// Whether the input is too large to be in the cache.
   [[nodiscard]] bool is_far() const { return far_; }
 
-  HWY_INLINE void prefetch(std::size_t first, std::size_t count) const {
-    if (far_ && array_ != nullptr)
-      prefetch_ahead(static_cast<const std::byte*>(array_) + first * item_bytes_, count * item_bytes_);
+  /// `left` and `others` are those of tree_prefetch_distance.
+  HWY_INLINE void prefetch(std::size_t first, std::size_t count, std::size_t left = 0,
+                           std::size_t others = 0) const {
+    if (!far_ || array_ == nullptr) return;
+    prefetch_ahead(static_cast<const std::byte*>(array_) + first * item_bytes_, count * item_bytes_,
+                   tree_prefetch_distance(item_bytes_, left, others));
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <type_traits>
 
@@ -16,6 +17,7 @@
 #include "recipes/flip.hpp"
 #include "recurrence_shard.hpp"
 #include "upsweep/cpu/lines.hpp"
+#include "upsweep/cpu/prefetch.hpp"
 
 namespace upsweep::detail {
 namespace {
@@ -43,15 +45,16 @@ class affine_block {
  public:
   static constexpr int bits = cpu_tuning::tile_bits<affine<T>>(cpu_tuning::recurrence_tile_bytes);
 
-  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride)
-      : arrays_(arrays), origin_(origin), stride_(stride) {}
+  affine_block(const recurrence_arrays& arrays, const places& origin, const places& stride,
+               std::size_t others = 0)
+      : arrays_(arrays), origin_(origin), stride_(stride), others_(others) {}
 
   affine<T> up_sweep(std::size_t first, int level) {
     at_ = origin_ + stride_ * static_cast<std::int64_t>(first);
     count_ = std::size_t{1} << level;
     return tree_.sweep_up({arrays_.a.leaves(at_.in.first, stride_.in.first, count_, a_.data()),
                            arrays_.b.leaves(at_.in.second, stride_.in.second, count_, b_.data())},
-                          {a_.data(), b_.data()}, count_, arrays_.is_far);
+                          {a_.data(), b_.data()}, count_, arrays_.is_far, others_);
   }
 
   /// Writes the block's states, and advances the frontier over it.
@@ -76,6 +79,7 @@ class affine_block {
   const recurrence_arrays& arrays_;
   places origin_;
   places stride_;
+  std::size_t others_;  // as in tree_prefetch_distance
   places at_;
   std::size_t count_ = 0;
 };
@@ -86,25 +90,31 @@ class recurrence_io final : public line_io<affine<T>> {
   static constexpr std::size_t batch = 256;
 
  public:
-  explicit recurrence_io(const recurrence_job& job) : function_(job.lines.function), arrays_(job) {}
+  explicit recurrence_io(const recurrence_job& job)
+      : function_(job.lines.function), arrays_(job), step_(job.lines.layout.steps.stride) {}
 
   void read(const strided_run& run, node* to) const override {
-    std::array<T, batch> a;
-    std::array<T, batch> b;
+    std::array<T, batch> a_buffer;
+    std::array<T, batch> b_buffer;
     for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
-      arrays_.a.read(at.first, run.stride.first, count, a.data());
-      arrays_.b.read(at.second, run.stride.second, count, b.data());
+      const T* const a = arrays_.a.leaves(at.first, run.stride.first, count, a_buffer.data());
+      const T* const b = arrays_.b.leaves(at.second, run.stride.second, count, b_buffer.data());
+      if (a != a_buffer.data()) prefetch_later_step(a, count, step_.in.first);
+      if (b != b_buffer.data()) prefetch_later_step(b, count, step_.in.second);
       for_each_spaced(to + done * run.spacing, run.spacing, count,
                       [&](node& map, std::size_t i) { map = {a[i], b[i]}; });
     });
   }
 
   void write(const strided_run& run, const node* from) const override {
-    std::array<T, batch> h;
+    std::array<T, batch> buffer;
     for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
+      T* const in_array = arrays_.h.dense_at<T>(at.first, run.stride.first);
+      T* const h = in_array != nullptr ? in_array : buffer.data();
+      if (in_array != nullptr) prefetch_later_step(h, count, step_.out.first);
       for_each_spaced(from + done * run.spacing, run.spacing, count,
                       [&](const node& map, std::size_t i) { h[i] = map.b; });
-      arrays_.h.write(at.first, run.stride.first, count, h.data());
+      if (in_array == nullptr) arrays_.h.write(at.first, run.stride.first, count, h);
     });
   }
 
@@ -133,7 +143,7 @@ class recurrence_io final : public line_io<affine<T>> {
       cpu_board<node, compose> board(function_, start, layout, op);
       run_alone(layout.head);
       board.run(threads, state, [&](frontier<node>& own) {
-        block tile(arrays_, origin, steps.stride);
+        block tile(arrays_, origin, steps.stride, layout.taken_by_others(threads));
         node total{};
         board.take_tiles(
             own,
@@ -156,6 +166,16 @@ class recurrence_io final : public line_io<affine<T>> {
   }
 
  private:
+  /// In a panel, what follows a row in memory may be another thread's.
+  static void prefetch_later_step(const T* run, std::size_t count, std::int64_t stride) {
+    const std::int64_t pitch = stride * std::int64_t{sizeof(T)};
+    const bool is_long = std::abs(pitch) >= cpu_tuning::prefetch_bytes / 2;
+    prefetch_ahead(run, count * sizeof(T),
+                   is_long     ? 2 * pitch
+                   : pitch < 0 ? -cpu_tuning::prefetch_bytes
+                               : cpu_tuning::prefetch_bytes);
+  }
+
   /// The dense case is apart, so that it vectorises.
   template <class Node, class Visit>
   static void for_each_spaced(Node* nodes, std::ptrdiff_t spacing, std::size_t count, Visit visit) {
@@ -168,6 +188,7 @@ class recurrence_io final : public line_io<affine<T>> {
 
   const char* function_;
   recurrence_arrays arrays_;
+  places step_;
 };
 
 template <class T>

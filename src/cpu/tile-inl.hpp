@@ -29,14 +29,15 @@ class simd_tile {
   using tree = canonical_tree<Op, T>;
 
  public:
-  simd_tile(const leaf_source<T>& source, const prefix_target<T>& target)
-      : source_(source), target_(target) {}
+  /// Other threads are likely to take `others` items between two blocks of this one.
+  simd_tile(const leaf_source<T>& source, const prefix_target<T>& target, std::size_t others = 0)
+      : source_(source), target_(target), others_(others) {}
 
   /// The total of a block, keeping nothing.
   HWY_NOINLINE T reduce(item_run block) {
     if (const T* leaves = source_.array(); leaves != nullptr && source_.is_far()) {
       for (std::size_t at = 0; at < block.count; at += step_size) {
-        prefetch_ahead(leaves + block.first + at, step_size * sizeof(T));
+        prefetch_ahead(leaves + block.first + at, step_size * sizeof(T), tree_prefetch_distance(sizeof(T)));
         tree_.template up<false>(leaves + block.first + at, at, step_size);
       }
     } else {
@@ -98,8 +99,10 @@ class simd_tile {
   HWY_INLINE Sink write_to(Sink sink, std::size_t written, item_run next) {
     for (std::size_t at = 0; at < std::max(held_.count, next.count); at += slice_) {
       const std::size_t end = std::min(at + slice_, held_.count);
-      if (std::is_same_v<Sink, plain_sink<T>> && source_.is_far())
-        prefetch_ahead(target_.place(held_.first + written), (end - written) * sizeof(T));
+      if (std::is_same_v<Sink, plain_sink<T>> && source_.is_far()) {
+        prefetch_ahead(target_.place(held_.first + written), (end - written) * sizeof(T),
+                       tree_prefetch_distance(sizeof(T), held_.count - written, others_));
+      }
       tree_.down(written, end - written, sink);
       written = end;
       if (at < next.count) read_slice(next, at);
@@ -115,13 +118,14 @@ class simd_tile {
 
   HWY_NOINLINE void read_slice(item_run block, std::size_t at) {
     const std::size_t count = std::min(slice_, block.count - at);
-    source_.prefetch(block.first + at, count);
+    source_.prefetch(block.first + at, count, block.count - at, others_);
     tree_.template up<true>(source_.read(block.first + at, count, tree_.buffer() + at), at, count);
   }
 
   tree tree_;
   const leaf_source<T>& source_;
   const prefix_target<T>& target_;
+  std::size_t others_;
   std::size_t slice_ =
       (source_.is_far() ? cpu_tuning::far_slice_bytes : cpu_tuning::near_slice_bytes) / sizeof(T);
   item_run held_;

@@ -34,6 +34,11 @@ struct tiling {
   [[nodiscard]] std::size_t size() const { return std::size_t{1} << bits; }
   [[nodiscard]] std::size_t first_of(std::size_t tile) const { return head + (tile << bits); }
 
+  /// The items between two tiles of one thread, if the threads take turns.
+  [[nodiscard]] std::size_t taken_by_others(int threads) const {
+    return static_cast<std::size_t>(threads - 1) << bits;
+  }
+
   /// The threads worth waking, under a policy's limit.
   [[nodiscard]] int threads(int limit, std::size_t tiles_per_thread) const {
     const std::size_t busy = tiles / tiles_per_thread;

@@ -21,7 +21,10 @@ inline constexpr int running_sum_threads = 2;
 inline constexpr std::size_t far_bytes = 8 << 20;
 
 // It must cover memory's latency. With a quarter of this, a scan on Zen 4 loses a third of its speed.
-inline constexpr std::size_t prefetch_bytes = 4 << 10;
+inline constexpr std::ptrdiff_t prefetch_bytes = 4 << 10;
+
+// The SIMD trees read faster, and gain from more.
+inline constexpr std::size_t tree_prefetch_bytes = 8 << 10;
 
 // What a thread claims at a time. It stays in L2 between the two sweeps.
 inline constexpr std::size_t tile_bytes = 64 << 10;
