@@ -40,7 +40,7 @@ class tile_frontier {
       prefix_ = {extend(op, prefix_, total), true};
     } else {
       if (tiles_ == ~0U) __trap();  // past the limit
-                                    // The blocks form a stack, with the smallest on top.
+
 #pragma unroll 1
       for (unsigned carries = tiles_++; (carries & 1U) != 0; carries /= 2) {
         const block& completed = blocks_[--depth_];
@@ -65,7 +65,7 @@ class tile_frontier {
   maybe<T> prefix_;
   unsigned tiles_ = 0;
   unsigned depth_ = 0;
-  items<block, 32> blocks_;
+  items<block, 32> blocks_;  // a stack, with the smallest on top
 };
 
 }  // namespace upsweep::detail
