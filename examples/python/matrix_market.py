@@ -10,7 +10,7 @@ import upsweep
 
 
 def main(source: str, target: str) -> None:
-    entries = scipy.sparse.coo_array(scipy.io.mmread(source))  # with both halves of a symmetric matrix
+    entries = scipy.sparse.coo_array(scipy.io.mmread(source, spmatrix=False))  # both halves, if it is symmetric
     rows, columns = entries.shape
     indptr, indices, data = upsweep.coo_to_csr(entries.row, entries.col, entries.data, rows)
     scipy.sparse.save_npz(target, scipy.sparse.csr_array((data, indices, indptr), shape=entries.shape))
