@@ -54,6 +54,7 @@ def test_sample(run, tmp_path):
 
 
 def test_mamba_learns(device):
+    pytest.importorskip("torch")
     # It sets PyTorch's default device, so it gets a process of its own.
     output = subprocess.check_output([sys.executable, EXAMPLES / "mamba.py", device], text=True)
     assert float(output.split()[-1]) > 0.95
