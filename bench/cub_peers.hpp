@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "upsweep/core/policy.hpp"
+#include "upsweep/policy.hpp"
 
 namespace bench {
 

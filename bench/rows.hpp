@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "arrays/array_checks.hpp"
 #include "report.hpp"
-#include "shapes.hpp"
 #include "upsweep/upsweep.hpp"
 
 namespace bench {

@@ -1,8 +1,9 @@
-add_library(upsweep SHARED
-  codes.cpp dense.cpp error.cpp layout.cpp recurrence_shard.cpp shards.cpp views.cpp
-  cpu/affine_tree.cpp cpu/compress.cpp cpu/convert.cpp cpu/float_mode.cpp cpu/lines.cpp cpu/marks.cpp
-  cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/rows.cpp cpu/running_sum.cpp cpu/scan.cpp cpu/schedule.cpp
-  cpu/segments.cpp cpu/select.cpp cpu/sort.cpp cpu/targets.cpp cpu/threads.cpp cpu/tiers.cpp)
+# A new algorithm is a new folder, which needs no entry here.
+file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE kernels RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *.cu)
+list(REMOVE_ITEM sources runtime/devices.cpp runtime/no_devices.cpp)
+
+add_library(upsweep SHARED ${sources})
 add_library(upsweep::upsweep ALIAS upsweep)
 upsweep_own_target(upsweep)
 
@@ -22,11 +23,8 @@ target_compile_options(upsweep PRIVATE
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--fmad=false;--ftz=false>")
 
-# Plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
-set_source_files_properties(
-  cpu/convert.cpp cpu/marks.cpp cpu/measures.cpp cpu/recipes.cpp cpu/recurrence.cpp cpu/segments.cpp cpu/sort.cpp
-  cpu/rows.cpp cpu/tiers.cpp
-  PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
+# Many steps are plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
+target_compile_options(upsweep PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ftree-vectorize;-fno-trapping-math>")
 
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
 # dynamic linker from putting its copies in place of ours.
@@ -37,12 +35,9 @@ set_target_properties(upsweep PROPERTIES
 
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
-  target_sources(upsweep PRIVATE
-    cuda/grid.cu cuda/lines.cu cuda/marks.cu cuda/measures.cu cuda/numeric.cu cuda/recipes.cu
-    cuda/recurrence.cu cuda/runtime.cpp cuda/scan.cu cuda/select.cu cuda/sort.cu
-    cuda/quantize.cu cuda/softmax.cu cuda/sums.cu)
+  target_sources(upsweep PRIVATE runtime/devices.cpp ${kernels})
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()
-  target_sources(upsweep PRIVATE cuda/absent.cpp)
+  target_sources(upsweep PRIVATE runtime/no_devices.cpp)
 endif()

@@ -63,7 +63,7 @@ endfunction()
 
 compile_as(builtin_suite cpp
   suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/compact_test.cpp suite/digests_test.cpp
-  suite/histogram_test.cpp suite/measures_test.cpp suite/numbers_test.cpp suite/quantize_test.cpp
+  suite/histogram_test.cpp suite/map_reduce_test.cpp suite/numbers_test.cpp suite/quantize_test.cpp
   suite/recurrence_test.cpp suite/segmented_test.cpp suite/softmax_test.cpp suite/sort_test.cpp suite/sparse_test.cpp)
 set(custom_suite suite/custom_test.cpp suite/custom_compact_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
 

@@ -4,7 +4,7 @@
 //     up::block block(memory);
 //     const float sum = block.reduce(x);
 //
-// device/calls.cuh has the members of every scope, and docs/collectives.md the manual.
+// detail/collective/calls.cuh has the members of every scope, and docs/collectives.md the manual.
 #pragma once
 
-#include "upsweep/device/scopes.cuh"  // IWYU pragma: export
+#include "upsweep/detail/collective/scopes.cuh"  // IWYU pragma: export

@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "upsweep/distributed/backend.hpp"
-#include "upsweep/distributed/segmented.hpp"
-#include "upsweep/distributed/transport.hpp"
+#include "upsweep/detail/mpi/distributed_backend.hpp"
+#include "upsweep/detail/mpi/distributed_segments.hpp"
+#include "upsweep/detail/mpi/mpi_transport.hpp"
 #include "upsweep/upsweep.hpp"  // IWYU pragma: export
 
 namespace upsweep {

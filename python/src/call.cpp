@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "upsweep/core/error.hpp"
+#include "upsweep/error.hpp"
 
 namespace upsweep::detail::python {
 namespace {

@@ -14,9 +14,9 @@
 #include <string_view>
 #include <type_traits>
 
-#include "upsweep/compiled/dense.hpp"
-#include "upsweep/compiled/gpu.hpp"
-#include "upsweep/compiled/views.hpp"
+#include "upsweep/detail/abi/gpu_runtime.hpp"
+#include "upsweep/detail/abi/job.hpp"
+#include "upsweep/detail/abi/scan_job.hpp"
 
 namespace upsweep::detail::python {
 

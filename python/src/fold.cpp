@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "upsweep/algorithm/accumulator.hpp"
-#include "upsweep/compiled/cpu.hpp"
-#include "upsweep/core/packed_frontier.hpp"
+#include "upsweep/detail/abi/cpu_runtime.hpp"
+#include "upsweep/detail/core/packed_frontier.hpp"
+#include "upsweep/detail/front/accumulator.hpp"
 
 namespace upsweep::detail::python {
 

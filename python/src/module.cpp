@@ -10,9 +10,9 @@
 #include <string_view>
 
 #include "call.hpp"
-#include "upsweep/compiled/cpu.hpp"
-#include "upsweep/compiled/recipes.hpp"
-#include "upsweep/core/error.hpp"
+#include "upsweep/detail/abi/cpu_runtime.hpp"
+#include "upsweep/detail/abi/histogram_job.hpp"
+#include "upsweep/error.hpp"
 
 namespace upsweep::detail::python {
 namespace {

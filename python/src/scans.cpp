@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "fold.hpp"
-#include "upsweep/algorithm/measures.hpp"
-#include "upsweep/compiled/recurrence.hpp"
+#include "upsweep/detail/abi/recurrence_job.hpp"
+#include "upsweep/map_reduce.hpp"
 
 namespace upsweep::detail::python {
 namespace {
@@ -136,23 +136,24 @@ void two_results(call& on, const input_array& x, const output_array& firsts, con
   const operand in = on.take("x", x);
   const operand first = on.take("the first result", firsts);
   const operand second = on.take("the second result", seconds);
-  const auto kind = named<measure>(name, {"min", "max", "range", "moments"});
+  const auto kind = named<map_reduce>(name, {"min", "max", "range", "moments"});
   const view_argument second_output = second.view();
   const line_job job =
       plan_along({on.function, index, emit_named(form)}, in.view(), first.view(), &second_output);
   if (first.shape.size() == 0) return;
-  if (kind != measure::moments && in.shape.size() == 0)
+  if (kind != map_reduce::moments && in.shape.size() == 0)
     fail(on.function, "x has no items, so there is no least or greatest");
   builtin_operands operands{
       .accumulator = {}, .input = in.input(), .output = first.output(), .second_output = second.output()};
   element_types::visit(in.type, [&]<class Item>(std::type_identity<Item>) {
-    if constexpr (real_number<Item>) operands.accumulator = measure_accumulator<Item>(kind, first.type, job);
+    if constexpr (real_number<Item>)
+      operands.accumulator = map_reduce_accumulator<Item>(kind, first.type, job);
   });
   on.run([&](const auto& where) {
     if constexpr (on_gpu<decltype(where)>) {
-      gpu_measure(job, where.policy, operands, kind);
+      gpu_map_reduce(job, where.policy, operands, kind);
     } else {
-      cpu_measure(job, where.threads, operands, kind);
+      cpu_map_reduce(job, where.threads, operands, kind);
     }
   });
 }

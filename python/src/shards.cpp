@@ -1,6 +1,6 @@
 // Scans across ranks. The collectives are Python's, so the module links to no MPI.
 
-#include "upsweep/compiled/shards.hpp"
+#include "upsweep/detail/abi/shards.hpp"
 
 #include <cstring>
 #include <stdexcept>

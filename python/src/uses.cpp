@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "call.hpp"
-#include "upsweep/compiled/recipes.hpp"
-#include "upsweep/compiled/rows.hpp"
-#include "upsweep/compiled/select.hpp"
-#include "upsweep/compiled/sort.hpp"
-#include "upsweep/core/error.hpp"
+#include "upsweep/detail/abi/histogram_job.hpp"
+#include "upsweep/detail/abi/select_job.hpp"
+#include "upsweep/detail/abi/softmax_job.hpp"
+#include "upsweep/detail/abi/sort_job.hpp"
+#include "upsweep/error.hpp"
 
 namespace upsweep::detail::python {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "recipes/arrays.hpp"
+#include "recipes/steps.hpp"
 
 namespace upsweep::detail {
 

@@ -1,7 +1,7 @@
 // Instantiates execute(Call, job) for each recipe, once it has been defined.
 #pragma once
 
-#include "upsweep/compiled/recipes.hpp"
+#include "upsweep/detail/abi/histogram_job.hpp"
 
 #define UPSWEEP_INSTANTIATE_RECIPES(Call)                               \
   template UPSWEEP_API void execute(const Call&, const histogram_job&); \

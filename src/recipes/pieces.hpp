@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "recipes/arrays.hpp"
+#include "recipes/steps.hpp"
 
 namespace upsweep::detail {
 
@@ -45,20 +45,21 @@ UPSWEEP_STEP UPSWEEP_INLINE void for_each_slab(const Run& run, const dense_axis&
       });
 }
 
-/// Both results of a measure, in Ts, for lines that two dimensions count.
+/// Both results of a map-reduce, in Ts, for lines that two dimensions count.
 template <class T, class Executor>
-void measure_lines(Executor& on, measure kind, const dense_array& in, std::int64_t first, dimension steps,
-                   std::array<dimension, 2> others, T* firsts, T* seconds) {
-  on.measure({on.function, arrange({}, steps, others), emit::total},
-             {.accumulator = dtype_of<T>,
-              .input = {in.as<std::byte>() + first * static_cast<std::int64_t>(in.item_bytes), in.type},
-              .output = {firsts, dtype_of<T>},
-              .second_output = {seconds, dtype_of<T>}},
-             kind);
+void map_reduce_lines(Executor& on, map_reduce kind, const dense_array& in, std::int64_t first,
+                      dimension steps, std::array<dimension, 2> others, T* firsts, T* seconds) {
+  on.map_reduce({on.function, arrange({}, steps, others), emit::total},
+                {.accumulator = dtype_of<T>,
+                 .input = {in.as<std::byte>() + first * static_cast<std::int64_t>(in.item_bytes), in.type},
+                 .output = {firsts, dtype_of<T>},
+                 .second_output = {seconds, dtype_of<T>}},
+                kind);
 }
 
-/// A dimension of a measure's input, and of both its outputs.
-inline dimension measured(std::int64_t extent, std::int64_t input_stride, std::int64_t output_stride = 0) {
+/// A dimension of a map-reduce's input, and of both its outputs.
+inline dimension reduced_dimension(std::int64_t extent, std::int64_t input_stride,
+                                   std::int64_t output_stride = 0) {
   return {extent, {{input_stride}, {output_stride, output_stride}}};
 }
 

@@ -12,7 +12,7 @@
 namespace test::threads_test {
 namespace {
 
-// More than 16 tiles, so that the board has a second tier.
+// More than 16 tiles, so that the tile states have a second tier.
 constexpr std::size_t n = 700001;
 
 /// job(policy, values) works in place, where a tile's writes lie closest to the reads of others.

@@ -90,7 +90,7 @@ TYPED_TEST(Builtin, Int64FollowsTheDefinitionAndWraps) { check_integers<long lon
 TYPED_TEST(Builtin, Uint64FollowsTheDefinition) { check_integers<std::uint64_t>(this->policy); }
 
 TYPED_TEST(Builtin, LargeInputsFollowTheDefinitionAtAnyAlignment) {
-  // Past the third tier of both boards, and the sizes at which the CPU prefetches and bypasses the cache.
+  // Past the third tier of the tile states, and the sizes at which the CPU prefetches and bypasses the cache.
   const auto check = [&]<class T>(const std::vector<T>& x) {
     static const std::vector<T> expected = inclusive_by_definition(x, std::plus<>{});
     const buffer<T> in(x);

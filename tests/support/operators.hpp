@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "upsweep/core/config.hpp"
+#include "upsweep/detail/core/config.hpp"
 
 namespace test {
 

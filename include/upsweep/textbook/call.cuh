@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "upsweep/compiled/dense.hpp"
-#include "upsweep/core/error.hpp"
-#include "upsweep/cuda/launch.cuh"
+#include "upsweep/detail/abi/job.hpp"
+#include "upsweep/detail/cuda/launch.cuh"
+#include "upsweep/error.hpp"
 
 namespace upsweep::detail {
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "upsweep/core/error.hpp"
+#include "upsweep/error.hpp"
 
 namespace upsweep {
 namespace textbook {
@@ -131,15 +131,15 @@ cost hierarchical_scan(std::vector<T>& x, Op op, std::size_t tile) {
 template <class T, class Op>
 cost look_back_scan(std::vector<T>& x, Op op) {
   const std::size_t n = x.size();
-  std::vector<T> board = x;  // the prefixes, and after them the totals
-  board.insert(board.end(), x.begin(), x.end());
-  detail::lockstep machine(board, op);
+  std::vector<T> tile_states = x;  // the prefixes, and after them the totals
+  tile_states.insert(tile_states.end(), x.begin(), x.end());
+  detail::lockstep machine(tile_states, op);
   for (std::size_t distance = 1, known = 1; known < n; known += distance++) {
     for (std::size_t i = known; i < n; ++i)
       machine.combine(i, i - distance + (i - distance < known ? 0 : n), i);
     machine.end_step();
   }
-  std::copy_n(board.begin(), n, x.begin());
+  std::copy_n(tile_states.begin(), n, x.begin());
   return machine.spent;
 }
 

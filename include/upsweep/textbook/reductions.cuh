@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "upsweep/core/operator_traits.hpp"
-#include "upsweep/device/registers.cuh"
+#include "upsweep/detail/collective/registers.cuh"
+#include "upsweep/detail/core/operator_traits.hpp"
 #include "upsweep/textbook/call.cuh"
 
 namespace upsweep {

@@ -120,13 +120,13 @@ struct tile_status {
 
 /// By the first warp, which inspects 32 predecessors at a time. Lane 31 has the nearest.
 template <class T, class Op>
-__device__ T look_back(tile_status<T>* board, int tile, T identity, Op op) {
+__device__ T look_back(tile_status<T>* tile_states, int tile, T identity, Op op) {
   T before = identity;
   for (int other = tile - 32 + static_cast<int>(threadIdx.x);; other -= 32) {
-    const bool is_prefix = other < 0 || board[other].wait() == tile_status<T>::has_prefix;
+    const bool is_prefix = other < 0 || tile_states[other].wait() == tile_status<T>::has_prefix;
     const unsigned prefixes = lanes_where(is_prefix);
     const bool matters = other >= 0 && prefixes >> threadIdx.x <= 1;
-    const T value = !matters ? identity : is_prefix ? board[other].prefix : board[other].total;
+    const T value = !matters ? identity : is_prefix ? tile_states[other].prefix : tile_states[other].total;
     before = op(warp<>{}.reduce(value, op), before);
     if (prefixes != 0) return before;
   }
@@ -138,7 +138,7 @@ template <class T>
 inline constexpr unsigned look_back_items = std::bit_floor(128 / sizeof(T));
 
 template <class T, class Op>
-__global__ void look_back_kernel(const T* in, std::size_t count, T* out, tile_status<T>* board,
+__global__ void look_back_kernel(const T* in, std::size_t count, T* out, tile_status<T>* tile_states,
                                  unsigned* tickets, T identity, Op op) {
   __shared__ block_memory<look_back_threads, T> memory;
   __shared__ unsigned tile;
@@ -158,9 +158,9 @@ __global__ void look_back_kernel(const T* in, std::size_t count, T* out, tile_st
   const T total = block(memory).inclusive_scan(own, own, op);
 
   if (threadIdx.x < 32) {
-    if (threadIdx.x == 0) board[tile].publish(tile_status<T>::has_total, total);
-    const T found = detail::look_back(board, static_cast<int>(tile), identity, op);
-    if (threadIdx.x == 0) board[tile].publish(tile_status<T>::has_prefix, op(before = found, total));
+    if (threadIdx.x == 0) tile_states[tile].publish(tile_status<T>::has_total, total);
+    const T found = detail::look_back(tile_states, static_cast<int>(tile), identity, op);
+    if (threadIdx.x == 0) tile_states[tile].publish(tile_status<T>::has_prefix, op(before = found, total));
   }
   __syncthreads();
   for (unsigned k = 0, i = threadIdx.x; k < run; ++k, i += look_back_threads) {
@@ -221,10 +221,10 @@ void look_back_scan(const gpu& policy, const T* in, std::size_t count, T* out, O
   constexpr unsigned size = detail::look_back_threads * detail::look_back_items<T>;
   const detail::textbook_call call("textbook::look_back_scan", policy, in, count, out, count);
   const std::size_t slots = count / size + 2;  // the first has the tickets
-  const typename detail::textbook_call<T>::template array<detail::tile_status<T>> board(call, slots);
-  call.clear(board.data(), slots);
+  const typename detail::textbook_call<T>::template array<detail::tile_status<T>> tile_states(call, slots);
+  call.clear(tile_states.data(), slots);
   call.run(detail::look_back_kernel<T, Op>, count, size, detail::look_back_threads, in, count, out,
-           board.data() + 1, &board.data()->state, identity, op);
+           tile_states.data() + 1, &tile_states.data()->state, identity, op);
 }
 
 }  // namespace textbook

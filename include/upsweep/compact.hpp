@@ -1,0 +1,201 @@
+// Stream compaction. All of it is stable, and counts in 64 bits.
+//
+// Each takes an optional policy first, and random-access ranges. It returns the number selected, for which
+// the GPU waits for the stream. Its twin, whose name ends in _into, writes that to a std::uint64_t* that
+// follows the outputs, and does not wait. An output may be shorter than the input; one that proves too short
+// is an error in the data. Except for a partition, the output may be the input.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <utility>
+
+#include "upsweep/detail/abi/select_job.hpp"
+#include "upsweep/detail/front/arrays.hpp"
+#include "upsweep/segmented.hpp"
+
+namespace upsweep {
+namespace detail {
+
+template <indexed_range R>
+auto checked_begin(const auto& backend, const char* argument, R& range) {
+  auto first = detail::unwrap(std::ranges::begin(range));
+  check_not_null(backend.function, argument, first, static_cast<std::size_t>(std::ranges::size(range)));
+  if (!std::ranges::empty(range)) backend.require_access(argument, first);
+  return first;
+}
+
+template <class R>
+dense_array bytes_of(const char* name, R& range) {
+  if constexpr (std::ranges::contiguous_range<R>) {
+    return {name, const_cast<std::ranges::range_value_t<R>*>(std::ranges::data(range)),
+            std::ranges::ssize(range), sizeof(std::ranges::range_value_t<R>)};
+  } else {
+    return {};
+  }
+}
+
+/// `rule` is a range of flags, or a function of the input's items.
+template <selection What, class In, class Out, class Rule>
+void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, Rule& rule,
+                   const dense_array& lengths = {}) {
+  const char* const function = backend.function;
+  if (found == nullptr) fail(function, "the count is a null pointer");
+  backend.require_access("the count", found);
+  select_plan plan{What, std::ranges::ssize(in), std::ranges::ssize(out), found, lengths.as<std::int64_t>()};
+  const dense_array input = bytes_of("the input", in);
+  const dense_array output = bytes_of("the output", out);
+  if (What == selection::partition && plan.room < plan.count)
+    fail(function, "the output has %lld items, but the input has %lld", static_cast<long long>(plan.room),
+         static_cast<long long>(plan.count));
+  if (What == selection::partition || What == selection::indices || input.data != output.data ||
+      input.item_bytes != output.item_bytes)
+    require_apart(function, output, input);
+  if (lengths.name != nullptr) {
+    require_apart(function, lengths, input);
+    require_apart(function, output, lengths);
+    plan.room = std::min(plan.room, lengths.size);
+  }
+  auto from = checked_begin(backend, "the input", in);
+  auto to = checked_begin(backend, "the output", out);
+  if constexpr (indexed_range<Rule>) {
+    if (std::ranges::ssize(rule) != plan.count)
+      fail(function, "the mask has %lld items, but the input has %lld",
+           static_cast<long long>(std::ranges::ssize(rule)), static_cast<long long>(plan.count));
+    require_apart(function, output, bytes_of("the mask", rule));
+    backend.template select<What, true>(
+        plan, from, to,
+        passes<decltype(checked_begin(backend, "", rule))>{checked_begin(backend, "the mask", rule)});
+  } else if constexpr (What == selection::runs) {
+    auto equal = native_equality<std::ranges::range_value_t<In>>(rule);
+    backend.template select<What, false>(plan, from, to,
+                                         key_head<decltype(from), decltype(equal)>{from, equal});
+  } else {
+    backend.template select<What, false>(plan, from, to,
+                                         passes<decltype(from), std::decay_t<Rule>>{from, rule});
+  }
+}
+
+/// The overloads of a function that returns its count. `Into` is its twin, which has so many outputs.
+template <class Into, int Outputs = 1>
+struct counting {
+  static constexpr const char* name = Into::counting_name;
+
+  template <indexed_range In, indexed_range Out, class... Rest>
+    requires(Outputs == 1)
+  static auto call(const auto& backend, In&& in, Out&& out, Rest&&... rest)
+      -> decltype(Into::call(backend, in, out, nullptr, rest...), std::size_t{}) {
+    return count(backend, std::ranges::size(out), [&](std::uint64_t* found) {
+      Into::call(backend.without_status(), in, out, found, rest...);
+    });
+  }
+
+  template <indexed_range In, indexed_range Out, indexed_range Second, class... Rest>
+    requires(Outputs == 2)
+  static std::size_t call(const auto& backend, In&& in, Out&& out, Second&& second, Rest&&... rest) {
+    return count(
+        backend, std::min<std::size_t>(std::ranges::size(out), std::ranges::size(second)),
+        [&](std::uint64_t* found) { Into::call(backend.without_status(), in, out, second, found, rest...); });
+  }
+
+ private:
+  static std::size_t count(const auto& backend, std::size_t room, auto write) {
+    const auto found = backend.template result_of<std::uint64_t>(write);
+    if (found > room) report(name, fault::short_output, found);
+    return found;
+  }
+};
+
+struct copy_if_overloads {
+  static constexpr const char* name = "copy_if_into";
+  static constexpr const char* counting_name = "copy_if";
+
+  template <indexed_range In, indexed_range Out, class Keep>
+  static void call(const auto& backend, In&& in, Out&& out, std::uint64_t* count, Keep&& keep) {
+    run_selection<selection::kept>(backend, in, out, count, keep);
+  }
+};
+
+struct stable_partition_overloads {
+  static constexpr const char* name = "stable_partition_into";
+  static constexpr const char* counting_name = "stable_partition";
+
+  template <indexed_range In, indexed_range Out, class Keep>
+  static void call(const auto& backend, In&& in, Out&& out, std::uint64_t* count, Keep&& keep) {
+    run_selection<selection::partition>(backend, in, out, count, keep);
+  }
+};
+
+struct flatnonzero_overloads {
+  static constexpr const char* name = "flatnonzero_into";
+  static constexpr const char* counting_name = "flatnonzero";
+
+  template <indexed_range In, std::ranges::contiguous_range Out, class Keep = non_zero>
+    requires std::same_as<fixed_width_t<std::ranges::range_value_t<Out>>, std::int64_t> ||
+             std::same_as<fixed_width_t<std::ranges::range_value_t<Out>>, std::uint64_t>
+  static void call(const auto& backend, In&& in, Out&& out, std::uint64_t* count, Keep keep = {}) {
+    run_selection<selection::indices>(backend, in, out, count, keep);
+  }
+};
+
+struct unique_overloads {
+  static constexpr const char* name = "unique_into";
+  static constexpr const char* counting_name = "unique";
+
+  template <indexed_range In, indexed_range Out, class Equal = same_key>
+  static void call(const auto& backend, In&& in, Out&& out, std::uint64_t* count, Equal equal = {}) {
+    run_selection<selection::runs>(backend, in, out, count, equal);
+  }
+};
+
+struct run_length_encode_overloads {
+  static constexpr const char* name = "run_length_encode_into";
+  static constexpr const char* counting_name = "run_length_encode";
+
+  template <indexed_range In, indexed_range Out, integer_array Lengths, class Equal = same_key>
+    requires(sizeof(element_t<Lengths>) == 8)
+  static void call(const auto& backend, In&& in, Out&& out, Lengths&& lengths, std::uint64_t* count,
+                   Equal equal = {}) {
+    run_selection<selection::runs>(backend, in, out, count, equal,
+                                   dense_output(backend, "the array of lengths", lengths));
+  }
+};
+
+}  // namespace detail
+
+/// Copies the items that `keep` selects. It is a predicate, or a mask: a range with a flag for each item.
+///
+///     copy_if([policy,] in, out, keep)
+inline constexpr detail::function_object<detail::counting<detail::copy_if_overloads>> copy_if;
+inline constexpr detail::function_object<detail::copy_if_overloads> copy_if_into;
+
+/// Copies the items that `keep` selects, and after them the others. `keep` may be asked twice about an item.
+///
+///     stable_partition([policy,] in, out, keep)
+inline constexpr detail::function_object<detail::counting<detail::stable_partition_overloads>>
+    stable_partition;
+inline constexpr detail::function_object<detail::stable_partition_overloads> stable_partition_into;
+
+/// Writes the index of each item that is not zero, or that a predicate selects, to contiguous 64-bit
+/// integers.
+///
+///     flatnonzero([policy,] in, indices [, predicate])
+inline constexpr detail::function_object<detail::counting<detail::flatnonzero_overloads>> flatnonzero;
+inline constexpr detail::function_object<detail::flatnonzero_overloads> flatnonzero_into;
+
+/// Copies the first item of each run of equal ones, by == or by equal(earlier, later) on neighbours.
+///
+///     unique([policy,] in, out [, equal])
+inline constexpr detail::function_object<detail::counting<detail::unique_overloads>> unique;
+inline constexpr detail::function_object<detail::unique_overloads> unique_into;
+
+/// The same, with the length of each run in contiguous 64-bit integers.
+///
+///     run_length_encode([policy,] in, out, lengths [, equal])
+inline constexpr detail::function_object<detail::counting<detail::run_length_encode_overloads, 2>>
+    run_length_encode;
+inline constexpr detail::function_object<detail::run_length_encode_overloads> run_length_encode_into;
+
+}  // namespace upsweep

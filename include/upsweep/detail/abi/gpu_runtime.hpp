@@ -1,0 +1,116 @@
+// The shared library's GPU entry points. None needs CUDA's headers, and in a build without CUDA
+// each throws gpu_error. `function` is the public name that an exception will carry.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "upsweep/detail/abi/line_job.hpp"
+#include "upsweep/detail/core/builtins.hpp"
+#include "upsweep/detail/core/config.hpp"
+#include "upsweep/error.hpp"
+#include "upsweep/policy.hpp"
+
+namespace upsweep::detail {
+
+/// Where a scan resumes, and where it leaves its state. Both arrays are in device memory and hold
+/// a frontier's totals, one accumulator per level. They must not be the same array.
+struct gpu_resume {
+  std::uint64_t start = 0;
+  const void* earlier = nullptr;  // the frontier after `start` items
+  void* later = nullptr;          // if not null, receives the frontier after the last item
+};
+
+/// Repeats a scan on rows that start so many items apart. Such a scan does not resume.
+struct gpu_rows {
+  std::int64_t count = 1;
+  std::int64_t input_stride = 0;
+  std::int64_t output_stride = 0;
+  std::int64_t init_stride = 0;  // for a store that has an init for each row
+};
+
+struct gpu_job {
+  const char* function;
+  gpu policy;
+  dtype accumulator;
+  std::size_t count;
+  any_input input;
+  any_output output;
+  const void* init = nullptr;  // a kernel_t on the host, or null
+  gpu_resume resume{};
+  gpu_rows rows{};
+};
+
+UPSWEEP_API void gpu_scan(const gpu_job& job, opcode op, emit what);
+UPSWEEP_API void gpu_dot_product(const gpu_job& job, any_input factors);
+UPSWEEP_API void gpu_adjacent_difference(const gpu_job& job);
+
+UPSWEEP_API void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands,
+                                opcode op);
+UPSWEEP_API void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
+                                map_reduce kind);
+
+struct gpu_device {
+  int index;
+  unsigned multiprocessors;
+  unsigned shared_bytes;  // the most that a block may have
+  bool hopper;            // has bulk copies and dependent launches, and they are switched on
+};
+
+/// A block for each tile of each of the batches. Throws std::invalid_argument if a grid cannot have so many.
+inline unsigned blocks_for(const char* function, std::uint64_t tiles, std::uint64_t batches) {
+  if (tiles > ((1U << 31) - 1) / batches) {
+    fail(function, "the input takes %.0f tiles, but one GPU call has fewer than 2^31",
+         static_cast<double>(tiles) * static_cast<double>(batches));
+  }
+  return static_cast<unsigned>(tiles * batches);
+}
+
+/// Throws gpu_error if there is none.
+UPSWEEP_API gpu_device current_gpu(const char* function);
+
+/// Makes a GPU this thread's current one, and returns the one that was.
+UPSWEEP_API int exchange_current_gpu(const char* function, int index);
+
+/// Switching them off sends a Hopper GPU down the path of the older ones, for tests and benchmarks.
+UPSWEEP_API void use_hopper_features(bool enabled);
+
+/// Throws std::invalid_argument unless the current GPU can reach `address`.
+UPSWEEP_API void require_gpu_access(const char* function, const char* argument, const void* address);
+
+/// Copies to or from device memory in stream order, and waits for the stream.
+UPSWEEP_API void copy_and_wait(const char* function, const gpu& policy, void* to, const void* from,
+                               std::size_t bytes);
+
+/// Device memory that is allocated and freed in stream order. Throws out_of_memory.
+class UPSWEEP_API gpu_scratch {
+ public:
+  gpu_scratch(const char* function, const gpu& policy, std::size_t bytes);
+  gpu_scratch(const gpu_scratch&) = delete;
+  gpu_scratch& operator=(const gpu_scratch&) = delete;
+  ~gpu_scratch();  // NOLINT(performance-trivially-destructible): only without CUDA
+
+  [[nodiscard]] void* data() const { return data_; }
+
+  void clear() const;
+
+  /// These copy the whole block to or from the host, and wait for the stream.
+  void read(void* destination) const { copy_and_wait(function_, policy_, destination, data_, bytes_); }
+  void write(const void* source) const { copy_and_wait(function_, policy_, data_, source, bytes_); }
+
+ private:
+  const char* function_;
+  gpu policy_;
+  std::size_t bytes_;
+  void* data_ = nullptr;
+};
+
+/// Whether a graph is recording the stream.
+UPSWEEP_API bool is_capturing(const char* function, const gpu& policy);
+
+/// Throws std::invalid_argument if so, with what would come of that.
+UPSWEEP_API void require_no_capture(
+    const char* function, const gpu& policy,
+    const char* consequence = "no value can return to the host; use reduce_into or another _into twin");
+
+}  // namespace upsweep::detail

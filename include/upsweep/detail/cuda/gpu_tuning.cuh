@@ -1,0 +1,89 @@
+// The GPU's tuning table, measured on an H100. No entry changes a result.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace upsweep::detail::gpu_tuning {
+
+inline constexpr unsigned block_warp_bits = 2;
+inline constexpr unsigned block_warps = 1U << block_warp_bits;
+inline constexpr unsigned block_threads = 32 * block_warps;
+
+// The widest load and store. A lane takes this much of the wider of its input and output.
+inline constexpr unsigned vector_bytes = 16;
+
+// The warp tiles that a warp sweeps together: enough to give a lane 16 items, where registers allow.
+constexpr unsigned batch_warp_tiles(unsigned lane_items, std::size_t value_bytes) {
+  return std::min(16 / lane_items, value_bytes <= 8 ? 8U : value_bytes <= 16 ? 4U : 1U);
+}
+
+// A tile spends most of its life waiting, so speed follows the bytes that a multiprocessor holds.
+// Three tiles of 64 KiB are as fast on a gigabyte, and a tenth slower on 32 MiB.
+inline constexpr unsigned tile_bytes = 32U << 10;
+inline constexpr unsigned resident_tiles = 6;
+
+// A tile of a compaction may be a quarter larger, so that a mask of bytes does not halve it.
+constexpr unsigned counted_select_bytes(unsigned item_bytes) { return item_bytes - item_bytes / 5; }
+
+// A tile of lines has as many bytes, in cells of 16 items. A smaller one must be worth a block.
+constexpr unsigned most_cells(std::size_t value_bytes) {
+  return value_bytes <= 4 ? 512 : value_bytes <= 8 ? 256 : 128;
+}
+inline constexpr unsigned least_cells = 64;
+
+// How much of a row a tile of columns takes: one line of the cache.
+inline constexpr unsigned row_bytes = 128;
+
+// Rows from these lengths on go to the flat kernel. Its reduction spends a tile on the end of each.
+inline constexpr int least_scanned_row = 4096;
+inline constexpr int least_reduced_row = 1 << 16;
+inline constexpr int least_map_reduce_row = 1 << 15;
+
+// Shorter columns give a thread too few loads to overlap, and are walked one after another.
+inline constexpr unsigned least_column_steps = 8;
+
+// Tiles that come from L2 arrive in nearly the order of their tickets, so few wait for a straggler.
+// Much further ahead, and the output evicts them before they are used.
+inline constexpr std::size_t prefetch_bytes = std::size_t{4} << 20;
+
+// Polling every tier at once saves 0.3 us of latency. Past one wave of tiles, its traffic costs more,
+// and it pays to let the next call start early.
+inline constexpr unsigned small_launch_tiles = 600;
+
+inline constexpr unsigned poll_nanoseconds = 200;
+
+// A block of the kernel for wide columns, and what a thread takes of its column in a round.
+inline constexpr unsigned column_warps = 8;
+inline constexpr unsigned column_run_bytes = 64;
+
+// The items of a lane in an element-wise step, and how many of them it reads at a time.
+inline constexpr int most_lane_steps = 16;
+inline constexpr int lane_batch = 4;
+
+// Softmax and quantisation: the items that a thread has in flight, and the threads of a multiprocessor.
+// Prefetching rows into L2 made floats slower.
+inline constexpr unsigned row_items = 16;
+inline constexpr unsigned row_threads = 1024;
+
+inline constexpr unsigned histogram_threads = 512;
+
+// A tile of the radix sort. The scattered writes set its pace, so longer runs of a digit are faster.
+struct sort_tile {
+  unsigned threads;
+  unsigned items;
+  unsigned resident;
+};
+
+inline constexpr sort_tile sort_keys_tile{512, 20, 2};
+inline constexpr sort_tile sort_pairs_tile{384, 15, 2};
+inline constexpr sort_tile large_sort_pairs_tile{512, 32, 1};
+
+inline constexpr unsigned sort_look_back = 8;
+inline constexpr unsigned row_sort_items = 16;
+
+// Long rows are sorted in batches of about so many keys, which bounds the scratch memory.
+inline constexpr std::int64_t sort_batch_keys = 1 << 25;
+
+}  // namespace upsweep::detail::gpu_tuning

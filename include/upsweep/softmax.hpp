@@ -1,0 +1,57 @@
+// Softmax and its logarithms, along an axis of an array in C order.
+//
+// Each takes an optional policy first, and halves, float or double. It throws std::invalid_argument for a
+// wrong shape or axis, strides, or partial overlap.
+#pragma once
+
+#include <concepts>
+
+#include "upsweep/detail/abi/scan_job.hpp"
+#include "upsweep/detail/abi/softmax_job.hpp"
+#include "upsweep/detail/front/arrays.hpp"
+#include "upsweep/detail/front/function_object.hpp"
+
+namespace upsweep {
+namespace detail {
+
+template <softmax_form Form>
+struct softmax_overloads {
+  static constexpr bool is_total = Form == softmax_form::log_sum;
+  static constexpr const char* name = is_total                           ? "logsumexp"
+                                      : Form == softmax_form::logarithms ? "log_softmax"
+                                                                         : "softmax";
+
+  template <floating_array In, floating_array Out>
+  static void call(const auto& backend, In&& in, Out&& out, axis along = -1) {
+    static_assert(std::same_as<fixed_width_t<element_t<Out>>, fixed_width_t<element_t<In>>> ||
+                      (is_total && half_number<element_t<In>> && std::same_as<element_t<Out>, float>),
+                  "upsweep: the output has the input's type; that of logsumexp of halves may also be float");
+    const auto& input = as_view(in);
+    const auto& output = as_view(out);
+    if (along.is_reversed())
+      fail(name, "axis %d is reversed, but the result has no direction", along.index());
+    plan_along({name, along, is_total ? emit::total : emit::inclusive}, {"the input", input},
+               {"the output", output});
+    execute(backend.call(),
+            softmax_job{dense_input(backend, "the input", in), dense_output(backend, "the output", out),
+                        require_axis(name, input, along.index()), Form});
+  }
+};
+
+}  // namespace detail
+
+/// exp(x) over the sum of exp along the axis, the last by default. An item of -inf gives 0, even if its whole
+/// line does. A NaN or a +inf makes its line NaN. The output may be the input.
+///
+///     softmax([policy,] in, out [, axis])
+inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::probabilities>>
+    softmax;
+
+/// The logarithm of that, without its underflow.
+inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::logarithms>>
+    log_softmax;
+
+/// log(sum(exp(x))), or -inf for no items. The output's shape lacks the axis, or has it with extent 1.
+inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::log_sum>> logsumexp;
+
+}  // namespace upsweep

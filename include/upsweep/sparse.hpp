@@ -1,0 +1,84 @@
+// Offsets, and the layouts that they describe.
+//
+// Each takes an optional policy first. The arrays are contiguous and apart; offsets and indices are integers
+// of 32 or 64 bits. They throw as the functions of histogram.hpp do.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+#include "upsweep/detail/abi/histogram_job.hpp"
+#include "upsweep/detail/front/arrays.hpp"
+#include "upsweep/detail/front/function_object.hpp"
+
+namespace upsweep {
+namespace detail {
+
+template <class Sizes, class Offsets>
+offsets_job plan_offsets(const auto& backend, Sizes& sizes, Offsets& offsets) {
+  return {dense_input(backend, "the array of sizes", sizes),
+          dense_output(backend, "the array of offsets", offsets)};
+}
+
+struct sizes_to_offsets_overloads {
+  static constexpr const char* name = "sizes_to_offsets";
+
+  template <integer_array Sizes, index_array Offsets>
+  static void call(const auto& backend, Sizes&& sizes, Offsets&& offsets) {
+    execute(backend.call(), plan_offsets(backend, sizes, offsets));
+  }
+};
+
+struct pack_overloads {
+  static constexpr const char* name = "pack";
+
+  template <plain_array In, index_array Starts, integer_array Sizes, plain_array Out, index_array Offsets>
+    requires std::same_as<element_t<In>, element_t<Out>>
+  static void call(const auto& backend, In&& in, Starts&& starts, Sizes&& sizes, Out&& out,
+                   Offsets&& offsets) {
+    execute(
+        backend.call(),
+        pack_job{dense_input(backend, "the input", in), dense_input(backend, "the array of starts", starts),
+                 plan_offsets(backend, sizes, offsets), dense_output(backend, "the output", out)});
+  }
+};
+
+struct coo_to_csr_overloads {
+  static constexpr const char* name = "coo_to_csr";
+
+  template <index_array Rows, index_array Columns, plain_array Values, index_array Indptr,
+            index_array Indices, plain_array Data>
+    requires std::same_as<element_t<Columns>, element_t<Indices>> &&
+             std::same_as<element_t<Values>, element_t<Data>>
+  static void call(const auto& backend, Rows&& rows, Columns&& columns, Values&& values,
+                   std::integral auto column_count, Indptr&& indptr, Indices&& indices, Data&& data) {
+    execute(backend.call(),
+            csr_job{dense_input(backend, "the array of rows", rows),
+                    dense_input(backend, "the array of columns", columns),
+                    dense_input(backend, "the array of values", values),
+                    static_cast<std::int64_t>(column_count), dense_output(backend, "indptr", indptr),
+                    dense_output(backend, "indices", indices), dense_output(backend, "data", data)});
+  }
+};
+
+}  // namespace detail
+
+/// The n + 1 offsets of n sizes, from 0 to their sum. A negative size, and an offset that does not fit its
+/// type, are errors in the data.
+///
+///     sizes_to_offsets([policy,] sizes, offsets)
+inline constexpr detail::function_object<detail::sizes_to_offsets_overloads> sizes_to_offsets;
+
+/// Lays pieces of `in` end to end in `out`, and writes their offsets. Piece i is the sizes[i] items from
+/// starts[i] on. A piece outside the input, and an output that is too short, are errors in the data.
+///
+///     pack([policy,] in, starts, sizes, out, offsets)
+inline constexpr detail::function_object<detail::pack_overloads> pack;
+
+/// Groups the entries of a sparse matrix by row, in their order, and keeps duplicates. `indptr` has one item
+/// more than the matrix has rows. An entry outside the matrix is an error in the data.
+///
+///     coo_to_csr([policy,] rows, columns, values, column_count, indptr, indices, data)
+inline constexpr detail::function_object<detail::coo_to_csr_overloads> coo_to_csr;
+
+}  // namespace upsweep

@@ -1,0 +1,58 @@
+#include "algorithms/recurrence/recurrence_plan.hpp"
+
+#include "upsweep/detail/abi/cpu_runtime.hpp"
+#include "upsweep/detail/abi/gpu_runtime.hpp"
+#include "upsweep/error.hpp"
+
+namespace upsweep::detail {
+namespace {
+
+void require_one_forward_line(const recurrence_job& job) {
+  const char* const function = job.lines.function;
+  const line_layout& layout = job.lines.layout;
+  if (layout.line_count() != 1)
+    fail(function, "the shard has %lld lines, but across ranks there is one",
+         static_cast<long long>(layout.line_count()));
+  if (job.is_reversed) fail(function, "the axis is reversed, but across ranks it runs forward");
+  if (job.lines.is_segmented()) fail(function, "there are offsets, but across ranks there is one sequence");
+  if (job.states.data != nullptr)
+    fail(function, "the initial state is an array, but across ranks it is a number");
+  const places& stride = layout.steps.stride;
+  if (layout.steps.extent > 1 && (stride.in != offset_pair{1, 1} || stride.out.first != 1)) {
+    fail(function, "a, b and h have the strides %lld, %lld and %lld, but across ranks they are contiguous",
+         static_cast<long long>(stride.in.first), static_cast<long long>(stride.in.second),
+         static_cast<long long>(stride.out.first));
+  }
+}
+
+template <class Call>
+void run_shard(const Call& call, const recurrence_job& job, collective_call& ranks) {
+  require_one_forward_line(job);
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    const auto join = [](std::byte* pair) {
+      const ieee_mode mode;
+      pack_value(pair, compose{}(unpack<affine<T>>(pair), unpack<affine<T>>(pair + sizeof(affine<T>))));
+    };
+    const shard own{
+        .size = static_cast<std::size_t>(job.lines.layout.steps.extent),
+        .value_bytes = sizeof(affine<T>),
+        .sum_up = [&](std::span<const item_run> blocks,
+                      std::byte* totals) { sum_up(call, job, blocks, totals); },
+        .join = join,
+        .kind = shard_kind(job.accumulator, {}),
+        .init = {static_cast<const std::byte*>(job.initial), job.initial != nullptr ? sizeof(T) : 0}};
+    resume(call, job, ranks.frontier_before(own));
+  });
+}
+
+}  // namespace
+
+void execute(const cpu_call& call, const recurrence_job& job, collective_call& ranks) {
+  run_shard(call, job, ranks);
+}
+
+void execute(const gpu_call& call, const recurrence_job& job, collective_call& ranks) {
+  run_shard(call, job, ranks);
+}
+
+}  // namespace upsweep::detail

@@ -1,0 +1,183 @@
+// The linear recurrence: a load that pairs a with b, and a store that takes the b of each prefix.
+
+#include "upsweep/detail/abi/recurrence_job.hpp"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+
+#include "algorithms/recurrence/columns_kernel.cuh"
+#include "algorithms/recurrence/flip.hpp"
+#include "algorithms/recurrence/recurrence_plan.hpp"
+#include "gpu/converting_io.cuh"
+#include "gpu/gpu_executor.cuh"
+#include "upsweep/detail/cuda/launch_lines.cuh"
+
+namespace upsweep::detail {
+
+struct make_affine {
+  template <class T>
+  UPSWEEP_DEVICE affine<T> operator()(const T& a, const T& b) const {
+    return {a, b};
+  }
+};
+
+template <class T>
+struct affine_load : zip_load<affine<T>, make_affine, any_load<T>, any_load<T>> {
+  UPSWEEP_DEVICE static bool with_array(auto /*f*/) { return false; }
+
+  template <unsigned N>
+  UPSWEEP_DEVICE items<affine<T>, N> gather(const items<offset_pair, N>& offsets) const {
+    items<affine<T>, N> maps;
+    if (const T *a = this->a.plain(), *b = this->b.plain(); a != nullptr && b != nullptr) {
+#pragma unroll
+      for (unsigned k = 0; k < N; ++k) maps[k] = {a[offsets[k].first], b[offsets[k].second]};
+      return maps;
+    }
+    items<offset_pair, N> seconds;
+#pragma unroll
+    for (unsigned k = 0; k < N; ++k) seconds[k] = {offsets[k].second};
+    const items<T, N> a = this->a.gather(offsets);
+    const items<T, N> b = this->b.gather(seconds);
+#pragma unroll
+    for (unsigned k = 0; k < N; ++k) maps[k] = {a[k], b[k]};
+    return maps;
+  }
+};
+
+/// The lines kernel may prefetch only by the first array's offsets.
+template <class T>
+struct strided_affine_load : affine_load<T> {
+  UPSWEEP_DEVICE void prefetch(std::size_t index, unsigned count) const {
+    this->a.prefetch(index, count);
+    if (are_alike) this->b.prefetch(index, count);
+  }
+
+  bool are_alike;
+};
+
+template <class T>
+struct state_store {
+  static constexpr unsigned widest_bytes = sizeof(T);
+
+  UPSWEEP_HOST_DEVICE static bool wants_prefixes() { return true; }
+  UPSWEEP_DEVICE static bool with_array(auto /*f*/) { return false; }
+  UPSWEEP_DEVICE static void finish(std::int64_t /*index*/, const affine<T>& /*total*/) {}
+
+  [[nodiscard]] UPSWEEP_DEVICE maybe<affine<T>> start(offset_pair line, const maybe<affine<T>>& init) const {
+    if (!has_states) return init;
+    items<offset_pair, 1> offset;
+    offset[0] = {line.second};
+    return {starting_from(states.gather(offset)[0]), true};
+  }
+
+  UPSWEEP_DEVICE void put(offset_pair offset, const affine<T>& prefix) const { h.put(offset, prefix.b); }
+
+  /// Writes up to `count` prefixes, from the second on.
+  template <unsigned N>
+  UPSWEEP_DEVICE void put_run(offset_pair offset, offset_pair stride, const items<affine<T>, N>& prefixes,
+                              std::int64_t count) const {
+    const auto for_each_state = [&](auto put_one) {
+#pragma unroll
+      for (unsigned k = 1; k < N; ++k, offset = offset + stride) {
+        if (k <= count) put_one(prefixes[k].b);
+      }
+      return true;
+    };
+    if (h.with_array([&]<class Element>(Element* array) {
+          return for_each_state([&](const T& state) { array[offset.first] = as<Element>(state); });
+        }))
+      return;
+    for_each_state([&](const T& state) { h.put(offset.first, state); });
+  }
+
+  template <class Share, class Extent>
+  UPSWEEP_DEVICE void write(std::int64_t origin, Share share,
+                            const lane_prefixes<affine<T>, Share::size>& prefixes,
+                            const Extent& extent) const {
+    h.write(origin, share, where_real<T>(share, extent, [&](unsigned i) { return prefixes.after[i].b; }),
+            extent);
+  }
+
+  converting_output<T> h;
+  any_load<T> states;
+  bool has_states;
+};
+
+namespace {
+
+template <class T>
+void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_job& lines) {
+  const line_layout& layout = lines.layout;
+  const auto is_alike = [](const dimension& one) { return one.stride.in.first == one.stride.in.second; };
+  const bool are_alike = is_alike(layout.steps) && is_alike(layout.columns) && is_alike(layout.lines);
+  const strided_affine_load<T> load{{{any_load<T>(job.a), any_load<T>(job.b), {}}}, are_alike};
+  const state_store<T> store{{job.h, job.accumulator}, any_load<T>(job.states), job.states.data != nullptr};
+  const affine<T> start = init_of<T>(job).value_or(starting_from(T{}));
+  const affine<T>* const init = job.initial != nullptr || store.has_states ? &start : nullptr;
+
+  // The widest type takes the kernel for lines, whatever its shape.
+  if constexpr (sizeof(T) <= 8) {
+    if (is_long_rows(lines) && are_alike) {
+      const places& stride = layout.lines.stride;
+      launch_scan(lines.function, policy, static_cast<std::size_t>(layout.steps.extent), load, compose{},
+                  store, init, {},
+                  {layout.lines.extent, stride.in.first, stride.out.first, stride.out.second});
+      return;
+    }
+    if (try_wide_columns<affine<T>>(lines, policy, {start, init != nullptr}, load, compose{}, store)) return;
+  }
+  launch_lines<affine<T>>(lines, policy, load, compose{}, store, {init});
+}
+
+/// A contiguous line, from an item on.
+template <class T>
+strided_affine_load<T> load_from(const recurrence_job& job, std::size_t first) {
+  const auto from = [&](any_input array) {
+    return any_load<T>({static_cast<const std::byte*>(array.data) + first * size_of(array.type), array.type});
+  };
+  return {{{from(job.a), from(job.b), {}}}, true};
+}
+
+}  // namespace
+
+void sum_up(const gpu_call& call, const recurrence_job& job, std::span<const item_run> blocks,
+            std::byte* totals) {
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    const gpu_scratch on_device(call.function, call.policy, blocks.size() * sizeof(affine<T>));
+    for (auto* place = static_cast<affine<T>*>(on_device.data()); const item_run block : blocks) {
+      launch_scan(call.function, call.policy, block.count, load_from<T>(job, block.first), compose{},
+                  total_store<iterator_output<affine<T>*, affine<T>>>{{place++}, {}}, nullptr);
+    }
+    on_device.read(totals);
+  });
+}
+
+void resume(const gpu_call& call, const recurrence_job& job, const packed_frontier& before) {
+  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+    const auto levels = before.by_level<affine<T>>();
+    const gpu_scratch earlier(call.function, call.policy, levels.size());
+    earlier.write(levels.data());
+    launch_scan(call.function, call.policy, static_cast<std::size_t>(job.lines.layout.steps.extent),
+                load_from<T>(job, 0), compose{},
+                state_store<T>{{job.h, job.accumulator}, any_load<T>(job.states), false},
+                address_of(init_of<T>(job)), {before.count, earlier.data()});
+  });
+}
+
+void execute(const gpu_call& call, const recurrence_job& job) {
+  const auto scan = [&](const gpu& policy, const line_job& lines) {
+    visit_recurrence(job, [&]<class T>(std::type_identity<T>) { launch_recurrence<T>(policy, job, lines); });
+  };
+  if (job.lines.layout.line_count() == 0) return;
+  if (job.is_reversed && job.lines.is_segmented()) {
+    gpu_executor on(call);
+    scan(call.policy.status(nullptr),
+         flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
+  } else {
+    scan(call.policy, job.lines);
+  }
+}
+
+}  // namespace upsweep::detail

@@ -1,0 +1,122 @@
+// Offsets from sizes, packing, and COO to CSR.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "algorithms/histogram/histogram_recipe.hpp"
+#include "recipes/steps.hpp"
+
+namespace upsweep::detail {
+
+/// Offsets stay below 2^63 whatever their type.
+inline std::uint64_t greatest_offset(const dense_array& offsets) {
+  if (offsets.item_bytes == 8) return std::numeric_limits<std::int64_t>::max();
+  return std::numeric_limits<std::uint32_t>::max() >> (offsets.type == dtype_of<std::int32_t> ? 1 : 0);
+}
+
+/// The sum wraps, but is right up to the first fault, and so shows it.
+template <class Executor>
+void follow(Executor& on, const offsets_job& job) {
+  require_size(on.function, job.offsets, job.sizes.size + 1);
+  require_apart(on.function, job.offsets, job.sizes);
+  scan_dense(on, job.sizes, job.offsets, {1, job.sizes.size, 1}, opcode_of<plus>, true);
+  const std::uint64_t greatest = greatest_offset(job.offsets);
+  on.for_each(job.sizes.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    with_integers(job.sizes, [&]<class Size>(const Size* sizes) {
+      for_each_in(run, [&](std::int64_t i) {
+        const auto size = static_cast<std::uint64_t>(sizes[i]);
+        if (size > greatest - index_at(job.offsets, i))
+          run.fail(std::is_signed_v<Size> && size >> 63 != 0 ? fault::negative_size : fault::offset_overflows,
+                   i);
+      });
+    });
+  });
+}
+
+template <class Executor>
+void follow(Executor& on, const pack_job& job) {
+  const dense_array offsets = job.places.offsets;
+  const std::int64_t pieces = job.places.sizes.size;
+  require_size(on.function, job.starts, pieces);
+  require_all_apart(on.function, {job.out, offsets}, {job.items, job.starts, job.places.sizes});
+  follow(on, job.places);
+  on.for_each(pieces, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    const auto items = static_cast<std::uint64_t>(job.items.size);
+    for_each_in(run, [&](std::int64_t i) {
+      const std::uint64_t start = index_at(job.starts, i);
+      const std::uint64_t end = index_at(offsets, i + 1);
+      if (start > items || end - index_at(offsets, i) > items - start) run.fail(fault::piece_outside, i);
+      if (i + 1 == pieces && end > static_cast<std::uint64_t>(job.out.size))
+        run.fail(fault::short_output, static_cast<std::int64_t>(end));
+    });
+  });
+
+  // The work is shared by the items of the output, whatever the sizes of the pieces.
+  const item_mover mover(job.items, job.out);
+  on.for_each(job.out.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    const auto offset = [&](std::int64_t piece) {
+      return static_cast<std::int64_t>(index_at(offsets, piece));
+    };
+    const std::int64_t last = offset(pieces) < run.last ? offset(pieces) : run.last;
+    mover.visit([&](auto move) {
+      for (std::int64_t i = run.first, piece = 0; i < last; ++piece) {
+        std::int64_t reach = 1;
+        for (; piece + reach < pieces && offset(piece + reach) <= i; reach *= 2) piece += reach;
+        piece = first_past(piece, piece + reach < pieces ? piece + reach - 1 : pieces - 1,
+                           [&](std::int64_t k) { return offset(k + 1) > i; });
+        const std::int64_t shift = static_cast<std::int64_t>(index_at(job.starts, piece)) - offset(piece);
+        for (const std::int64_t end = offset(piece + 1) < last ? offset(piece + 1) : last; i < end;
+             i += Executor::run::step)
+          move(i, i + shift);
+      }
+    });
+  });
+}
+
+template <class Executor>
+void follow(Executor& on, const csr_job& job) {
+  const std::int64_t entries = job.rows.size;
+  const std::int64_t rows = job.indptr.size - 1;
+  for (const dense_array& each : {job.columns, job.values, job.indices, job.data})
+    require_size(on.function, each, entries);
+  require_all_apart(on.function, {job.indptr, job.indices, job.data}, {job.rows, job.columns, job.values});
+  if (rows < 0) fail(on.function, "indptr is empty, but must have one item more than there are rows");
+  require_bins(on.function, rows, "rows");
+  if (job.column_count < 0)
+    fail(on.function, "column_count is %lld", static_cast<long long>(job.column_count));
+  if (static_cast<std::uint64_t>(entries) > greatest_offset(job.indptr))
+    fail(on.function, "there are %lld entries, too many for an indptr of 32 bits",
+         static_cast<long long>(entries));
+
+  const auto counts = on.template allocate<std::uint64_t>(rows);
+  const auto order_memory = on.template allocate<std::int64_t>(entries);
+  const std::int64_t* const order = order_memory.data();
+  on.for_each(entries, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    for_each_in(run, [&](std::int64_t i) {
+      if (index_at(job.rows, i) >= static_cast<std::uint64_t>(rows)) run.fail(fault::row_outside, i);
+      if (index_at(job.columns, i) >= static_cast<std::uint64_t>(job.column_count))
+        run.fail(fault::column_outside, i);
+    });
+  });
+  count_directly(on, job.rows, array_of(counts.data(), rows), fault::row_outside);
+  const auto bits =
+      static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(rows - 1, 0))));
+  on.sort({.length = entries,
+           .descending = false,
+           .begin_bit = 0,
+           .end_bit = bits,
+           .keys = job.rows,
+           .sorted_values = array_of(order_memory.data(), entries)});
+  scan_dense(on, array_of(counts.data(), rows), job.indptr, {1, rows, 1}, opcode_of<plus>, true);
+  const item_mover columns(job.columns, job.indices);
+  const item_mover values(job.values, job.data);
+  on.for_each(entries, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    const auto gather = [&](auto move) { for_each_in(run, [&](std::int64_t i) { move(i, order[i]); }); };
+    columns.visit(gather);
+    values.visit(gather);
+  });
+}
+
+}  // namespace upsweep::detail

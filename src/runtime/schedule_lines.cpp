@@ -1,0 +1,126 @@
+// Cuts rows and columns into boxes, for the engine for lines.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+
+#include "runtime/tasks.hpp"
+
+namespace upsweep::detail {
+
+namespace {
+
+/// The boxes of a layout, each with at most so many lines and columns.
+class box_grid {
+ public:
+  box_grid(const line_layout& layout, std::int64_t lines, std::int64_t columns)
+      : layout_(layout),
+        line_boxes_(divide_up(layout.lines.extent, std::max<std::int64_t>(lines, 1))),
+        column_boxes_(divide_up(layout.columns.extent, columns)),
+        lines_(divide_up(layout.lines.extent, line_boxes_)),
+        columns_(divide_up(layout.columns.extent, column_boxes_)) {}
+
+  [[nodiscard]] std::int64_t size() const { return column_boxes_ * line_boxes_ * layout_.outer_count; }
+  [[nodiscard]] std::int64_t items_each() const {
+    return lines_ * columns_ * std::max<std::int64_t>(layout_.steps.extent, 1);
+  }
+
+  line_box operator[](std::int64_t index) const {
+    const std::int64_t column = index % column_boxes_ * columns_;
+    const std::int64_t line = index / column_boxes_ % line_boxes_ * lines_;
+    return {layout_.outer_origin(index / column_boxes_ / line_boxes_) + layout_.lines.stride * line +
+                layout_.columns.stride * column,
+            layout_.steps.extent, std::min(lines_, layout_.lines.extent - line),
+            std::min(columns_, layout_.columns.extent - column)};
+  }
+
+ private:
+  const line_layout& layout_;
+  std::int64_t line_boxes_;
+  std::int64_t column_boxes_;
+  std::int64_t lines_;
+  std::int64_t columns_;
+};
+
+class uniform_schedule {
+ public:
+  uniform_schedule(const line_job& job, int limit, const line_workers& workers)
+      : layout_(job.layout),
+        length_(std::max<std::int64_t>(layout_.steps.extent, 1)),
+        workers_(workers),
+        plan_(layout_.line_count() * length_, workers.value_bytes, limit) {}
+
+  void run() const {
+    if (layout_.columns.extent == 1) {
+      const box_grid rows(layout_,
+                          std::min(plan_.task_items / length_, items_in(cpu_tuning::task_bytes / 16)), 1);
+      length_ > plan_.longest_alone ? run_together(rows) : run_apart(rows);
+      return;
+    }
+    // A wide panel has long runs of memory. Narrower ones keep more threads busy, and the narrowest are
+    // shared if they are still too few.
+    const std::int64_t narrowest = items_in(cpu_tuning::narrow_panel_bytes);
+    const std::int64_t widest = is_transposing() ? narrowest : items_in(cpu_tuning::wide_panel_bytes);
+    const std::int64_t columns = layout_.columns.extent;
+    const bool is_small = length_ * columns < items_in(cpu_tuning::least_panel_bytes);
+    const std::int64_t lines =
+        is_small ? std::min(widest, items_in(cpu_tuning::sweep_bytes) / length_) / columns : 1;
+    const std::int64_t others = box_grid(layout_, lines, columns).size();
+    std::int64_t across = divide_up(columns, widest);
+    while (across * others < 8 * plan_.threads && across * others % plan_.threads != 0 &&
+           columns / (across + 1) >= narrowest)
+      ++across;
+    const box_grid panels(layout_, lines, divide_up(columns, across));
+    if (panels.size() >= plan_.threads || panels.items_each() <= plan_.longest_alone) {
+      run_apart(panels);
+    } else {
+      run_together(box_grid(layout_, 1, narrowest));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::int64_t items_in(std::size_t bytes) const {
+    return static_cast<std::int64_t>(std::max<std::size_t>(bytes / workers_.value_bytes, 1));
+  }
+
+  /// Whether one of the arrays runs along the lines, and the other across.
+  [[nodiscard]] bool is_transposing() const {
+    const auto runs_along = [&](offset_pair places::* side) {
+      const std::int64_t stride = std::abs((layout_.steps.stride.*side).first);
+      return length_ > 1 && stride != 0 && stride < std::abs((layout_.columns.stride.*side).first);
+    };
+    return runs_along(&places::in) || runs_along(&places::out);
+  }
+
+  void run_apart(const box_grid& boxes) const {
+    const std::int64_t each = divide_up(plan_.task_items, boxes.items_each());
+    plan_.for_each(divide_up(boxes.size(), each), workers_, [&](line_worker& worker, std::int64_t task) {
+      for (std::int64_t i = task * each; i < std::min((task + 1) * each, boxes.size()); ++i)
+        worker.scan(boxes[i], 1);
+    });
+  }
+
+  void run_together(const box_grid& boxes) const {
+    const auto worker = workers_.make(workers_.context);
+    for (std::int64_t i = 0; i < boxes.size(); ++i) worker->scan(boxes[i], plan_.threads);
+  }
+
+  const line_layout& layout_;
+  std::int64_t length_;
+  const line_workers& workers_;
+  task_plan plan_;
+};
+
+}  // namespace
+
+void schedule_lines(const line_job& job, int threads, const line_workers& workers) {
+  const ieee_mode mode;
+  if (job.is_segmented()) {
+    schedule_segments(job, threads, workers);
+  } else if (job.layout.line_count() != 0) {
+    uniform_schedule(job, threads, workers).run();
+  }
+}
+
+}  // namespace upsweep::detail

@@ -1,0 +1,58 @@
+// A piece of an array, summed up by the totals of its largest aligned blocks.
+//
+// Those depend only on where the piece starts and ends, and each total is a node of the canonical tree. So
+// merging neighbouring summaries is exactly associative, even though the operator may not be.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "upsweep/detail/core/packed_frontier.hpp"
+
+namespace upsweep::detail {
+
+/// Calls f(first, count) for each of the largest aligned blocks of [first, last), in order.
+template <class F>
+void for_each_aligned_block(std::uint64_t first, std::uint64_t last, F f) {
+  for (std::uint64_t count = 0; first != last; first += count) {
+    count = std::uint64_t{1} << block_level(first, last - first);
+    f(first, count);
+  }
+}
+
+/// A message has this, and then the totals.
+struct summary_header {
+  std::uint64_t first;
+  std::uint64_t last;
+  std::uint64_t is_lost;  // a rank failed to compute its part
+};
+
+/// Blocks grow and then shrink, so each level has at most two. That leaves room for one about to be merged.
+constexpr std::size_t summary_bytes(std::uint64_t items, std::size_t value_bytes) {
+  return sizeof(summary_header) + 2 * static_cast<std::size_t>(std::bit_width(items)) * value_bytes;
+}
+
+/// Extends `earlier` by its right neighbour. join(pair) leaves the total of two adjacent values in the first.
+template <class Join>
+void append_summary(std::byte* earlier, const std::byte* later, std::size_t value_bytes, Join join) {
+  auto own = unpack<summary_header>(earlier);
+  const auto next = unpack<summary_header>(later);
+  std::byte* end = earlier + sizeof(summary_header);
+  for_each_aligned_block(own.first, own.last, [&](std::uint64_t, std::uint64_t) { end += value_bytes; });
+
+  const std::byte* total = later + sizeof(summary_header);
+  for_each_aligned_block(next.first, next.last, [&](std::uint64_t first, std::uint64_t count) {
+    std::memcpy(end, total, value_bytes);
+    total += value_bytes;
+    // A right child whose sibling lies in the piece gives way to their parent.
+    for (; (first & count) != 0 && first - count >= own.first; first -= count, count *= 2)
+      join(end -= value_bytes);
+    end += value_bytes;
+  });
+  own.last = next.last;
+  pack_value(earlier, own);
+}
+
+}  // namespace upsweep::detail
