@@ -42,13 +42,13 @@ class framework_allocator final : public gpu_allocator {
       : make_bytes_(std::move(make_bytes)), follows_stream_(follows_stream) {}
 
   void* allocate(std::size_t bytes, gpu_stream /*stream*/) override {
-    const nb::gil_scoped_acquire gil;
-    return blocks_.emplace_back(nb::cast<output_array>(make_bytes_(bytes))).data();
+    const with_gil gil;
+    return blocks_.emplace_back(nb::cast<output_array>(call_python(make_bytes_, nb::int_(bytes)))).data();
   }
 
   void deallocate(void* block, std::size_t /*bytes*/, gpu_stream /*stream*/) noexcept override {
     if (!follows_stream_) return;
-    const nb::gil_scoped_acquire gil;
+    const with_gil gil;
     std::erase_if(blocks_, [&](const output_array& held) { return held.data() == block; });
   }
 
@@ -111,7 +111,7 @@ void call::run_on_gpu(const std::function<void(const gpu_call&)>& work, data_err
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks give streams as integers
   const gpu policy = gpu(reinterpret_cast<gpu_stream>(nb::cast<std::uintptr_t>(gpu_[0]))).allocator(scratch);
 
-  const nb::gil_scoped_release released;
+  const without_gil released;
   const int previous = exchange_current_gpu(function, device_);
   const auto leave = [&] {
     if (waits) synchronize(policy);

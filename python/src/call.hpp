@@ -14,6 +14,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "gil.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/detail/abi/job.hpp"
 #include "upsweep/detail/abi/scan_job.hpp"
@@ -72,7 +73,7 @@ class call {
   void run(Work work, data_errors errors = data_errors::impossible) const {
     if (device_ != on_cpu) return run_on_gpu(work, errors);
     // To get the GIL back from a busy thread takes milliseconds.
-    std::optional<nb::gil_scoped_release> released;
+    std::optional<without_gil> released;
     if (most_items_ > most_items_with_gil) released.emplace();
     work(cpu_call{function, thread_limit.load(std::memory_order_relaxed)});
   }

@@ -5,6 +5,7 @@
 #include <exception>
 #include <limits>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -28,13 +29,25 @@ std::string describe_gpu() {
   }
 }
 
+bool is_in_c_order(const input_array& array) {
+  std::int64_t stride = 1;
+  for (std::size_t i = array.ndim(); i-- != 0; stride *= array.shape_ptr()[i])
+    if (array.shape(i) != 1 && array.stride(i) != stride) return array.size() == 0;
+  return true;
+}
+
+/// A context manager.
+struct float_mode {
+  std::optional<ieee_mode> held;
+};
+
 /// Messages name a function as Python spells it.
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise = [](PyObject* type, const std::exception& error) {
     constexpr std::string_view scope = "upsweep::";
     std::string message = error.what();
     if (message.starts_with(scope)) message.replace(0, scope.size(), "upsweep.");
-    PyErr_SetString(type, message.c_str());
+    PyErr_Format(type, "%s", message.c_str());  // which mends a character that was cut in two
   };
   try {
     std::rethrow_exception(thrown);
@@ -54,9 +67,15 @@ NB_MODULE(_native, module) {
   using namespace upsweep::detail;
   using namespace upsweep::detail::python;
   nb::register_exception_translator(translate);
+  nb::set_leak_warnings(false);  // a daemon thread keeps its objects past the interpreter's end
   define_scans(module);
   define_uses(module);
   define_shards(module);
+  nb::class_<float_mode>(module, "IeeeMode")
+      .def(nb::init<>())
+      .def("__enter__", [](float_mode& mode) { mode.held.emplace(); })
+      .def("__exit__", [](float_mode& mode, const nb::args& /*exception*/) { mode.held.reset(); });
+  module.def("is_in_c_order", is_in_c_order);
   module.attr("version") = UPSWEEP_VERSION;
   module.attr("most_bins") = most_bins;
   module.attr("most_threads") = std::numeric_limits<int>::max();

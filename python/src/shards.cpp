@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "fold.hpp"
@@ -29,21 +30,21 @@ class python_transport final : public transport {
   }
 
   void broadcast(std::span<std::byte> message, int root) override {
-    const nb::gil_scoped_acquire gil;
-    exchange("broadcast", message, message.data(), root);
+    const with_gil gil;
+    exchange("broadcast", message, message.data(), nb::int_(root));
   }
 
  private:
   void exchange(const char* collective, std::span<const std::byte> own, std::byte* received,
-                auto argument) const {
+                const nb::object& argument) const {
     const nb::bytearray reply(own.data(), own.size());
-    ranks_.attr(collective)(reply, argument);
+    call_python(nb::getattr(ranks_, collective), reply, argument);
     std::memcpy(received, reply.data(), own.size());
   }
 
   void reduce_with(const char* collective, std::span<const std::byte> own, std::byte* received,
                    const merge& op) const {
-    const nb::gil_scoped_acquire gil;
+    const with_gil gil;
     exchange(collective, own, received,
              nb::cpp_function([&](const input_array& earlier, const output_array& later) {
                op(static_cast<const std::byte*>(earlier.data()), static_cast<std::byte*>(later.data()));
@@ -110,6 +111,7 @@ void run_shard(const Call& where, collective_call& ranks, const fold& how, emit 
   if constexpr (on_gpu<Call>) require_no_capture(where.function, where.policy, no_capture_across_ranks);
   const any_input items{in.data, in.type};
   const std::size_t value_bytes = size_of(how.kernel);
+  const int form = what == emit::exclusive ? 0x80 : 0;  // a bit that no operator's code has
   const shard own{.size = static_cast<std::size_t>(in.size),
                   .value_bytes = value_bytes,
                   .sum_up = [&](std::span<const item_run> blocks,
@@ -120,7 +122,7 @@ void run_shard(const Call& where, collective_call& ranks, const fold& how, emit 
                         how.op == opcode_of<log_add_exp> ? join(where, how, pair)
                                                          : join(cpu_call{where.function, 1}, how, pair);
                       },
-                  .kind = shard_kind(out.type, how.op),
+                  .kind = static_cast<std::uint16_t>(shard_kind(out.type, how.op) | form),
                   .init = {static_cast<const std::byte*>(how.start().init),
                            how.start().init != nullptr ? value_bytes : 0}};
   const packed_frontier from =
@@ -129,6 +131,16 @@ void run_shard(const Call& where, collective_call& ranks, const fold& how, emit 
     staged<Call> earlier(where, from.by_level<K>());
     how.advance(where, what, items, what == emit::total ? 0 : own.size, out, {from.count, earlier.data()});
   });
+}
+
+/// It leaves no Python error set, which would keep this rank out of the next collective.
+std::string text_of(nb::handle exception) {
+  const nb::object text = nb::steal(enter_python([&] { return PyObject_Str(exception.ptr()); }));
+  const nb::object bytes = nb::steal(
+      text.is_valid() ? PyUnicode_AsEncodedString(text.ptr(), "utf-8", "backslashreplace") : nullptr);
+  if (bytes.is_valid()) return PyBytes_AsString(bytes.ptr());
+  PyErr_Clear();
+  return Py_TYPE(exception.ptr())->tp_name;
 }
 
 /// Calls body(), which prepares its arguments and calls `shard`. If that raises on any rank, this does on
@@ -140,14 +152,14 @@ void on_every_rank(const char* function, nb::handle ranks, const nb::callable& b
   try {
     together.run([&] {
       try {
-        body(nb::capsule(&together));
+        call_python(body, nb::capsule(&together));
       } catch (const nb::python_error& error) {
         raised = std::current_exception();
-        const nb::str message(error.value());
-        if (error.matches(PyExc_MemoryError)) throw out_of_memory(message.c_str());
+        const std::string message = text_of(error.value());
+        if (error.matches(PyExc_MemoryError)) throw out_of_memory(message);
         if (error.matches(PyExc_ValueError) || error.matches(PyExc_TypeError))
-          throw std::invalid_argument(message.c_str());
-        throw std::runtime_error(message.c_str());
+          throw std::invalid_argument(message);
+        throw std::runtime_error(message);
       }
     });
   } catch (...) {

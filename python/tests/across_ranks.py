@@ -60,3 +60,35 @@ def test_a_bad_argument_on_one_rank_raises_on_all():
 def test_comm_must_be_a_communicator():
     with pytest.raises(TypeError, match="comm is 'sum'"):
         up.mpi.scan([1], "sum")
+
+
+@pytest.mark.parametrize(
+    "odd", [{"exclusive": True}, {"op": "prod"}, {"initial": 4}, {"initial": None}, {"dtype": "u8"}], ids=str
+)
+def test_ranks_must_agree_on_every_option(odd):
+    with pytest.raises(ValueError, match=f"rank {LAST} (differs|has another)"):
+        up.mpi.scan([1], WORLD, **{"initial": 3} | (odd if RANK == LAST else {}))
+
+
+class UnprintableError(Exception):
+    def __str__(self):
+        raise self
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (OSError("cannot open \udcff.npy"), r"cannot open \\udcff"),
+        (OSError("\N{EURO SIGN}" * 500), "\N{EURO SIGN}"),
+        (UnprintableError(), "UnprintableError"),
+    ],
+    ids=["undecodable", "cut", "unprintable"],
+)
+def test_any_text_of_an_exception_reaches_every_rank(error, words):
+    class Unreadable:
+        def __array__(self, dtype=None, copy=None):
+            raise error
+
+    with pytest.raises(type(error)) if RANK == LAST else pytest.raises(RuntimeError, match=words):
+        up.mpi.scan(Unreadable() if RANK == LAST else [1], WORLD)
+    assert up.mpi.reduce([1], WORLD) == WORLD.size
