@@ -35,10 +35,12 @@ EXACT = {
     "flags": (lambda x: up.segmented_reduce(x, flags=x > 2), LONG),
     "compact": (lambda x: (up.compact(x, x > 0), up.compact(x, x[:, 0] > 0), up.flatnonzero(x > 0)), X),
     "partition": (lambda x: up.stable_partition(x, x > 0)[0], X),
+    "rows-partition": (lambda x, m: up.stable_partition(x, m)[0], noise((37, 3, 5), np.uint16), X[:, :3]),
     "unique": (lambda x: up.unique(x, return_counts=True), np.float32([2, np.nan, 2, 1, np.nan])),
     "runs": (lambda x: up.unique_consecutive(x, return_counts=True), KEYS),
     "sort": (lambda x: (up.sort(x), up.argsort(x, 0), *up.sort_pairs(x, -x, None)), X),
     "histogram": (lambda x: (*up.histogram(x, 33), up.histogram(x, [-1, 0, 2])[0]), LONG),
+    "histogram-wide": (lambda x: up.histogram(x, 4), np.float16([-40000, 1, 40000])),
     "bincount": (up.bincount, KEYS),
     "quantiles": (lambda counts: up.histogram_quantiles(counts, [0, 10, 40], [0.25, 0.5]), np.int32([1, 3])),
     "equalize": (up.equalize, noise((50, 60), np.uint8) // 3),
@@ -171,6 +173,25 @@ def test_jax_tracers_are_refused_and_64_bits_are_kept():
         assert_same(up.cumsum(jax.numpy.asarray(LONG, float)), up.cumsum(LONG, dtype=float))
     finally:
         jax.config.update("jax_enable_x64", False)
+
+
+def test_jax_arrays_may_be_column_major(device):
+    jax, layouts = pytest.importorskip("jax"), pytest.importorskip("jax.experimental.layout")
+    if device == "cuda" and jax.default_backend() != "gpu":
+        pytest.skip("this JAX has no CUDA")
+    where = jax.sharding.SingleDeviceSharding(jax.devices(device)[0])
+    for function, x in [
+        (up.sort, X),
+        (up.argsort, X),
+        (lambda x: up.sort_pairs(x, x)[1], X),
+        (lambda x: up.cdf(x, axis=1), np.abs(X)),
+        (lambda x: up.quantize(x)[0], X),
+        (lambda x: up.softmax(x).argmax(1), X),
+        (lambda x: up.compact(x, x), X),
+        (up.equalize, noise((50, 60), np.uint8)),
+    ]:
+        columns = jax.device_put(jax.device_put(x, where), layouts.Format(layouts.Layout((1, 0)), where))
+        np.testing.assert_array_equal(function(columns), function(x))
 
 
 def test_jax_results_share_no_memory():

@@ -1,5 +1,7 @@
 """What is built on scans, against NumPy and SciPy."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -62,9 +64,7 @@ def test_histogram(x, bins, span):
     try:
         counts, edges = np.histogram(native(x), bins, span)
     except ValueError:
-        with pytest.raises(ValueError, match="bins"):
-            up.histogram(x, bins, span)
-        return
+        counts, edges = np.histogram(native(x).astype(float), bins, span)
     found = up.histogram(x, bins, span)
     assert_same(found[0], counts)
     assert_same(found[1], edges)
@@ -172,3 +172,40 @@ def test_quantisation_comes_back_within_half_a_step(x, bits, symmetric, in_group
 def test_bad_data_is_named(function, arguments, words):
     with pytest.raises(ValueError, match=f"upsweep.{function.__name__}: .*{words}"):
         function(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("x", "span", "counts"),
+    [
+        (np.float16([-40000, 1, 40000]), None, [1, 0, 1, 1]),
+        (np.float16([1, 60000]), (0, 80000), [1, 0, 0, 1]),
+        (np.float32([2e6] * 3), None, [0] * 5 + [3] + [0] * 4),
+        (np.float32([-3e38, 1, 3e38]), None, [1, 0, 1, 1]),
+        (np.float64([-1e308, 1, 1e308]), None, [1, 0, 1, 1]),
+        (np.float64([1e17] * 3), None, [0, 3, 0]),
+        (np.int64([2**62, 2**62 + 1]), None, [0, 2, 0]),
+    ],
+)
+def test_a_histogram_whose_edges_do_not_fit_the_dtype(x, span, counts):
+    found, edges = up.histogram(x, len(counts), span)
+    assert found.tolist() == counts
+    assert edges.dtype == np.float64 and (edges[1:] > edges[:-1]).all()
+
+
+def test_a_given_range_is_never_widened():
+    with pytest.raises(ValueError, match="too narrow for 10 bins"):
+        up.histogram([1.0], 10, (1, 1 + 2**-52))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_rows_are_selected_with_no_flag_for_each_item(order):
+    x, mask = np.asarray(definition.noise((4096, 512), np.uint8), order=order), np.arange(4096) == 7
+    tracemalloc.start()
+    kept = up.compact(x, mask)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert_same(kept, x[mask])
+    assert peak < x.size / 16
+    parted, count = up.stable_partition(x, mask)
+    assert_same(parted, np.concatenate([x[mask], x[~mask]]))
+    assert count == 1 and parted.flags.c_contiguous

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._libraries import Call
+from ._libraries.rounding import as_accumulator
 from ._types import Array, DType, DTypeLike, Number, Operator, Shape
 
 KINDS = {
@@ -62,7 +63,7 @@ def number_bytes(call: Call, initial: Number, result: DType) -> bytes:
         raise TypeError(call.says(f"initial is {initial!r}, but must be a number"))
     try:
         with np.errstate(over="ignore"):
-            held = np.array(value, result.accumulator.name)
+            held = as_accumulator(value, result)
         fits = cmath.isfinite(held.item()) == cmath.isfinite(value) if result.kind in "fc" else held.item() == value
     except (OverflowError, TypeError, ValueError):
         fits = False
@@ -83,7 +84,7 @@ def write(call: Call, fold: Fold, shape: Shape, out: Array, kernel: Callable[[Ar
     kernel(fresh)
     if out is None:
         return call.result(fresh)
-    out[...] = fresh
+    out[...] = call.cast(fresh, call.dtype(out))
     return out
 
 

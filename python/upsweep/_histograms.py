@@ -1,8 +1,12 @@
 """Histograms, and cumulative distributions."""
 
+import math
+import sys
+
 import numpy as np
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._measures import measure
 from ._types import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, UINT16, Array
@@ -10,14 +14,41 @@ from ._types import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, UINT16, Arra
 _TOO_MANY_BINS = _native.most_bins + 1
 
 
+def _numpy_edges(call: Call, extremes: Array, bins: int, span: tuple[float, float] | None) -> Array:
+    """None if their dtype cannot hold them, or tell them apart."""
+    try:
+        with np.errstate(all="ignore"):
+            edges = np.histogram_bin_edges(extremes, bins, span)
+    except ValueError as error:
+        if "Too many bins" in str(error):
+            return None
+        raise ValueError(call.says(str(error))) from None
+    return edges if np.isfinite(edges).all() else None
+
+
+def _wide_edges(call: Call, extremes: list[float], bins: int, span: tuple[float, float] | None) -> Array:
+    """In float64. If that too is not fine enough, the items' range grows until the edges differ."""
+    low, high = map(float, extremes if span is None else span)
+    if math.isinf(high - low):
+        return np.linspace(low / 4, high / 4, bins + 1) * 4
+    edges = _numpy_edges(call, np.empty(0), bins, (low, high))
+    if edges is None and (span is None or low == high):
+        margin, most = bins * math.ulp(max(-low, high)), sys.float_info.max
+        edges = _numpy_edges(call, np.empty(0), bins, (max(low - 2 * margin, -most), min(high + 2 * margin, most)))
+    if edges is None:
+        raise ValueError(call.says(f"range is {span}, which is too narrow for {bins} bins in float64"))
+    return edges
+
+
 def _even_edges(call: Call, x: Array, bins: int, span: tuple[float, float] | None) -> tuple[Array, float, float]:
-    """NumPy's edges, and their ends if rounding has left them even enough for the kernel to guess a bin."""
+    """The edges, and their ends if rounding has left them even enough for the kernel to guess a bin."""
+    for end in () if span is None else span:
+        call.refuse_masked("range", end)
     extremes = [extreme.item() for extreme in measure(call, x, "range")] if span is None and len(x) != 0 else []
     stand_in = {BOOL: UINT8, BFLOAT16: FLOAT32}.get(call.dtype(x), call.dtype(x))
-    try:
-        edges = np.histogram_bin_edges(np.array(extremes, stand_in.name), bins, span)
-    except ValueError as error:
-        raise ValueError(call.says(str(error))) from None
+    edges = _numpy_edges(call, np.array(extremes, stand_in.name), bins, span)
+    if edges is None:
+        return call.constant(_wide_edges(call, extremes or [0, 1], bins, span)), 0.0, 0.0
     low, high = float(edges[0]), float(edges[-1])
     allowed = 2 * max(-low, high) * float(np.finfo(stand_in.name if stand_in.kind == "f" else float).eps)
     is_even = np.abs(edges - np.linspace(low, high, bins + 1)).max() <= allowed
@@ -34,8 +65,11 @@ def _given_edges(call: Call, name: str, edges: Array) -> Array:
     return edges
 
 
+@in_ieee_mode
 def histogram(x: Array, bins: int | Array = 10, range: tuple[float, float] | None = None) -> tuple[Array, Array]:
     """The counts and the edges of `numpy.histogram`. `bins` is a number of even bins over `range`, or their edges.
+
+    Where the dtype of `x` cannot hold even edges or tell them apart, they are float64.
 
     >>> histogram(np.arange(10), bins=4, range=(0, 10))
     (array([3, 2, 3, 2]), array([ 0. ,  2.5,  5. ,  7.5, 10. ]))
@@ -51,6 +85,7 @@ def histogram(x: Array, bins: int | Array = 10, range: tuple[float, float] | Non
     return call.result(counts), call.result(edges)
 
 
+@in_ieee_mode
 def bincount(x: Array, minlength: int = 0) -> Array:
     """How often each integer from 0 up occurs in the vector `x`, in at least `minlength` counts.
 
@@ -69,6 +104,7 @@ def bincount(x: Array, minlength: int = 0) -> Array:
     return call.result(counts)
 
 
+@in_ieee_mode
 def histogram_quantiles(counts: Array, edges: Array, q: Array) -> Array:
     """For each fraction in `q`, the least point with so much of a histogram below it, if each bin is filled evenly.
 
@@ -83,6 +119,7 @@ def histogram_quantiles(counts: Array, edges: Array, q: Array) -> Array:
     return call.result(out)
 
 
+@in_ieee_mode
 def equalize(image: Array) -> Array:
     """Spreads the levels of a uint8 or uint16 image over the whole range, so that their histogram is about flat.
 
@@ -98,6 +135,7 @@ def equalize(image: Array) -> Array:
     return out
 
 
+@in_ieee_mode
 def cdf(weights: Array, *, axis: int | None = None, normalize: bool = True) -> Array:
     """The running sum of weights, made never to decrease and to be flat at every zero, and divided by its last value.
 

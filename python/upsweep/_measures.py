@@ -3,6 +3,7 @@
 from typing import Literal
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._fold import reduced_shape, with_extent
 from ._libraries import Call, begin
 from ._scans import scan_lines
@@ -36,6 +37,7 @@ def _sums_dtype(dtype: DType) -> DType:
     return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype.accumulator)
 
 
+@in_ieee_mode
 def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
     """The greatest item so far. With `return_indices`, also its index: of equal items, the last.
 
@@ -47,6 +49,7 @@ def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -
     return _running(begin("cummax", x), x, "max", axis, return_indices)
 
 
+@in_ieee_mode
 def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
     """The least item so far, otherwise as `cummax`.
 
@@ -56,6 +59,7 @@ def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -
     return _running(begin("cummin", x), x, "min", axis, return_indices)
 
 
+@in_ieee_mode
 def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The index of the greatest item: of equal ones, the first. A NaN beats every number, and -0 is below +0.
 
@@ -65,6 +69,7 @@ def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     return measure(begin("argmax", x), x, "max", axis, keepdims)[1]
 
 
+@in_ieee_mode
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The index of the least item, otherwise as `argmax`.
 
@@ -74,6 +79,7 @@ def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     return measure(begin("argmin", x), x, "min", axis, keepdims)[1]
 
 
+@in_ieee_mode
 def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
     """The least item and the greatest.
 
@@ -83,6 +89,7 @@ def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tup
     return measure(begin("aminmax", x), x, "range", axis, keepdims)
 
 
+@in_ieee_mode
 def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
     """The sum of the items, and that of their squares. Halves are summed in float32.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._measures import measure
 from ._types import FLOAT32, INT8, INT32, UINT8, Array, DTypeLike
@@ -17,6 +18,7 @@ def _options(call: Call, rows: Array, bits: int, group_size: int | None) -> tupl
     return 8 // bits, 0 if group_size is None else call.integer("group_size", group_size, 1, 2**63)
 
 
+@in_ieee_mode
 def quantize(
     x: Array, *, bits: int = 8, symmetric: bool = True, group_size: int | None = None
 ) -> tuple[Array, Array, Array]:
@@ -40,7 +42,7 @@ def quantize(
     zero_point = None if symmetric else call.empty(scale.shape, UINT8)
     call.run(_native.quantize, call.dense(x), q, scale, zero_point, 8 // per_byte, group, False)
     if symmetric:
-        return q, scale, call.xp.zeros_like(scale, dtype=call.own_dtypes[INT32])
+        return q, scale, call.zeros(scale.shape, INT32)
     return q, scale, call.cast(zero_point, INT32)
 
 
@@ -57,6 +59,7 @@ def _zero_points(call: Call, zero_point: Array, top: int) -> Array:
     return call.dense(call.cast(zero_point, UINT8)) if top != 0 else None
 
 
+@in_ieee_mode
 def dequantize(
     q: Array,
     scale: Array,

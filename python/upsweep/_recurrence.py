@@ -5,8 +5,10 @@ from functools import reduce
 import numpy as np
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._fold import number_bytes, reduced_shape
 from ._libraries import Call, begin
+from ._libraries.rounding import as_accumulator
 from ._segments import segment_offsets
 from ._types import COMPLEX64, Array, DType, Number, Shape
 
@@ -27,7 +29,7 @@ def _result_dtype(call: Call, operands: list[Array]) -> DType:
 
 def _operand(call: Call, name: str, value: Array, dtype: DType, shape: Shape) -> Array:
     if _is_number(value):
-        value = call.constant(np.array(value, dtype.accumulator.name))
+        value = call.constant(as_accumulator(value, dtype))
     elif call.dtype(value).kind in "biu" or call.is_weak(value):
         value = call.cast(value, dtype.accumulator)
     extents = zip(value.shape[::-1], shape[::-1], strict=False)
@@ -36,6 +38,7 @@ def _operand(call: Call, name: str, value: Array, dtype: DType, shape: Shape) ->
     return call.xp.broadcast_to(value, shape)
 
 
+@in_ieee_mode
 def linear_recurrence(
     a: Array,
     b: Array,
@@ -49,7 +52,8 @@ def linear_recurrence(
 
     `initial` is the state before the first step: a number, or an array with one for each line, whose shape lacks the
     axis. With none, `h[0] = b[0]`. `offsets` cut the axis into sequences that each start from `initial`.
-    Coefficients are multiplied together, which can overflow where a plain loop would not.
+    Coefficients are multiplied together, which can overflow where a plain loop would not, and those near 1 drift
+    over a long line. float64 avoids both.
 
     >>> linear_recurrence([2, 3, 1, 0], [1, 0, 5, 7])
     array([1., 3., 8., 7.])

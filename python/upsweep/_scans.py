@@ -1,11 +1,13 @@
 """Scans and reductions along an axis."""
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._fold import plan, reduced_shape, with_extent, write
 from ._libraries import CALLS_BY_TYPE, Call, begin
 from ._types import Array, DTypeLike, Number, Operator
 
 
+@in_ieee_mode
 def scan_lines(
     call: Call,
     x: Array,
@@ -56,7 +58,8 @@ def scan(
     """The running total of `x` under `op`, along `axis` or else over the flattened array.
 
     An `exclusive` scan leaves each item out of its own total, and a `reverse` one starts at the far end. Every line
-    starts from `initial`, which an exclusive "min" or "max" needs. `out` may be `x`.
+    starts from `initial`, which an exclusive "min" or "max" needs. `out` may be `x`. A "prod" can overflow and drift
+    as `cumprod` does.
 
     >>> scan([4, 7, 2], exclusive=True, initial=10)
     array([10, 14, 21])
@@ -70,6 +73,7 @@ def scan(
     return scan_lines(begin("scan", x), x, op, axis, dtype, out, form=form, reverse=bool(reverse), initial=initial)
 
 
+@in_ieee_mode
 def reduce(
     x: Array,
     op: Operator = "sum",
@@ -81,7 +85,7 @@ def reduce(
 ) -> Array:
     """The total of `x` under `op`, along `axis` or else of all items. It has the bits of the scan's last value.
 
-    A "min" or a "max" of no items needs `initial`.
+    A "min" or a "max" of no items needs `initial`. A "prod" can overflow and drift as `cumprod` does.
 
     >>> reduce([[1, 2], [3, 4]], axis=0)
     array([4, 6])
@@ -109,12 +113,16 @@ def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arra
 def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
     """The running product, with the arguments of `numpy.cumprod`.
 
+    Later items are multiplied together first. That can overflow where a loop would not, and factors near 1 drift over
+    a long line. A `dtype` of float64 avoids both.
+
     >>> cumprod([1, 2, 3, 4])
     array([ 1,  2,  6, 24])
     """
     return _plain_scan("cumprod", a, "prod", axis, dtype, out)
 
 
+@in_ieee_mode
 def _cumulative(
     call: Call, x: Array, op: Operator, axis: int | None, dtype: DTypeLike, out: Array, include_initial: bool
 ) -> Array:
@@ -141,6 +149,8 @@ def cumulative_prod(
     x: Array, /, *, axis: int | None = None, dtype: DTypeLike = None, out: Array = None, include_initial: bool = False
 ) -> Array:
     """The running product, with the arguments of the Array API and of `numpy.cumulative_prod`.
+
+    It can overflow and drift as `cumprod` does.
 
     >>> cumulative_prod([2, 3], include_initial=True)
     array([1, 2, 6])

@@ -1,6 +1,7 @@
 """Scans and reductions of the segments of a vector."""
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._fold import plan
 from ._libraries import Call, begin
 from ._selection import count_nonzero, count_runs
@@ -28,6 +29,7 @@ def _marks(call: Call, size: int, **ways: Array) -> tuple[str, Array]:
     return way, marks
 
 
+@in_ieee_mode
 def segmented_scan(
     x: Array,
     op: Operator = "sum",
@@ -56,6 +58,7 @@ def segmented_scan(
     return out
 
 
+@in_ieee_mode
 def segmented_reduce(
     x: Array,
     op: Operator = "sum",

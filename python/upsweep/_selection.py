@@ -3,6 +3,7 @@
 import math
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._sorting import sort_rows
 from ._types import BOOL, INT64, Array
@@ -16,20 +17,29 @@ def count_runs(call: Call, vector: Array) -> int:
     return call.run(_native.select, "runs", vector, vector, None, None)
 
 
+def _indices(call: Call, flags: Array) -> Array:
+    out = call.empty((count_nonzero(call, flags),), INT64)
+    call.run(_native.select, "indices", flags, flags, out, None)
+    return out
+
+
 def _select(call: Call, what: str, x: Array, mask: Array) -> tuple[Array, int]:
     """The result, and the number of flags that are set."""
     x, mask = call.array("x", x), call.cast(call.array("mask", mask, "biuf"), BOOL)
     if mask.shape != x.shape[: mask.ndim]:
         raise ValueError(call.says(f"mask has the shape {tuple(mask.shape)}, but x has {tuple(x.shape)}"))
     rest, flags = tuple(x.shape[mask.ndim :]), call.dense(call.flat(mask))
+    if math.prod(rest) != 1:
+        indices = _indices(call, flags)
+        order = indices if what == "kept" else call.join([indices, _indices(call, ~flags)])
+        return call.take_rows(x.reshape(len(flags), *rest), order), len(indices)
     count = count_nonzero(call, flags)
     out = call.empty((count if what == "kept" else len(flags), *rest), call.dtype(x))
-    if rest:
-        flags = call.dense(call.flat(call.xp.broadcast_to(flags[:, None], (len(flags), math.prod(rest)))))
     call.run(_native.select, what, call.dense(call.flat(x)), flags, out, None)
     return out, count
 
 
+@in_ieee_mode
 def compact(x: Array, mask: Array) -> Array:
     """`x[mask]`: the items whose flag is not zero, in order. The mask has the shape of `x`, or of its first axes.
 
@@ -39,6 +49,7 @@ def compact(x: Array, mask: Array) -> Array:
     return _select(begin("compact", x, mask), "kept", x, mask)[0]
 
 
+@in_ieee_mode
 def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
     """`x[mask]` followed by `x[~mask]`, and the length of the first.
 
@@ -48,6 +59,7 @@ def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
     return _select(begin("stable_partition", x, mask), "partition", x, mask)
 
 
+@in_ieee_mode
 def flatnonzero(mask: Array) -> Array:
     """The indices of the flattened array's items that are not zero.
 
@@ -55,10 +67,7 @@ def flatnonzero(mask: Array) -> Array:
     array([1, 3])
     """
     call = begin("flatnonzero", mask)
-    mask = call.dense(call.flat(call.array("mask", mask, "biuf")))
-    out = call.empty((count_nonzero(call, mask),), INT64)
-    call.run(_native.select, "indices", mask, mask, out, None)
-    return call.result(out)
+    return call.result(_indices(call, call.dense(call.flat(call.array("mask", mask, "biuf")))))
 
 
 def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
@@ -68,6 +77,7 @@ def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
     return values, call.result(counts) if return_counts else None
 
 
+@in_ieee_mode
 def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     """The first item of each run of equal ones in the flattened array, and with `return_counts` the runs' lengths.
 
@@ -81,6 +91,7 @@ def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     return (values, counts) if return_counts else values
 
 
+@in_ieee_mode
 def unique(x: Array, *, return_counts: bool = False) -> Array:
     """The distinct items in ascending order, and with `return_counts` how often each occurs. All NaNs count as one.
 

@@ -1,11 +1,13 @@
 """Softmax and its kin."""
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._fold import reduced_shape
 from ._libraries import begin
 from ._types import Array
 
 
+@in_ieee_mode
 def _exponentials(form: str, x: Array, axis: int | None, *, keepdims: bool = False) -> Array:
     call = begin(form, x)
     x = call.dense(call.floats("x", x))
@@ -18,6 +20,8 @@ def _exponentials(form: str, x: Array, axis: int | None, *, keepdims: bool = Fal
 def softmax(x: Array, axis: int | None = -1) -> Array:
     """`exp(x)` over its sum along `axis`, or with None over the sum of all. An item of -inf gives 0, in any line.
 
+    The default is the last axis, where SciPy's is None.
+
     >>> softmax([-np.inf, 1000.0, 1000.0])
     array([0. , 0.5, 0.5])
     """
@@ -25,7 +29,7 @@ def softmax(x: Array, axis: int | None = -1) -> Array:
 
 
 def log_softmax(x: Array, axis: int | None = -1) -> Array:
-    """The logarithm of `softmax`, without underflow.
+    """The logarithm of `softmax`, without underflow. The default is the last axis, where SciPy's is None.
 
     >>> log_softmax([0.0, -1000.0])
     array([    0., -1000.])

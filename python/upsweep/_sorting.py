@@ -1,6 +1,7 @@
 """Stable radix sorts."""
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._types import INT64, Array
 
@@ -28,6 +29,7 @@ def sort_rows(
     return swapped(sorted_keys), swapped(sorted_values)
 
 
+@in_ieee_mode
 def sort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     """A stable sort in NumPy's order: the two zeros are equal, and NaNs are above infinity.
 
@@ -38,6 +40,7 @@ def sort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending)[0]
 
 
+@in_ieee_mode
 def argsort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     """The indices that `sort` takes the items from. Equal items keep their order, when `descending` too.
 
@@ -48,6 +51,7 @@ def argsort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Arr
     return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending, by_index=True)[1]
 
 
+@in_ieee_mode
 def sort_pairs(keys: Array, values: Array, axis: int | None = -1, *, descending: bool = False) -> tuple[Array, Array]:
     """The sorted keys, and the values in the same order. Both have one shape.
 

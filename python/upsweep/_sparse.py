@@ -1,6 +1,7 @@
 """Offsets, and the packed and sparse arrays that they index."""
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._types import INT64, Array, DType, DTypeLike
 
@@ -11,6 +12,7 @@ def _offsets(call: Call, sizes: Array, dtype: DType) -> Array:
     return out
 
 
+@in_ieee_mode
 def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
     """The n + 1 offsets of n sizes, by default in int64. A negative size is refused, and so is a sum that overflows.
 
@@ -24,6 +26,7 @@ def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
     return _offsets(call, call.vector("sizes", sizes, "biu"), result)
 
 
+@in_ieee_mode
 def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The pieces `x[starts[i]:starts[i] + sizes[i]]` of a vector end to end, and their offsets.
 
@@ -40,6 +43,7 @@ def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
     return out, places
 
 
+@in_ieee_mode
 def coo_to_csr(rows: Array, cols: Array, values: Array, n_rows: int) -> tuple[Array, Array, Array]:
     """The `indptr`, `indices` and `data` of a sparse matrix. A row's entries keep their order, and duplicates stay.
 

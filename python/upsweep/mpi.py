@@ -11,6 +11,7 @@ import numpy as np
 from mpi4py import MPI
 
 from . import _native
+from ._float_mode import in_ieee_mode
 from ._fold import plan, write
 from ._libraries import begin
 from ._types import Array, DTypeLike, Number, Operator
@@ -53,6 +54,7 @@ class _Ranks:
             whole.Free()
 
 
+@in_ieee_mode
 def _across(
     function: str, comm: MPI.Intracomm, x: Array, op: Operator, form: str, initial: Number, dtype: DTypeLike, out: Array
 ) -> Array:

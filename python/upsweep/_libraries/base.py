@@ -4,6 +4,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,10 +12,12 @@ from numpy.exceptions import AxisError
 
 from .. import _native
 from .._types import INT64, UINT64, Array, DType, DTypeLike, Shape
+from .missing import columns_with_nulls, is_masked, nested_arrays, unwrapped
 
 _Result = TypeVar("_Result")
 Shortcut = tuple[Array, "_native.Gpu", object, object]  # the result, where to run, and the two arrays exported
 _KIND_NAMES = {"biuf": "real numbers", "biu": "integers", "iu": "integers"}
+_TRUTH_VALUES = ("mask", "flags")  # the arguments in which a null that became NaN would count as true
 
 
 class Call(ABC):
@@ -106,6 +109,27 @@ class Call(ABC):
         """For a kernel that takes any strides."""
         return self.empty(shape, dtype)
 
+    def zeros(self, shape: Shape, dtype: DType) -> Array:
+        array = self.empty(shape, dtype)
+        array[...] = 0
+        return array
+
+    def take_rows(self, array: Array, indices: Array) -> Array:
+        """`array[indices]` in C order, for valid indices."""
+        return self.dense(array[indices])
+
+    def placement(self) -> dict[str, str]:
+        """The options that make `xp.empty` put an array where the library would unpickle one of this call's."""
+        return {}
+
+    def event(self) -> object:
+        """Marks the work that is queued so far, for an array that we keep from one call to the next."""
+        return None
+
+    def reading(self, array: Array, written: Any) -> AbstractContextManager[None]:
+        """Work in this block follows the event `written`, and ends before the array's memory is used again."""
+        return nullcontext()
+
     def writes_directly(self, out: Array, source: Array) -> bool:
         return True
 
@@ -148,9 +172,31 @@ class Call(ABC):
         return self.from_host(other.to_host(other.array(name, value)))
 
     def _on_host(self, name: str, value: object) -> Array:
-        host = self._call_for(array := np.asanyarray(value))
+        array = self._whole(name, value)
+        host = self._call_for(array)
         assert host is not None
         return host(self.function, array, self._call_for).array(name, array)
+
+    def _whole(self, name: str, value: Any) -> Array:
+        """`numpy.asanyarray`, unless that would drop a mask, a null or a tracer."""
+        value = unwrapped(value)
+        self.refuse_masked(name, value)
+        for dtype, is_float in columns_with_nulls(value):
+            if not is_float or name in _TRUTH_VALUES:
+                raise ValueError(self.says(f"{name} has nulls among its {dtype} items; fill or drop them"))
+        if isinstance(value, Sequence):
+            for part in nested_arrays(value):
+                if type(part) is not np.ndarray:
+                    self._whole(name, part)
+        elif owner := self._call_for(value):
+            owner(self.function, value, self._call_for)  # which refuses to begin under a tracer
+        array = np.asanyarray(value)
+        self.refuse_masked(name, array)
+        return array
+
+    def refuse_masked(self, name: str, value: object) -> None:
+        if is_masked(value):
+            raise TypeError(self.says(f"{name} is a masked array, which is not supported; use its filled() method"))
 
     def unsupported(self, what: str) -> TypeError:
         return TypeError(
@@ -176,6 +222,8 @@ class Call(ABC):
     def integer(self, name: str, value: Any, least: float = -math.inf, below: float = math.inf) -> int:
         if isinstance(value, bool) or not hasattr(value, "__index__"):
             raise TypeError(self.says(f"{name} is {value!r}, but must be an integer"))
+        if type(value) is not int:
+            self.refuse_masked(name, value)
         number = operator.index(value)
         if not least <= number < below:
             bound = f"at least {least}" if number < least else f"below {below}"

@@ -1,6 +1,9 @@
 """CuPy: calls go on its current stream, and take memory from its pool."""
 
-from typing import ClassVar
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
 
 import cupy
 
@@ -21,6 +24,12 @@ def _export(array: Array) -> object:
 
 def _gpu() -> "_native.Gpu":
     return cupy.cuda.get_current_stream().ptr, lambda n: _export(cupy.empty(n, cupy.uint8)), False
+
+
+def _stream_identity() -> tuple[int, int]:
+    """One handle stands for the default stream of each thread."""
+    handle = cupy.cuda.get_current_stream().ptr
+    return handle, threading.get_ident() if handle == cupy.cuda.Stream.ptds.ptr else 0
 
 
 class CuPyCall(NumPyLikeCall):
@@ -61,6 +70,22 @@ class CuPyCall(NumPyLikeCall):
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
         return cupy.empty(shape, self.own_dtypes[dtype])
+
+    def event(self) -> object:
+        event = cupy.cuda.Event(disable_timing=True)
+        event.record(cupy.cuda.get_current_stream())
+        return event, _stream_identity()
+
+    @contextmanager
+    def reading(self, array: Array, written: Any) -> Iterator[None]:
+        stream = cupy.cuda.get_current_stream()
+        # While a graph is recording, the kernel refuses the call.
+        crosses = written is not None and written[1] != _stream_identity() and not stream.is_capturing()
+        if crosses:
+            stream.wait_event(written[0])
+        yield
+        if crosses:
+            stream.synchronize()  # the pool gives a freed block back to its own stream, and knows of no other
 
     def check_output(self, out: Array) -> None:
         if not isinstance(out, cupy.ndarray):

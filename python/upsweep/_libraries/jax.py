@@ -11,9 +11,11 @@ import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
+from .. import _native
 from .._types import ALL, BFLOAT16, BOOL, FLOAT64, INT64, UINT8, Array, DType, DTypeLike, Shape
 from .base import Call
 from .numpy import true_is_one
+from .rounding import ready_for
 
 # JAX 0.8 moved it, and Python 3.10 has only earlier releases.
 _enable_x64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]
@@ -68,15 +70,26 @@ class JaxCall(Call):
         return array.block_until_ready().__dlpack__()
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
-        with _enable_x64(True), jax.ensure_compile_time_eval():
-            return jnp.empty(shape, self.own_dtypes[dtype], device=self.device)
+        return self.zeros(shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: DType) -> Array:
+        # With `device` alone, JAX would fill the array on its default device and then copy it.
+        with _enable_x64(True), jax.ensure_compile_time_eval(), jax.default_device(self.device):
+            return jnp.zeros(shape, self.own_dtypes[dtype], device=self.device)
 
     def cast(self, array: Array, dtype: DType) -> Array:
         with _enable_x64(True):
-            return array.astype(self.own_dtypes[dtype])
+            return ready_for(self, array, dtype).astype(self.own_dtypes[dtype])
 
     def dense(self, array: Array) -> Array:
-        return array
+        if array.ndim < 2 or _native.is_in_c_order(self.export(array)):
+            return array
+        with _enable_x64(True):
+            return jnp.copy(array)
+
+    def take_rows(self, array: Array, indices: Array) -> Array:
+        with _enable_x64(True), jax.default_device(self.device):
+            return array[indices]
 
     def join(self, arrays: Sequence[Array]) -> Array:
         return jnp.concatenate([self.result(array) for array in arrays])

@@ -1,9 +1,9 @@
 """NumPy, and what CuPy has in common with it."""
 
-import sys
 from typing import ClassVar
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
 from .base import Call, Shortcut
@@ -12,6 +12,16 @@ from .base import Call, Shortcut
 def true_is_one(array: Array) -> Array:
     """Kernels take a bool's byte for 0 or 1, but Pillow's True is 255."""
     return array.view(np.uint8) != 0
+
+
+def _greatest_byte(bools: Array) -> int:
+    """Or a bound of it. Broadcast and overlapping items can far outnumber the bytes, and then each is read once."""
+    items = bools.view(np.uint8)
+    if not items.flags.forc:
+        items = items[tuple(slice(None, None if stride else 1, -1 if stride < 0 else 1) for stride in items.strides)]
+        span = 1 + sum((extent - 1) * stride for extent, stride in zip(items.shape, items.strides, strict=True))
+        items = as_strided(items, (span,), (1,)) if span < items.size else items
+    return int(items.max(initial=0))
 
 
 def _is_exportable(array: Array) -> bool:
@@ -60,17 +70,13 @@ class NumPyCall(NumPyLikeCall):
             return None
         return out, (), x, out
 
-    def _refuse_masks(self, name: str, array: Array) -> None:
-        if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
-            raise TypeError(self.says(f"{name} is a masked array, which is not supported; use its filled() method"))
-
     def _accept(self, name: str, array: Array) -> Array:
         if type(array) is not np.ndarray:
-            self._refuse_masks(name, array)
+            self.refuse_masked(name, array)
             array = np.asarray(array)
         if array.dtype in self.dtypes and not _is_exportable(array):
             return array.astype(array.dtype.newbyteorder("="), order="C")
-        if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+        if array.dtype.kind == "b" and _greatest_byte(array) > 1:
             return np.asarray(true_is_one(array))
         return array
 
@@ -89,10 +95,14 @@ class NumPyCall(NumPyLikeCall):
     def empty_like(self, array: Array, shape: Shape, dtype: DType) -> Array:
         return np.empty(shape, self.own_dtypes[dtype], "F" if array.flags.fnc else "C")
 
+    def take_rows(self, array: Array, indices: Array) -> Array:
+        # `take` is the faster, but copies all of an array that is not contiguous.
+        return array.take(indices, 0) if array.flags.c_contiguous else super().take_rows(array, indices)
+
     def check_output(self, out: Array) -> None:
         if not isinstance(out, np.ndarray):
             raise TypeError(self.says(f"out is a {type(out).__name__}, but must be a NumPy array"))
-        self._refuse_masks("out", out)
+        self.refuse_masked("out", out)
         if not out.flags.writeable:
             raise ValueError(self.says("out is read-only"))
 

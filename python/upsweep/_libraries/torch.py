@@ -1,20 +1,36 @@
 """PyTorch: calls go on its current stream, and take memory from its allocator."""
 
-from typing import ClassVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from .. import _native
-from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape
+from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape, named
 from .base import Call, Shortcut
+from .rounding import ready_for
 
 _SUM_DTYPES = {
     getattr(torch, dtype.name): getattr(torch, dtype.name) if dtype.kind == "f" else torch.int64
     for dtype in ALL
     if dtype.kind not in "bc"  # which `_accept` may have to mend
 }
+
+
+def _is_traced() -> bool:
+    """A tracer would record a result's allocation, but not the kernel. None is active inside a custom operator."""
+    if torch._C._is_tracing():
+        return True
+    if not (torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()):
+        return False
+    modes = torch._C._TorchDispatchModeKey
+    return torch._C._dispatch_tls_is_dispatch_key_included(torch._C.DispatchKey.PreDispatch) or any(
+        torch._C._get_dispatch_mode(key) is not None for key in (modes.PROXY, modes.FAKE, modes.FUNCTIONAL)
+    )
 
 
 def _gpu_of(tensor: Array) -> "_native.Gpu":
@@ -37,6 +53,8 @@ class TorchCall(Call):
     dtypes: ClassVar = {own: dtype for dtype, own in own_dtypes.items()}
 
     def _locate(self, like: Array) -> None:
+        if _is_traced():
+            raise TypeError(self.says("a tensor is being traced or faked; use the operators of upsweep.torch"))
         self.device, self.gpu = like.device, _gpu_of(like)
         if not self.gpu and not like.is_cpu:
             raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
@@ -46,7 +64,7 @@ class TorchCall(Call):
         dtype = _SUM_DTYPES.get(x.dtype)
         if out is not None or dtype is None or x.requires_grad or x.is_neg() or not x.is_contiguous():
             return None
-        if forward_ad.unpack_dual(x).tangent is not None:
+        if _is_traced() or forward_ad.unpack_dual(x).tangent is not None:
             return None
         y = torch.empty_like(x, dtype=dtype)
         return y, _gpu_of(x), to_dlpack(x), to_dlpack(y)
@@ -92,7 +110,36 @@ class TorchCall(Call):
         return torch.empty(shape, dtype=self.own_dtypes[dtype], device=self.device)
 
     def cast(self, array: Array, dtype: DType) -> Array:
+        given = self.dtype(array)
+        array = ready_for(self, array, dtype)
+        is_exact = (
+            given is dtype or dtype.kind in "iu" or (given.kind in "biu" and (dtype.kind == "b" or given.size < 4))
+        )
+        if not (self.gpu or is_exact):
+            # NumPy converts on this thread. PyTorch's own threads keep the float mode in which they were started.
+            with np.errstate(all="ignore"):
+                array = torch.from_numpy(self.to_host(array).astype(dtype.accumulator.name))
         return array.to(self.own_dtypes[dtype])
+
+    def take_rows(self, array: Array, indices: Array) -> Array:
+        dtype = self.dtype(array)  # not every device indexes the wider unsigned integers
+        signed = array.view(self.own_dtypes[named(dtype.name[1:])]) if dtype.kind == "u" else array
+        return super().take_rows(signed, indices).view(array.dtype)
+
+    def placement(self) -> dict[str, str]:
+        return {"device": str(self.device)}
+
+    def event(self) -> object:
+        return torch.cuda.current_stream(self.device).record_event() if self.gpu else None
+
+    @contextmanager
+    def reading(self, array: Array, written: Any) -> Iterator[None]:
+        # While a graph is recording, the kernel refuses the call.
+        if written is not None and not torch.cuda.is_current_stream_capturing():
+            stream = torch.cuda.current_stream(self.device)
+            stream.wait_event(written)
+            array.record_stream(stream)
+        yield
 
     def dense(self, array: Array) -> Array:
         return array.contiguous()
