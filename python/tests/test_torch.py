@@ -149,3 +149,19 @@ def test_bad_arguments():
         ops.segmented_sum(torch.ones(2), torch.tensor([0, 3]))
     with pytest.raises(NotImplementedError, match="forward mode"):
         torch.func.jvp(ops.cumsum, (torch.ones(2),), (torch.ones(2),))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("level", [-1e9, 1e6, -1e30])
+def test_the_shares_of_large_items_add_up_to_one(device, dtype, level):
+    x = torch.tensor([-torch.inf, *[level] * 4], dtype=dtype, device=device, requires_grad=True)
+    ops.logcumsumexp(x)[-1].backward()
+    assert x.grad.tolist() == pytest.approx([0, 0.25, 0.25, 0.25, 0.25], rel=1e-6)
+
+
+def test_the_gradients_of_large_items_are_those_of_small_ones(device):
+    small = torch.from_numpy(noise(300) * 16).round().div(16).double().to(device).requires_grad_()
+    x = (small.detach() + 2**19).float().requires_grad_()
+    (small.logcumsumexp(0).sum() + ops.logcumsumexp(x).sum()).backward()
+    torch.testing.assert_close(x.grad, small.grad.float(), rtol=1e-5, atol=1e-6)
+    assert torch.autograd.gradgradcheck(ops.logcumsumexp, (small[:7].detach() + 255).requires_grad_(), nondet_tol=1e-12)

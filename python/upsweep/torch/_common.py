@@ -1,12 +1,29 @@
 """What the operators share: checks, dtypes, and the gradient of a broadcast."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from .._float_mode import in_ieee_mode
 from .._scans import reduce
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def eagerly_in_ieee_mode(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """As `in_ieee_mode`, which a compiled graph has no way to record."""
+    guarded = in_ieee_mode(function)
+
+    @wraps(function)
+    def either(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        return (function if torch.compiler.is_compiling() else guarded)(*arguments, **options)
+
+    return either
 
 
 def check_tensors(function: str, **arguments: object) -> None:

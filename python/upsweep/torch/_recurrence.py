@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import _recurrence as forward_only
-from ._common import accumulator, check_tensors, dimension, is_inexact, unbroadcast
+from ._common import accumulator, check_tensors, dimension, eagerly_in_ieee_mode, is_inexact, unbroadcast
 
 
 def _result_dtype(*operands: Tensor | complex | None) -> torch.dtype:
@@ -50,6 +50,7 @@ def _first_steps(h: Tensor, offsets: Tensor | None, dim: int, reverse: bool) -> 
     return (borders[1:] if reverse else borders[:-1]).reshape([n if i == dim else 1 for i in range(h.ndim)])
 
 
+@eagerly_in_ieee_mode
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     (a, initial, offsets, h), dim, reverse = ctx.saved_tensors, ctx.dim, ctx.reverse
     needs_a, needs_b, needs_initial = ctx.needs_input_grad[:3]
@@ -69,6 +70,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 _recurrence.register_autograd(_backward, setup_context=_save)
 
 
+@eagerly_in_ieee_mode
 def linear_recurrence(
     a: Tensor | complex,
     b: Tensor,

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from .._scans import scan
-from ._common import accumulator, check_tensors, dimension, is_inexact, sum_dtype
+from ._common import accumulator, check_tensors, dimension, eagerly_in_ieee_mode, is_inexact, sum_dtype
 from ._recurrence import linear_recurrence
+
+_COARSE = 256  # from here up, the rounding of a logarithm costs its exponential 8 bits or more
 
 
 @torch.library.custom_op("upsweep::cumsum", mutates_args=())
@@ -67,16 +69,23 @@ def _share(part: Tensor, whole: Tensor) -> Tensor:
     return torch.where(part == -torch.inf, -torch.inf, part - whole).exp()
 
 
+@eagerly_in_ieee_mode
 def _logcumsumexp_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-    """The sum over j >= i of grad[j] exp(x[i] - y[j]), as a recurrence whose coefficients are at most 1."""
+    """The sum over j >= i of grad[j] exp(x[i] - y[j]), as a recurrence whose coefficients are at most 1.
+
+    The shares exp(x[i] - y[j]) should add up to 1 over i, but rounding spoils that at a large y[j]: four items of -1e9
+    have y = -1e9 in float32, and a share of 1 each. There the shares are divided by their sum.
+    """
     (x, y), dim = ctx.saved_tensors, ctx.dim
     if (n := x.shape[dim]) == 0:
         return grad, None
     if x.dtype != accumulator(x.dtype):  # a half's rounding would be magnified
         y = _logcumsumexp(x.float(), dim)
     following = torch.cat([y.narrow(dim, 1, n - 1), y.narrow(dim, n - 1, 1)], dim)
-    sums = linear_recurrence(_share(y, following), grad, dim=dim, reverse=True)
-    return (_share(x, y) * sums).to(x.dtype), None
+    own, kept = _share(x, y), _share(y, following)
+    shares = linear_recurrence(kept.roll(1, dim), own, dim=dim)  # the first coefficient is not used
+    grad = grad / torch.where(y.isfinite() & (y.abs() >= _COARSE), shares, 1)
+    return (own * linear_recurrence(kept, grad, dim=dim, reverse=True)).to(x.dtype), None
 
 
 _logcumsumexp.register_autograd(_logcumsumexp_backward, setup_context=_logcumsumexp_save)
