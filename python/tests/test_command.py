@@ -101,6 +101,10 @@ def saved(x, save=np.save):
     return file.getvalue()
 
 
+def with_header(text):
+    return b"\x93NUMPY\x01\x00" + len(text).to_bytes(2, "little") + text
+
+
 GOOD = saved(np.ones(100))
 
 
@@ -116,6 +120,10 @@ GOOD = saved(np.ones(100))
         (saved(np.array([{}])), [], "pickled"),
         (saved(np.ones(2), np.savez), [], ".npz"),
         (saved(np.array(["a"])), [], "<U1"),
+        (with_header(b"-" * 9000 + b"1"), [], "header is damaged (it cannot be parsed)"),
+        (saved(np.int64([1])), ["--initial", "9007199254740993.5"], "holds integers"),
+        (saved(np.int64([1])), ["--initial", "1e-400"], "holds integers"),
+        (GOOD, ["--initial", "1e400"], "too large"),
         (GOOD, ["--axis", "1"], "axis 1 is out of bounds"),
         (GOOD, ["--op", "xor"], "not defined for float64"),
         (GOOD, ["--op", "min", "--exclusive"], "initial"),
@@ -175,3 +183,28 @@ def test_a_terminal_gets_a_progress_bar():
 def test_info():
     lines = subprocess.check_output([*COMMAND, "info"], text=True).splitlines()
     assert [line.split()[0] for line in lines] == ["upsweep", "CPU:", "GPU:", "Packages:"]
+
+
+@pytest.mark.parametrize("text", ["9007199254740993.0", "9.007199254740993e15", "9_007_199_254_740_993"])
+def test_initial_keeps_every_digit_of_an_integer(text):
+    assert computed(np.int64([0]), "reduce", "--initial", text) == 2**53 + 1
+
+
+def test_initial_keeps_the_sign_of_a_zero_and_may_be_infinite():
+    assert_same(computed(np.float64([-0.0]), "scan", "--initial=-0.0"), [-0.0])
+    assert_same(computed(np.float64([1]), "scan", "--op=max", "--exclusive", "--initial=-inf"), [-np.inf])
+
+
+def test_another_format_s_suffix_draws_a_warning(capsys):
+    np.save("in.npy", [1, 2])
+    assert main(["scan", "in.npy", "-o", "out.csv"]) == 0
+    assert "warning: out.csv is in NumPy's .npy format" in capsys.readouterr().err
+    assert np.load("out.csv").tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("source", ["-", "/dev/stdin"])
+def test_pipes_in_and_out(tmp_path, source):
+    x = noise(100_003)
+    output = subprocess.check_output([*COMMAND, "scan", source, "-o", "-"], input=saved(x))
+    assert_same(np.load(io.BytesIO(output)), up.cumsum(x))
+    assert list(tmp_path.iterdir()) == []

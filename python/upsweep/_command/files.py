@@ -3,10 +3,12 @@
 import mmap
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import BinaryIO
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -14,6 +16,7 @@ from numpy.lib.format import open_memmap
 
 from .._types import Array, DTypeLike, Shape
 
+STANDARD = "-"  # in place of a name, standard input or output
 WINDOW = 2**24  # bytes
 _MARGIN = 2**21  # the kernel maps a page's neighbours with it
 
@@ -26,14 +29,29 @@ _CAUSES = {
 }
 
 
-def read(path: Path) -> Array:
+def _read_stream(stream: BinaryIO) -> Array:
+    """Only a regular file can be mapped. Its mapping outlives its name."""
+    with NamedTemporaryFile(prefix=".upsweep-") as spool:
+        shutil.copyfileobj(stream, spool)
+        spool.flush()
+        return open_memmap(spool.name, "r")
+
+
+def read(name: str) -> Array:
+    path, shown = Path(name), "standard input" if name == STANDARD else name
     try:
+        if name == STANDARD:
+            return _read_stream(sys.stdin.buffer)
+        if path.is_fifo():
+            with path.open("rb") as pipe:
+                return _read_stream(pipe)
         return open_memmap(path, "r")
     except OSError as error:
-        raise OSError(f"cannot read {path}: {error.strerror or error}") from None
+        raise OSError(f"cannot read {shown}: {error.strerror or error}") from None
     except Exception as error:  # NumPy evaluates the header, so a damaged one can raise anything
-        cause = next((cause for words, cause in _CAUSES.items() if words in str(error)), f"it is damaged ({error})")
-        raise ValueError(f"cannot read {path}: {cause}") from None
+        damage = f"its header is damaged ({str(error) or 'it cannot be parsed'})"
+        cause = next((cause for words, cause in _CAUSES.items() if words in str(error)), damage)
+        raise ValueError(f"cannot read {shown}: {cause}") from None
 
 
 def copy(target: Array, source: Array) -> None:
@@ -57,10 +75,10 @@ def copy(target: Array, source: Array) -> None:
 
 
 @contextmanager
-def writing(path: Path | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Array]]:
-    """Yields a function that creates the output. If the block ends well, that is moved to `path`, or else printed."""
+def writing(name: str | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Array]]:
+    """Yields a function that creates the output. If the block ends well, that goes to `name`, or else is printed."""
     try:
-        target = None if path is None else path.resolve()
+        target = None if name is None or name == STANDARD else Path(name).resolve()
         if target is not None and target.exists() and not target.is_file():
             raise OSError("it is not a regular file")
         with TemporaryDirectory(prefix=".upsweep-", dir=None if target is None else target.parent) as folder:
@@ -73,9 +91,14 @@ def writing(path: Path | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Ar
                 return array
 
             yield create
+            if name == STANDARD:
+                with draft.open("rb") as file:
+                    shutil.copyfileobj(file, sys.stdout.buffer)
+                sys.stdout.buffer.flush()
+                return
             if target is None:
                 with np.printoptions(floatmode="unique"):
-                    print(read(draft)[()])
+                    print(read(str(draft))[()])
                 return
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
@@ -83,4 +106,5 @@ def writing(path: Path | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Ar
                 shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
-        raise OSError(f"cannot write {path or 'the result'}: {error.strerror or error}") from None
+        shown = "standard output" if name == STANDARD else name or "the result"
+        raise OSError(f"cannot write {shown}: {error.strerror or error}") from None

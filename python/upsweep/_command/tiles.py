@@ -56,6 +56,8 @@ class Job:
             self.shape = (source.size,) if self._axis is None else source.shape
 
     def run(self, out: Array) -> None:
+        if out.size == 0:  # it may still have any number of lines
+            return
         with progress(self._source.size) as advance:
             for items in self._flat(out) if self._axis is None else self._along(self._axis, out):
                 advance(items)
