@@ -19,6 +19,24 @@ def pytest_runtest_setup(item):
         pytest.skip("there is no GPU")
 
 
+def _with_no_skip(report):
+    """With UPSWEEP_REQUIRE_GPU=1, whatever a test on a GPU lacks is a failure."""
+    if report.skipped and os.environ.get("UPSWEEP_REQUIRE_GPU") == "1":
+        report.outcome, report.longrepr = "failed", f"UPSWEEP_REQUIRE_GPU is 1. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return _with_no_skip(report) if item.get_closest_marker("gpu") else report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _with_no_skip((yield))  # a whole module is skipped without PyTorch
+
+
 def _library(name, device):
     module = pytest.importorskip(name)
     if name == "torch":

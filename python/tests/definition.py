@@ -57,5 +57,7 @@ def assert_same(found, expected):
     """The same shape, dtype and bits, but for those of a NaN."""
     found, expected = np.asarray(found), np.asarray(expected)
     np.testing.assert_array_equal(found, expected, strict=True)
-    if found.dtype.kind == "f":
-        np.testing.assert_array_equal(np.signbit(found) | np.isnan(found), np.signbit(expected) | np.isnan(expected))
+    if found.dtype.kind in "fc":
+        for part in np.real, np.imag:
+            signs = [np.signbit(part(x)) | np.isnan(part(x)) for x in (found, expected)]
+            np.testing.assert_array_equal(*signs)

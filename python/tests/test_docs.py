@@ -48,4 +48,4 @@ def test_the_charts_show_the_present_figures():
 
 @pytest.mark.parametrize("name", upsweep.__all__)
 def test_each_public_name_is_in_the_manual(name):
-    assert f"`{name}" in (ROOT / "docs/python.md").read_text()
+    assert re.search(rf"`{name}[`(]", (ROOT / "docs/python.md").read_text())

@@ -144,3 +144,14 @@ def test_an_axis_is_one_of_at_most_16():
     assert_alike("cumsum", x[0], axis=9)
     with pytest.raises(ValueError, match=r"upsweep\.cumsum: x has 17 dimensions, but the limit is 16"):
         up.cumsum(x, 9)
+
+
+@pytest.mark.parametrize("zero", [-0.0, complex(-0.0, 0.0), complex(0.0, -0.0)])
+def test_the_comparison_of_these_tests_tells_the_zeros_apart(zero):
+    with pytest.raises(AssertionError):
+        assert_same([zero], [type(zero)()])
+
+
+def test_bools_that_share_bytes_may_be_any_byte():
+    windows = np.lib.stride_tricks.sliding_window_view(np.uint8([1, 0, 1, 1, 255]).view(bool), 3)
+    assert up.reduce(windows[::-1, ::-1], axis=1).tolist() == [3, 2, 2]

@@ -1,0 +1,97 @@
+"""What shows only in a process of its own: its end, its devices, and calls that must not spin."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def run(program, *arguments, **environment):
+    """Returns the exit status and what went to standard error."""
+    command = [sys.executable, "-c", f"import numpy as np, upsweep as up\n{program}", *arguments]
+    ended = subprocess.run(command, env=os.environ | environment, stderr=subprocess.PIPE, text=True, timeout=120)
+    return ended.returncode, ended.stderr
+
+
+DAEMON = """
+import os, sys, threading, time
+{setup}
+def work():
+    while True:
+        {call}
+        started.set()
+
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)  # the thread asks for the GIL while the interpreter is ending
+
+started, sys.slow = threading.Event(), Slow()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+
+RANKS = """
+class Ranks:
+    rank, size = 0, 1
+    def all_reduce(self, *_): time.sleep(0.01)
+    exclusive_scan = broadcast = all_reduce
+
+x = np.ones(2**16)
+def body(ranks): up._native.shard("scan", (), ranks, x, x, "max", "inclusive", b"")
+"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "call"),
+    [
+        pytest.param("x = np.ones(2**22)", "up.cumsum(x)", id="cpu"),
+        pytest.param("x = np.ones(2**18)", "up.sort(x)", id="sort"),
+        pytest.param(RANKS, "up._native.on_every_rank('scan', Ranks(), body)", id="collectives"),
+        pytest.param("import cupy; x = cupy.ones(2**24)", "up.unique(x)", id="gpu", marks=pytest.mark.gpu),
+    ],
+)
+def test_a_daemon_thread_inside_a_call_lets_the_interpreter_end(setup, call):
+    assert run(DAEMON.format(setup=setup, call=call)) == (0, "")
+
+
+def test_a_recurrence_of_empty_lines_returns_at_once():
+    assert run("assert up.linear_recurrence(.5, np.empty((10**15, 0), 'f4')).shape == (10**15, 0)") == (0, "")
+
+
+@pytest.mark.parametrize("command", ["scan --axis=1", "scan --axis=0", "scan", "reduce --axis=0"])
+def test_the_command_returns_at_once_from_empty_lines(tmp_path, command):
+    np.save(path := tmp_path / "in.npy", np.empty((10**15, 0), "f4"))
+    program = "import sys, upsweep._command as c; sys.exit(c.main())"
+    assert run(program, *command.split(), path, "-o", path) == (0, "")
+    assert np.load(path).shape == ((10**15, 0) if command.startswith("scan --axis") else (0,))
+
+
+@pytest.mark.parametrize(
+    "bools",
+    ["np.broadcast_to(True, 10**15)", "np.lib.stride_tricks.sliding_window_view(np.ones(2 * 10**7, bool), 10**7)"],
+)
+def test_bools_that_share_bytes_run_out_of_memory_at_once(bools):
+    assert "Unable to allocate" in run(f"up.cumsum({bools}, 0)")[1]
+
+
+def test_jax_results_are_made_on_their_own_device():
+    pytest.importorskip("jax")
+    program = """
+import jax
+second = jax.devices("cpu")[1]
+x, mask = (jax.device_put(array, second) for array in (np.ones((4, 6), "f4"), np.arange(4) > 1))
+with jax.transfer_guard_device_to_device("disallow_explicit"):
+    results = up.cumsum(x), up.sort(x), *up.quantize(x), up.compact(x, mask), *up.histogram(x), up.Scanner().feed(x)
+assert {result.device for result in results} == {second}
+"""
+    assert run(program, JAX_PLATFORMS="cpu", XLA_FLAGS="--xla_force_host_platform_device_count=2") == (0, "")
+
+
+@pytest.mark.parametrize(("required", "status"), [("", 0), ("1", 1)])
+def test_the_switch_makes_a_missing_gpu_a_failure(required, status):
+    test = f"{Path(__file__).parent}/test_libraries.py::test_cupy_s_negative_strides"
+    program = "import sys, pytest; sys.exit(pytest.main())"
+    assert run(program, test, CUDA_VISIBLE_DEVICES="", UPSWEEP_REQUIRE_GPU=required)[0] == status
