@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <string>
 
-#include "arrays/array_checks.hpp"
 #include "report.hpp"
 #include "upsweep/upsweep.hpp"
 

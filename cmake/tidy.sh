@@ -4,23 +4,23 @@
 # are given here, since clang cannot read nvcc's from the build's database.
 set -euo pipefail
 tidy=clang-tidy-$1
-toolkit=$(sed -n 's|^CMAKE_CUDA_COMPILER:.*=\(.*\)/bin/nvcc$|\1|p' "$2/CMakeCache.txt")
+toolkit=$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc | xargs -r realpath | sed 's|/bin/nvcc$||') || true
 source=$3
 
-flags=(-std=c++20 -Iinclude -Isrc -Itests -fopenmp -DHWY_COMPILE_ONLY_STATIC -DRELEASE=toolkit_cub)
+flags=(-std=c++20 -Iinclude -Isrc -Itests -fopenmp -DHWY_COMPILE_ONLY_STATIC -DRELEASE=toolkit_cub -DUPSWEEP_HAS_CUDA=true)
 for other in "${@:4}"; do flags+=(-include "$other"); done
 IFS=';' read -ra mpi_folders < <(sed -n 's|^MPI_CXX_COMPILER_INCLUDE_DIRS:[A-Z]*=||p' "$2/CMakeCache.txt")
 flags+=("${mpi_folders[@]/#/-isystem}" -DOMPI_SKIP_MPICXX)
 if [[ -n $toolkit ]]; then
   flags+=(-isystem "$toolkit/include" -isystem "$toolkit/include/cccl" -DDEMO_HAS_CUDA)
-elif [[ $source == *.cu ]] || grep -q cuda_runtime "$source"; then
+elif [[ $source == *.cu ]] || grep -qE 'cuda_runtime|nvrtc[.]h' "$source"; then
   echo "$source: not linted, as there is no CUDA toolkit"
   exit
 fi
 case $source in
   *.cu) flags+=(-x cuda --cuda-host-only --cuda-path="$toolkit" -Wno-unknown-cuda-version -fno-openmp -DUPSWEEP_TEST_GPU) ;;
   tests/mpi/stream_test.cpp) flags+=(-DUPSWEEP_TEST_GPU) ;;
-  src/cpu/*) flags+=(-march=native) ;;
+  src/*) flags+=(-march=native) ;;
   python/*)
     flags+=(-isystem "$(python -c 'import nanobind; print(nanobind.include_dir())')" '-DUPSWEEP_VERSION=""'
             -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')") ;;

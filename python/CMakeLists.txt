@@ -4,7 +4,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN upsweep
-  src/call.cpp src/fold.cpp src/module.cpp src/scans.cpp src/shards.cpp src/uses.cpp)
+  src/algorithms.cpp src/call.cpp src/module.cpp src/scans.cpp src/shards.cpp)
 upsweep_own_target(_native)
 target_compile_options(_native PRIVATE -O2)
 target_compile_definitions(_native PRIVATE UPSWEEP_VERSION="${PROJECT_VERSION}")

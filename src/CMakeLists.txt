@@ -10,6 +10,7 @@ upsweep_own_target(upsweep)
 target_include_directories(upsweep
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
   PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(upsweep PRIVATE UPSWEEP_HAS_CUDA=$<IF:$<BOOL:${UPSWEEP_HAS_CUDA}>,true,false>)
 target_compile_features(upsweep PUBLIC cxx_std_20)
 # Not cuda_std_20: CMake 3.25.1 does not know it for nvcc, and later ones refuse it in an enclosing
 # project that has not enabled CUDA.

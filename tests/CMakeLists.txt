@@ -63,8 +63,9 @@ endfunction()
 
 compile_as(builtin_suite cpp
   suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/compact_test.cpp suite/digests_test.cpp
-  suite/histogram_test.cpp suite/map_reduce_test.cpp suite/numbers_test.cpp suite/quantize_test.cpp
-  suite/recurrence_test.cpp suite/segmented_test.cpp suite/softmax_test.cpp suite/sort_test.cpp suite/sparse_test.cpp)
+  suite/histogram_test.cpp suite/map_reduce_test.cpp suite/numbers_test.cpp suite/operators_test.cpp
+  suite/quantize_test.cpp suite/recurrence_test.cpp suite/segmented_test.cpp suite/softmax_test.cpp suite/sort_test.cpp
+  suite/sparse_test.cpp)
 set(custom_suite suite/custom_test.cpp suite/custom_compact_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
 
 compile_as(cpu_suite cpp ${custom_suite}
@@ -85,6 +86,9 @@ if(UPSWEEP_HAS_CUDA)
   compile_as(gpu_suite cu ${custom_suite} gpu/collectives_test.cu gpu/stream_test.cu gpu/textbook_test.cu)
   upsweep_test(test_gpu gpu ${builtin_suite} ${gpu_suite})
   upsweep_test(test_gpu_large large suite/large_test.cpp)
+  add_test(NAME test_gpu.CanBeRequired COMMAND test_gpu --gtest_filter=Gpu.LambdasWork)
+  set_tests_properties(test_gpu.CanBeRequired PROPERTIES ENVIRONMENT "UPSWEEP_REQUIRE_GPU=1;CUDA_VISIBLE_DEVICES="
+                       PASS_REGULAR_EXPRESSION "UPSWEEP_REQUIRE_GPU is 1.*1 FAILED TEST")
 else()
   add_test(NAME test_gpu COMMAND "${CMAKE_COMMAND}" -E echo "Skipped: this build has no CUDA back end")
   set_tests_properties(test_gpu PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "Skipped")
@@ -113,46 +117,5 @@ endif()
 
 add_test(NAME layers COMMAND "${CMAKE_COMMAND}" -D "ROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
 
-# What the compiler must say, and must not. As for an installed package, the headers are system ones.
-set(compile "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only -isystem "${PROJECT_SOURCE_DIR}/include")
-function(compile_test name source flag expected)
-  add_test(NAME compile.${name} COMMAND ${compile} ${flag} "${CMAKE_CURRENT_SOURCE_DIR}/compile/${source}")
-  set_tests_properties(compile.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
-endfunction()
-compile_test(ANarrowingInitWarns narrowing.cpp -DNARROW "cpp:14:.*init narrows the input.*cpp:15:.*init narrows the input")
-compile_test(ALambdaOnTheGpuAsksForNvcc needs_nvcc.cpp -DCUSTOM "Compile this file with nvcc")
-if(MPI_CXX_FOUND)
-  list(TRANSFORM MPI_CXX_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_flags)
-  compile_test(ASortIsNotDistributed not_distributed.cpp "-DSORT;${mpi_flags}" "has no distributed form")
-endif()
-if(UPSWEEP_HAS_CUDA)
-  set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 --extended-lambda -arch=sm_75 -c -o host_only.o -isystem "${PROJECT_SOURCE_DIR}/include")
-  compile_test(AHostOnlyOperatorIsAnError host_only.cu -DHOST_OPERATOR "error: calling a constexpr __host__ function")
-  compile_test(ATypePastALimitIsRefused limits.cu -DPAST=1
-               "most 1024 bytes.*most 512 bytes.*aligned to at most 16.*up to 16 bytes.*1 to 1024 threads")
-  compile_test(ADeviceLambdaNeedsAReturnType host_only.cu -DHIDDEN_RETURN_TYPE "Give the transform a trailing")
-  set(compile "${CMAKE_CUDA_COMPILER}" -std=c++20 -c -o wide_init.o -isystem "${PROJECT_SOURCE_DIR}/include")
-  compile_test(ACollectiveRefusesAWiderInit wide_init.cu -DWIDE_INIT "init is wider than the items")
-endif()
-
-# Each host header compiles alone, and so do the files above when they are used rightly.
-file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
-add_library(compiles_cleanly OBJECT compile/narrowing.cpp compile/needs_nvcc.cpp)
-if(MPI_CXX_FOUND)
-  target_sources(compiles_cleanly PRIVATE compile/not_distributed.cpp)
-  target_link_libraries(compiles_cleanly PRIVATE MPI::MPI_CXX)
-else()
-  list(FILTER headers EXCLUDE REGEX "mpi.hpp|transport.hpp")
-endif()
-foreach(header IN LISTS headers)
-  file(CONFIGURE OUTPUT "${header}.cpp" CONTENT "#include \"${header}\"\n")
-  target_sources(compiles_cleanly PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
-endforeach()
-upsweep_own_target(compiles_cleanly)
-# Parsing these for each file would take most of the time.
-target_precompile_headers(compiles_cleanly PRIVATE <algorithm> <complex> <functional> <memory> <ranges>)
-target_compile_options(compiles_cleanly PRIVATE -O0 -Werror=deprecated-declarations)
-target_link_libraries(compiles_cleanly PRIVATE upsweep::upsweep)
-add_dependencies(tests compiles_cleanly)
-
+add_subdirectory(compile)
 add_subdirectory(docs)

@@ -31,7 +31,7 @@ struct adjacent_difference_overloads {
     requires(!iterator<Op>)
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, Op op = {}) {
     using item = std::ranges::range_value_t<In>;
-    return write<range_accumulator_t<item, item, std::ranges::range_value_t<Out>>>(
+    return write<range_accumulator_t<item, item, std::ranges::range_value_t<Out>, Op>>(
         backend, range_source(name, in), begin_of_partner(name, "the output", in, out), std::move(op));
   }
 };

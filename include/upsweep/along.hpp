@@ -11,59 +11,55 @@
 #include <type_traits>
 #include <utility>
 
-#include "upsweep/detail/abi/scan_job.hpp"
-#include "upsweep/detail/front/accumulator.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
+#include "upsweep/detail/front/run_lines.hpp"
 #include "upsweep/view.hpp"
 
 namespace upsweep {
 namespace detail {
 
 template <class In, class Out, class Op, class Init>
-void run_along(const auto& backend, const axis_call& call, const view<In>& in, const view<Out>& out, Op op,
-               Init init) {
-  using how = computing<range_accumulator_t<std::remove_cv_t<In>, Init, Out>, Op>;
-  using T = typename how::type;
-  const line_job job = plan_along(call, {"the input", in}, {"the output", out});
-  const std::optional<T> start =
-      how::from(detail::holding<range_accumulator_t<std::remove_cv_t<In>, Init, Out>>(std::move(init)));
-  const std::optional<T> of_empty = start ? start : total_of_nothing<T, decltype(how::with(op))>();
-  if (call.what == emit::total && in.size() == 0 && out.size() != 0 && !of_empty)
-    fail(call.function, "axis %d has no items, and this operator has no value for that; give an init",
-         call.along.index());
-  backend.template scan_lines<T>(job, static_cast<const In*>(in.data()), out.data(), how::with(std::move(op)),
-                                 {address_of(start), address_of(of_empty)});
+void run_along(const auto& backend, emit what, In& in, Out& out, axis along, Op op, Init init,
+               bool leads_with_init = false) {
+  run_request(backend,
+              {as_argument("the input", in), as_output("the output", out), what, along, leads_with_init},
+              static_cast<const element_t<In>*>(as_view(in).data()), as_view(out).data(), std::move(op),
+              std::move(init));
 }
 
-struct inclusive_scan_along_overloads {
+struct inclusive_scan_along_overloads : folding {
   static constexpr const char* name = "inclusive_scan_along";
 
   template <array In, array Out, class Op = std::plus<>, class Init = no_init_t>
   static void call(const auto& backend, In&& in, Out&& out, axis along, Op op = {}, Init init = {}) {
-    run_along(backend, {name, along, emit::inclusive}, as_view(in), as_view(out), std::move(op),
-              std::move(init));
+    run_along(backend, emit::inclusive, in, out, along, std::move(op), std::move(init));
   }
 };
 
 template <bool IsComplete>
-struct exclusive_scan_along_overloads {
+struct exclusive_scan_along_overloads : folding {
   static constexpr const char* name = IsComplete ? "complete_scan_along" : "exclusive_scan_along";
 
-  template <array In, array Out, class Init, class Op = std::plus<>>
+  template <array In, array Out, init_for<element_t<In>> Init, class Op = std::plus<>>
     requires(!std::same_as<Init, no_init_t>)
   static void call(const auto& backend, In&& in, Out&& out, axis along, Init init, Op op = {}) {
-    run_along(backend, {name, along, IsComplete ? emit::inclusive : emit::exclusive, IsComplete}, as_view(in),
-              as_view(out), std::move(op), std::move(init));
+    run_along(backend, IsComplete ? emit::inclusive : emit::exclusive, in, out, along, std::move(op),
+              std::move(init), IsComplete);
   }
 };
 
-struct reduce_along_overloads {
+struct reduce_along_overloads : folding {
   static constexpr const char* name = "reduce_along";
 
-  template <array In, array Out, class Init = no_init_t, class Op = std::plus<>>
+  template <array In, array Out, init_for<element_t<In>> Init = no_init_t, class Op = std::plus<>>
   static void call(const auto& backend, In&& in, Out&& out, axis along, Init init = {}, Op op = {}) {
-    run_along(backend, {name, along, emit::total}, as_view(in), as_view(out), std::move(op), std::move(init));
+    run_along(backend, emit::total, in, out, along, std::move(op), std::move(init));
+  }
+
+  template <array In, array Out, operator_for<element_t<In>> Op>
+  static void call(const auto& backend, In&& in, Out&& out, axis along, Op op) {
+    call(backend, in, out, along, no_init, std::move(op));
   }
 };
 
@@ -86,7 +82,7 @@ inline constexpr detail::function_object<detail::exclusive_scan_along_overloads<
 
 /// The total of each line. `out` lacks the axis, or has it with extent 1. `init` may be no_init.
 ///
-///     reduce_along([policy,] in, out, axis [, init [, op]])
+///     reduce_along([policy,] in, out, axis [, init] [, op])
 inline constexpr detail::function_object<detail::reduce_along_overloads> reduce_along;
 
 }  // namespace upsweep

@@ -19,61 +19,23 @@
 namespace upsweep {
 namespace detail {
 
-template <indexed_range R>
-auto checked_begin(const auto& backend, const char* argument, R& range) {
-  auto first = detail::unwrap(std::ranges::begin(range));
-  check_not_null(backend.function, argument, first, static_cast<std::size_t>(std::ranges::size(range)));
-  if (!std::ranges::empty(range)) backend.require_access(argument, first);
-  return first;
-}
-
-template <class R>
-dense_array bytes_of(const char* name, R& range) {
-  if constexpr (std::ranges::contiguous_range<R>) {
-    return {name, const_cast<std::ranges::range_value_t<R>*>(std::ranges::data(range)),
-            std::ranges::ssize(range), sizeof(std::ranges::range_value_t<R>)};
-  } else {
-    return {};
-  }
-}
-
 /// `rule` is a range of flags, or a function of the input's items.
 template <selection What, class In, class Out, class Rule>
 void run_selection(const auto& backend, In& in, Out& out, std::uint64_t* found, Rule& rule,
-                   const dense_array& lengths = {}) {
-  const char* const function = backend.function;
-  if (found == nullptr) fail(function, "the count is a null pointer");
-  backend.require_access("the count", found);
-  select_plan plan{What, std::ranges::ssize(in), std::ranges::ssize(out), found, lengths.as<std::int64_t>()};
-  const dense_array input = bytes_of("the input", in);
-  const dense_array output = bytes_of("the output", out);
-  if (What == selection::partition && plan.room < plan.count)
-    fail(function, "the output has %lld items, but the input has %lld", static_cast<long long>(plan.room),
-         static_cast<long long>(plan.count));
-  if (What == selection::partition || What == selection::indices || input.data != output.data ||
-      input.item_bytes != output.item_bytes)
-    require_apart(function, output, input);
-  if (lengths.name != nullptr) {
-    require_apart(function, lengths, input);
-    require_apart(function, output, lengths);
-    plan.room = std::min(plan.room, lengths.size);
-  }
-  auto from = checked_begin(backend, "the input", in);
-  auto to = checked_begin(backend, "the output", out);
+                   const any_array& lengths = {}) {
+  select_job job{What, as_argument("the input", in), {}, as_argument("the output", out), lengths, found};
+  auto from = detail::unwrap(std::ranges::begin(in));
+  auto to = detail::unwrap(std::ranges::begin(out));
   if constexpr (indexed_range<Rule>) {
-    if (std::ranges::ssize(rule) != plan.count)
-      fail(function, "the mask has %lld items, but the input has %lld",
-           static_cast<long long>(std::ranges::ssize(rule)), static_cast<long long>(plan.count));
-    require_apart(function, output, bytes_of("the mask", rule));
-    backend.template select<What, true>(
-        plan, from, to,
-        passes<decltype(checked_begin(backend, "", rule))>{checked_begin(backend, "the mask", rule)});
+    job.mask = as_argument("the mask", rule);
+    auto flags = detail::unwrap(std::ranges::begin(rule));
+    backend.template select<What, true>(job, from, to, passes<decltype(flags)>{flags});
   } else if constexpr (What == selection::runs) {
     auto equal = native_equality<std::ranges::range_value_t<In>>(rule);
-    backend.template select<What, false>(plan, from, to,
+    backend.template select<What, false>(job, from, to,
                                          key_head<decltype(from), decltype(equal)>{from, equal});
   } else {
-    backend.template select<What, false>(plan, from, to,
+    backend.template select<What, false>(job, from, to,
                                          passes<decltype(from), std::decay_t<Rule>>{from, rule});
   }
 }
@@ -118,6 +80,19 @@ struct copy_if_overloads {
   }
 };
 
+/// copy_if also takes iterators, as the standard's does.
+struct counting_copy_if_overloads : counting<copy_if_overloads> {
+  using counting::call;
+
+  template <random_access I, random_access O, class Keep>
+    requires(!std::ranges::range<Keep>)
+  static O call(const auto& backend, I first, I last, O out, Keep keep) {
+    require_in_order(name, first, last);
+    return detail::advanced(out, call(backend, std::ranges::subrange(first, last),
+                                      std::ranges::subrange(out, out + (last - first)), keep));
+  }
+};
+
 struct stable_partition_overloads {
   static constexpr const char* name = "stable_partition_into";
   static constexpr const char* counting_name = "stable_partition";
@@ -159,7 +134,7 @@ struct run_length_encode_overloads {
   static void call(const auto& backend, In&& in, Out&& out, Lengths&& lengths, std::uint64_t* count,
                    Equal equal = {}) {
     run_selection<selection::runs>(backend, in, out, count, equal,
-                                   dense_output(backend, "the array of lengths", lengths));
+                                   as_output("the array of lengths", lengths));
   }
 };
 
@@ -168,7 +143,8 @@ struct run_length_encode_overloads {
 /// Copies the items that `keep` selects. It is a predicate, or a mask: a range with a flag for each item.
 ///
 ///     copy_if([policy,] in, out, keep)
-inline constexpr detail::function_object<detail::counting<detail::copy_if_overloads>> copy_if;
+///     copy_if([policy,] first, last, out, predicate) -> the end of what it wrote
+inline constexpr detail::function_object<detail::counting_copy_if_overloads> copy_if;
 inline constexpr detail::function_object<detail::copy_if_overloads> copy_if_into;
 
 /// Copies the items that `keep` selects, and after them the others. `keep` may be asked twice about an item.

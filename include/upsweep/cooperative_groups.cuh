@@ -4,9 +4,6 @@
 
 #include <cooperative_groups.h>
 
-#include <cstddef>
-#include <cstdint>
-
 #include "upsweep/collectives.cuh"
 
 namespace upsweep {

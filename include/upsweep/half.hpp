@@ -1,22 +1,33 @@
 // Sixteen-bit floats. They are for storage: arithmetic on them is done in float.
 #pragma once
 
-#include <concepts>
-#include <cstdint>
-#include <type_traits>
-
 #include "upsweep/detail/core/bits.hpp"
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep {
 namespace detail {
 
-/// Rounds to odd, so that a second rounding to fewer bits gives what a single one would have.
-UPSWEEP_HOST_DEVICE inline float sticky_float(double value) {
-  const auto nearest = static_cast<float>(value);
-  const double back = nearest;
-  const bool overshot = value < 0 ? back < value : back > value;
-  return bits_as<float>((bits_as<std::uint32_t>(nearest) - (overshot ? 1U : 0U)) | (back != value ? 1U : 0U));
+/// The float next to a number. If that is not the number itself, it is the neighbour whose last bit is set,
+/// so that a second rounding to fewer bits gives what a single one would have.
+template <class Number>
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float sticky_float(Number value) {
+  if constexpr (std::same_as<Number, float>) {
+    return value;
+  } else if constexpr (std::is_floating_point_v<Number>) {
+    const auto nearest = static_cast<float>(value);
+    const Number back = nearest;
+    const bool overshot = value < 0 ? back < value : back > value;
+    return bits_as<float>((bits_as<std::uint32_t>(nearest) - (overshot ? 1U : 0U)) |
+                          (back != value ? 1U : 0U));
+  } else if constexpr (sizeof(Number) < 8) {
+    return sticky_float(static_cast<double>(value));
+  } else {
+    // A double may lack room for the low bits. They are folded into the one above them, by the same rule.
+    constexpr Number low = (1 << 11) - 1;
+    const auto rough = static_cast<double>(value);
+    const bool is_exact = (rough > -0x1p53 && rough < 0x1p53) || (value & low) == 0;
+    return sticky_float(is_exact ? rough : static_cast<double>((value & ~low) | (low + 1)));
+  }
 }
 
 // On the host, the conversions compute every case and then choose, so that loops over them vectorise.
@@ -84,9 +95,7 @@ class half_float {
   /// Rounds to nearest, ties to even.
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  UPSWEEP_HOST_DEVICE explicit half_float(Number value)
-      : bits_(Format::narrow(std::same_as<Number, float> ? static_cast<float>(value)
-                                                         : sticky_float(static_cast<double>(value)))) {}
+  UPSWEEP_HOST_DEVICE explicit half_float(Number value) : bits_(Format::narrow(sticky_float(value))) {}
 
   // NOLINTNEXTLINE(google-explicit-constructor): it is exact, like float to double
   UPSWEEP_HOST_DEVICE operator float() const { return Format::widen(bits_); }

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include "upsweep/detail/abi/cdf_job.hpp"
 #include "upsweep/detail/abi/histogram_job.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
@@ -36,9 +37,9 @@ template <class B>
 concept binning = real_array<B> || std::same_as<std::remove_cvref_t<B>, even_bins>;
 
 template <binning Bins>
-bin_layout layout_of(const auto& backend, Bins& bins) {
+bin_layout layout_of(Bins& bins) {
   if constexpr (real_array<Bins>) {
-    return {.edges = dense_input(backend, "the array of edges", bins)};
+    return {.edges = as_argument("the array of edges", bins)};
   } else {
     return {.low = bins.low, .high = bins.high};
   }
@@ -49,9 +50,8 @@ struct histogram_overloads {
 
   template <real_array In, count_array Counts, binning Bins>
   static void call(const auto& backend, In&& values, Counts&& counts, Bins&& bins) {
-    execute(backend.call(),
-            histogram_job{dense_input(backend, "the input", values),
-                          dense_output(backend, "the array of counts", counts), layout_of(backend, bins)});
+    execute(backend.where(), histogram_job{as_argument("the input", values),
+                                           as_output("the array of counts", counts), layout_of(bins)});
   }
 };
 
@@ -60,8 +60,8 @@ struct bincount_overloads {
 
   template <integer_array In, count_array Counts>
   static void call(const auto& backend, In&& values, Counts&& counts) {
-    execute(backend.call(), bincount_job{dense_input(backend, "the input", values),
-                                         dense_output(backend, "the array of counts", counts)});
+    execute(backend.where(),
+            bincount_job{as_argument("the input", values), as_output("the array of counts", counts)});
   }
 };
 
@@ -70,10 +70,9 @@ struct histogram_quantiles_overloads {
 
   template <count_array Counts, binning Bins, float_array Fractions, float_array Out>
   static void call(const auto& backend, Counts&& counts, Bins&& bins, Fractions&& fractions, Out&& out) {
-    execute(backend.call(),
-            quantiles_job{dense_input(backend, "the array of counts", counts), layout_of(backend, bins),
-                          dense_input(backend, "the array of fractions", fractions),
-                          dense_output(backend, "the output", out)});
+    execute(backend.where(),
+            quantiles_job{as_argument("the array of counts", counts), layout_of(bins),
+                          as_argument("the array of fractions", fractions), as_output("the output", out)});
   }
 };
 
@@ -83,9 +82,7 @@ struct equalize_overloads {
   template <array In, array Out>
     requires one_of<element_t<In>, std::uint8_t, std::uint16_t> && std::same_as<element_t<In>, element_t<Out>>
   static void call(const auto& backend, In&& image, Out&& out) {
-    require_shape(name, "the output", as_view(out), as_view(image));
-    execute(backend.call(),
-            equalize_job{dense_input(backend, "the image", image), dense_output(backend, "the output", out)});
+    execute(backend.where(), equalize_job{as_argument("the image", image), as_output("the output", out)});
   }
 };
 
@@ -97,10 +94,8 @@ struct cdf_overloads {
   static void call(const auto& backend, In&& weights, Out&& out, int along, Raw... /*raw*/) {
     static_assert(!std::floating_point<element_t<In>> || sizeof(element_t<In>) <= sizeof(element_t<Out>),
                   "upsweep: weights of double need an output of double");
-    require_shape(name, "the output", as_view(out), as_view(weights));
-    execute(backend.call(), cdf_job{dense_input(backend, "the array of weights", weights),
-                                    dense_output(backend, "the output", out),
-                                    require_axis(name, as_view(weights), along), sizeof...(Raw) == 0});
+    execute(backend.where(), cdf_job{as_argument("the array of weights", weights),
+                                     as_output("the output", out), along, sizeof...(Raw) == 0});
   }
 
   /// A flag is no axis.

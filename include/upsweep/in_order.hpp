@@ -48,7 +48,7 @@ struct partial_sum_overloads {
   static std::ranges::borrowed_iterator_t<Out> call(const cpu_backend& /*backend*/, In&& in, Out&& out,
                                                     Op op = {}) {
     using item = std::ranges::range_value_t<In>;
-    return write<range_accumulator_t<item, item, std::ranges::range_value_t<Out>>>(
+    return write<range_accumulator_t<item, item, std::ranges::range_value_t<Out>, Op>>(
         range_source(name, in), begin_of_partner(name, "the output", in, out), std::move(op));
   }
 };

@@ -9,7 +9,9 @@
 #include <ranges>
 #include <type_traits>
 
-#include "upsweep/along.hpp"
+#include "upsweep/detail/abi/map_reduce_job.hpp"
+#include "upsweep/detail/front/arrays.hpp"
+#include "upsweep/detail/front/function_object.hpp"
 
 namespace upsweep {
 
@@ -33,20 +35,6 @@ struct power_sums {
 
 namespace detail {
 
-/// What sums are computed in: 64 bits for integers, and at least a float otherwise.
-template <class Item>
-using sum_t = std::conditional_t<!std::is_integral_v<Item>, half_as_float_t<Item>,
-                                 std::conditional_t<std::is_signed_v<Item>, std::int64_t, std::uint64_t>>;
-
-template <class Item>
-dtype map_reduce_accumulator(map_reduce kind, dtype output, const line_job& job) {
-  if (kind == map_reduce::moments) return output == dtype_of<double> ? output : dtype_of<sum_t<Item>>;
-  // An index shares a word with the item's rank, so a very long line needs a wider kernel.
-  using wide = std::conditional_t<std::is_integral_v<Item>, sum_t<Item>, double>;
-  const bool widens = kind != map_reduce::range && job.layout.steps.extent >> 32 != 0;
-  return widens ? dtype_of<wide> : dtype_of<half_as_float_t<Item>>;
-}
-
 template <map_reduce Kind, emit What>
 struct map_reduce_overloads {
   static constexpr bool is_indexed =
@@ -68,20 +56,10 @@ struct map_reduce_overloads {
     static_assert(Kind == map_reduce::moments || std::same_as<item, element_t<First>>,
                   "upsweep: a minimum or a maximum has the input's type");
 
-    const auto& input = as_view(in);
-    const auto& firsts = as_view(first);
-    const auto& seconds = as_view(second);
-    const view_argument second_output{is_indexed ? "the array of indices" : "the second output", seconds};
-    const line_job job = plan_along({name, What == emit::total ? along.index() : along, What},
-                                    {"the input", input}, {"the output", firsts}, &second_output);
-    if (Kind != map_reduce::moments && input.size() == 0 && firsts.size() != 0)
-      fail(name, "the input has no items along axis %d, so there is no least or greatest", along.index());
-    backend.run_map_reduce(
-        job, Kind,
-        {.accumulator = map_reduce_accumulator<item>(Kind, dtype_of<element_t<First>>, job),
-         .input = {input.data(), dtype_of<item>},
-         .output = {firsts.data(), dtype_of<element_t<First>>},
-         .second_output = {seconds.data(), dtype_of<element_t<Second>>}});
+    execute(backend.where(),
+            map_reduce_job{as_argument("the input", in), as_output("the output", first),
+                           as_output(is_indexed ? "the array of indices" : "the second output", second), Kind,
+                           What, along});
   }
 
   template <real_array In>

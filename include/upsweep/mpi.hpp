@@ -55,7 +55,7 @@ struct sharded<Overloads> : Overloads {};
 
 /// Each rank keeps what it selects, and learns where that lies in the whole selection.
 template <>
-struct sharded<counting<copy_if_overloads>> {
+struct sharded<counting_copy_if_overloads> {
   template <indexed_range In, indexed_range Out, class Keep>
   static shard_place call(const auto& backend, In&& in, Out&& out, Keep&& keep) {
     return backend.ranks.place(counting<copy_if_overloads>::call(backend.local, in, out, keep));

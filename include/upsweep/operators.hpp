@@ -1,17 +1,9 @@
 // The built-in operators. They work on the host and in kernels, and give the same bits in both.
 #pragma once
 
-#include <bit>
-#include <cmath>
-#include <complex>
-#include <concepts>
-#include <cstdint>
-#include <limits>
-#include <type_traits>
-
-#include "upsweep/detail/core/config.hpp"
 #include "upsweep/detail/core/log_add_exp.hpp"
 #include "upsweep/detail/core/numbers.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep {
 namespace detail {
@@ -145,6 +137,8 @@ struct minimum {
   UPSWEEP_HOST_DEVICE T operator()(const T& a, const T& b) const {
     if constexpr (std::floating_point<T>) {
       return detail::extremum<false>(a, b);
+    } else if constexpr (detail::half_number<T>) {
+      return detail::convert<T>((*this)(detail::convert<float>(a), detail::convert<float>(b)));
     } else {
       return b < a ? b : a;
     }
@@ -157,6 +151,8 @@ struct maximum {
   UPSWEEP_HOST_DEVICE T operator()(const T& a, const T& b) const {
     if constexpr (std::floating_point<T>) {
       return detail::extremum<true>(a, b);
+    } else if constexpr (detail::half_number<T>) {
+      return detail::convert<T>((*this)(detail::convert<float>(a), detail::convert<float>(b)));
     } else {
       return a < b ? b : a;
     }

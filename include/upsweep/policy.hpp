@@ -1,4 +1,6 @@
-// Execution policies: where a call runs. A policy never changes a result.
+// Execution policies: where a call runs. The order of operations is the same under all of them, and so are
+// the bits of a built-in. Those of the user's own operator depend on the flags that each side is compiled
+// with.
 #pragma once
 
 #include <cstddef>
@@ -15,10 +17,12 @@ namespace upsweep {
 struct sequenced_policy {};
 inline constexpr sequenced_policy seq;
 
-/// The threads of the current oneTBB arena. Small inputs stay on the calling thread.
+/// The threads of the current oneTBB arena. Small inputs stay on the calling thread. In the default arena it
+/// keeps to the CPU quota of its container, and to UPSWEEP_NUM_THREADS or else OMP_NUM_THREADS.
 class parallel_policy {
  public:
-  /// The same policy with at most `count` threads. Throws std::invalid_argument unless count > 0.
+  /// The same policy with at most `count` threads, in place of that default. Throws std::invalid_argument
+  /// unless count > 0.
   [[nodiscard]] constexpr parallel_policy threads(int count) const {
     if (count < 1) detail::fail("par.threads", "count is %d, but must be at least 1", count);
     parallel_policy limited = *this;
@@ -89,7 +93,7 @@ class gpu {
 /// std::invalid_argument.
 UPSWEEP_API void synchronize(const gpu& policy);
 
-/// Whether this build has the CUDA back end and this machine a GPU that it can use.
+/// Whether this build has the CUDA back end and this machine a GPU and a driver that can run its kernels.
 [[nodiscard]] UPSWEEP_API bool gpu_available() noexcept;
 
 }  // namespace upsweep

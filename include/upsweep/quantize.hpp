@@ -8,7 +8,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include "upsweep/detail/abi/softmax_job.hpp"
+#include "upsweep/detail/abi/quantize_job.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
 
@@ -30,40 +30,27 @@ concept code_array = integer_array<A> && sizeof(element_t<A>) == 1 && !std::same
 template <class A>
 concept scale_array = array<A> && std::same_as<element_t<A>, float>;
 
-/// `zero_points` is one array or none.
-template <bool IsInverse>
-void run_quantization(const auto& backend, quantization how, auto& values, auto& codes, auto& scales,
-                      auto&... zero_points) {
-  const auto argument = [&]<bool IsOutput>(std::bool_constant<IsOutput>, const char* name, auto& given) {
-    if constexpr (IsOutput) {
-      return dense_output(backend, name, given);
-    } else {
-      return dense_input(backend, name, given);
-    }
-  };
-  constexpr std::bool_constant<!IsInverse> coded;
-  const code_layout layout = plan_codes(backend.function, how.bits, how.group_size, as_view(values),
-                                        as_view(codes), as_view(scales));
-  (require_shape(backend.function, "the array of zero points", as_view(zero_points), as_view(scales)), ...);
-  execute(backend.call(),
-          quantize_job{
-              argument(std::bool_constant<IsInverse>{}, "the array of values", values),
-              argument(coded, "the array of codes", codes), argument(coded, "the array of scales", scales),
-              dense_array{argument(coded, "the array of zero points", zero_points)...}, layout, IsInverse});
-}
-
 struct quantize_overloads {
   static constexpr const char* name = "quantize";
 
   template <quantizable_array In, code_array Codes, scale_array Scales>
   static void call(const auto& backend, In&& in, Codes&& codes, Scales&& scales, quantization how = {}) {
-    run_quantization<false>(backend, how, in, codes, scales);
+    run(backend, in, codes, scales, {}, how);
   }
 
   template <quantizable_array In, code_array Codes, scale_array Scales, code_array Zeros>
   static void call(const auto& backend, In&& in, Codes&& codes, Scales&& scales, Zeros&& zero_points,
                    quantization how = {}) {
-    run_quantization<false>(backend, how, in, codes, scales, zero_points);
+    run(backend, in, codes, scales, as_output("the array of zero points", zero_points), how);
+  }
+
+ private:
+  static void run(const auto& backend, auto& in, auto& codes, auto& scales, const any_array& zero_points,
+                  quantization how) {
+    execute(
+        backend.where(),
+        quantize_job{as_argument("the array of values", in), as_output("the array of codes", codes),
+                     as_output("the array of scales", scales), zero_points, how.bits, how.group_size, false});
   }
 };
 
@@ -72,13 +59,22 @@ struct dequantize_overloads {
 
   template <code_array Codes, scale_array Scales, quantizable_array Out>
   static void call(const auto& backend, Codes&& codes, Scales&& scales, Out&& out, quantization how = {}) {
-    run_quantization<true>(backend, how, out, codes, scales);
+    run(backend, codes, scales, {}, out, how);
   }
 
   template <code_array Codes, scale_array Scales, code_array Zeros, quantizable_array Out>
   static void call(const auto& backend, Codes&& codes, Scales&& scales, Zeros&& zero_points, Out&& out,
                    quantization how = {}) {
-    run_quantization<true>(backend, how, out, codes, scales, zero_points);
+    run(backend, codes, scales, as_argument("the array of zero points", zero_points), out, how);
+  }
+
+ private:
+  static void run(const auto& backend, auto& codes, auto& scales, const any_array& zero_points, auto& out,
+                  quantization how) {
+    execute(backend.where(),
+            quantize_job{as_output("the array of values", out), as_argument("the array of codes", codes),
+                         as_argument("the array of scales", scales), zero_points, how.bits, how.group_size,
+                         true});
   }
 };
 

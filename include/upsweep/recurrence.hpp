@@ -6,7 +6,6 @@
 #include <type_traits>
 
 #include "upsweep/detail/abi/recurrence_job.hpp"
-#include "upsweep/detail/abi/scan_job.hpp"
 #include "upsweep/detail/front/accumulator.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/segmented.hpp"
@@ -24,55 +23,40 @@ concept initial_state = inexact_array<Initial> || number<std::remove_cvref_t<Ini
 struct linear_recurrence_overloads {
   static constexpr const char* name = "linear_recurrence";
 
-  template <class T>
-  static auto operand(const auto& backend, const char* argument, const view<T>& array) {
-    if (array.size() != 0) backend.require_access(argument, array.data());
-    return basic_array<std::conditional_t<std::is_const_v<T>, const void, void>>{
-        array.data(), dtype_of<std::remove_cv_t<T>>};
-  }
-
-  template <class A, class B, class H, class Initial>
-  static void run(const auto& backend, const view<const A>& a, const view<const B>& b, const view<H>& h,
-                  axis along, Initial& initial, const segmentation& segments) {
-    using T = half_as_float_t<range_accumulator_t<A, B, H>>;
-    static_assert(complex_number<H> == complex_number<T>, "upsweep: h is complex exactly if a or b is");
-    recurrence_job job{.lines = {},
-                       .accumulator = dtype_of<T>,
-                       .a = {},
-                       .b = {},
-                       .h = {},
-                       .is_reversed = along.is_reversed()};
-    std::optional<T> state;
-    if constexpr (array<Initial>) {
-      static_assert(number_conversion<element_t<Initial>, T>,
-                    "upsweep: a complex initial state needs a complex recurrence");
-      const view<const element_t<Initial>> states = as_view(initial);
-      const view_argument described{"the initial state", states};
-      job.lines =
-          plan_recurrence({name, along, emit::inclusive}, {"a", a}, {"b", b}, {"h", h}, &described, segments);
-      job.states = operand(backend, described.name, states);
-    } else {
-      job.lines =
-          plan_recurrence({name, along, emit::inclusive}, {"a", a}, {"b", b}, {"h", h}, nullptr, segments);
-      state = detail::holding<T>(initial);
-      job.initial = address_of(state);
-    }
-    job.a = operand(backend, "a", a);
-    job.b = operand(backend, "b", b);
-    job.h = operand(backend, "h", h);
-    backend.run_recurrence(job);
-  }
-
   template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial = no_init_t>
   static void call(const auto& backend, A&& a, B&& b, H&& h, axis along = -1, Initial&& initial = {}) {
-    run<element_t<A>, element_t<B>>(backend, as_view(a), as_view(b), as_view(h), along, initial, {});
+    run(backend, a, b, h, along, initial, {});
   }
 
   template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial, class Offset>
   static void call(const auto& backend, A&& a, B&& b, H&& h, axis along, Initial&& initial,
                    const segment_marks<segmentation::kind::offsets, Offset*>& offsets) {
-    run<element_t<A>, element_t<B>>(backend, as_view(a), as_view(b), as_view(h), along, initial,
-                                    segment_reader(backend, offsets, 0).describe(0));
+    run(backend, a, b, h, along, initial, offsets.argument());
+  }
+
+ private:
+  template <class A, class B, class H, class Initial>
+  static void run(const auto& backend, A& a, B& b, H& h, axis along, Initial& initial,
+                  const any_array& offsets) {
+    using T = half_as_float_t<range_accumulator_t<element_t<A>, element_t<B>, element_t<H>>>;
+    static_assert(complex_number<element_t<H>> == complex_number<T>,
+                  "upsweep: h is complex exactly if a or b is");
+    recurrence_job job{.a = as_argument("a", a),
+                       .b = as_argument("b", b),
+                       .h = as_output("h", h),
+                       .along = along,
+                       .accumulator = dtype_of<T>,
+                       .offsets = offsets};
+    std::optional<T> state;
+    if constexpr (array<Initial>) {
+      static_assert(number_conversion<element_t<Initial>, T>,
+                    "upsweep: a complex initial state needs a complex recurrence");
+      job.states = as_argument("the initial state", initial);
+    } else {
+      state = detail::holding<T>(initial);
+      job.initial = address_of(state);
+    }
+    backend.run_recurrence(job);
   }
 };
 

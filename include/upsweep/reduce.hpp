@@ -58,15 +58,17 @@ T sum_source(const auto& backend, Source input) {
 }
 
 /// The accumulator of a range form's reduction.
-template <class In, class T, class F = std::identity, class J = no_second, class Output = void>
+template <class In, class T, class F = std::identity, class J = no_second, class Output = void,
+          class Op = plus>
 using reduced_t = range_accumulator_t<
-    typename source<std::ranges::iterator_t<In>, std::ranges::sentinel_t<In>, F, J>::value_type, T, Output>;
+    typename source<std::ranges::iterator_t<In>, std::ranges::sentinel_t<In>, F, J>::value_type, T, Output,
+    Op>;
 
 /// What an output iterator points to, or a proxy.
 template <class O>
 using output_value_t = std::remove_cvref_t<std::iter_reference_t<O>>;
 
-struct reduce_overloads {
+struct reduce_overloads : folding {
   static constexpr const char* name = "reduce";
 
   template <iterator I>
@@ -74,7 +76,12 @@ struct reduce_overloads {
     return sum_source<std::iter_value_t<I>>(backend, make_source(name, first, last));
   }
 
-  template <iterator I, class T, class Op = std::plus<>>
+  template <iterator I, operator_for<std::iter_value_t<I>> Op>
+  static std::iter_value_t<I> call(const auto& backend, I first, I last, Op op) {
+    return reduce_source<std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(op), {});
+  }
+
+  template <iterator I, init_for<std::iter_value_t<I>> T, class Op = std::plus<>>
   static checked<T, iterator_source<I>, T> call(const auto& backend, I first, I last, T init, Op op = {}) {
     return reduce_source(backend, make_source(name, first, last), std::move(op),
                          detail::holding(std::move(init)));
@@ -85,14 +92,20 @@ struct reduce_overloads {
     return sum_source<std::ranges::range_value_t<In>>(backend, range_source(name, in));
   }
 
+  template <std::ranges::input_range In, operator_for<std::ranges::range_value_t<In>> Op>
+  static std::ranges::range_value_t<In> call(const auto& backend, In&& in, Op op) {
+    return call(backend, in, no_init, std::move(op));
+  }
+
   template <std::ranges::input_range In, not_its_end<In> T, class Op = std::plus<>>
+    requires init_for<T, std::ranges::range_value_t<In>>
   static reduced_t<In, T> call(const auto& backend, In&& in, T init, Op op = {}) {
     return reduce_source(backend, range_source(name, in), std::move(op),
                          detail::holding<reduced_t<In, T>>(std::move(init)));
   }
 };
 
-struct reduce_into_overloads {
+struct reduce_into_overloads : folding {
   static constexpr const char* name = "reduce_into";
 
   template <class T, class Source, class O, class Op>
@@ -113,7 +126,7 @@ struct reduce_into_overloads {
     return write(backend, input, out, std::plus<>{}, init_if_empty<std::iter_value_t<I>>(input));
   }
 
-  template <iterator I, iterator O, class T, class Op = std::plus<>>
+  template <iterator I, iterator O, init_for<std::iter_value_t<I>> T, class Op = std::plus<>>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
                                                 Op op = {}) {
     return write(backend, make_source(name, first, last), out, std::move(op),
@@ -128,16 +141,18 @@ struct reduce_into_overloads {
     return write(backend, std::move(input), out, std::plus<>{}, std::move(init));
   }
 
-  template <std::ranges::input_range In, iterator O, class T, class Op = std::plus<>>
+  template <std::ranges::input_range In, iterator O, init_for<std::ranges::range_value_t<In>> T,
+            class Op = std::plus<>>
     requires(not_its_end<O, In> || !iterator<T>)
   static O call(const auto& backend, In&& in, O out, T init, Op op = {}) {
-    using accumulator = reduced_t<In, T, std::identity, no_second, output_value_t<O>>;
+    using accumulator = reduced_t<In, T, std::identity, no_second, output_value_t<O>, Op>;
     return write(backend, range_source(name, in), out, std::move(op),
                  detail::holding<accumulator>(std::move(init)));
   }
 };
 
-struct transform_reduce_overloads {
+struct transform_reduce_overloads : folding {
+  static constexpr bool ends_in_transform = true;
   static constexpr const char* name = "transform_reduce";
 
   template <iterator I, class T, class Op, class F>
@@ -188,8 +203,8 @@ struct transform_reduce_overloads {
 /// init op in[0] op ... op in[n - 1]. An empty sum with no init gives T{}. In the range form, init may be
 /// no_init. On the GPU it waits for the stream.
 ///
-///     reduce([policy,] first, last [, init [, op]])
-///     reduce([policy,] in [, init [, op]])
+///     reduce([policy,] first, last [, init] [, op])
+///     reduce([policy,] in [, init] [, op])
 inline constexpr detail::function_object<detail::reduce_overloads> reduce;
 
 /// Writes the result of reduce to *out, and returns the next place. On the GPU it does not wait.

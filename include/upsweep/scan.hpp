@@ -35,7 +35,7 @@ auto scan_range(const Backend& backend, In& in, Out& out, Op op, F transform, In
   auto input = range_source(backend.function, in, std::move(transform));
   using item = typename decltype(input)::value_type;
   using T = range_accumulator_t<item, std::tuple_element_t<0, std::tuple<Init..., item>>,
-                                std::ranges::range_value_t<Out>>;
+                                std::ranges::range_value_t<Out>, Op>;
   return scan_source<Exclusive, T>(backend, std::move(input),
                                    begin_of_partner(backend.function, "the output", in, out), std::move(op),
                                    std::optional<T>(detail::holding<T>(std::move(init))...));
@@ -44,7 +44,7 @@ auto scan_range(const Backend& backend, In& in, Out& out, Op op, F transform, In
 template <class R>
 concept forward_range = std::ranges::forward_range<R>;
 
-struct inclusive_scan_overloads {
+struct inclusive_scan_overloads : folding {
   static constexpr const char* name = "inclusive_scan";
 
   template <iterator I, iterator O, class Op = std::plus<>>
@@ -72,24 +72,25 @@ struct inclusive_scan_overloads {
   }
 };
 
-struct exclusive_scan_overloads {
+struct exclusive_scan_overloads : folding {
   static constexpr const char* name = "exclusive_scan";
 
-  template <iterator I, iterator O, class T, class Op = std::plus<>>
+  template <iterator I, iterator O, init_for<std::iter_value_t<I>> T, class Op = std::plus<>>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
                                                 Op op = {}) {
     return scan_source<true, T>(backend, make_source(name, first, last), std::move(out), std::move(op),
                                 detail::holding(std::move(init)));
   }
 
-  template <forward_range In, forward_range Out, class T, class Op = std::plus<>>
+  template <forward_range In, forward_range Out, init_for<std::ranges::range_value_t<In>> T,
+            class Op = std::plus<>>
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init,
                                                     Op op = {}) {
     return scan_range<true>(backend, in, out, std::move(op), std::identity{}, std::move(init));
   }
 };
 
-struct transform_inclusive_scan_overloads {
+struct transform_inclusive_scan_overloads : folding {
   static constexpr const char* name = "transform_inclusive_scan";
 
   template <iterator I, iterator O, class Op, class F>
@@ -114,7 +115,7 @@ struct transform_inclusive_scan_overloads {
   }
 };
 
-struct transform_exclusive_scan_overloads {
+struct transform_exclusive_scan_overloads : folding {
   static constexpr const char* name = "transform_exclusive_scan";
 
   template <iterator I, iterator O, class T, class Op, class F>

@@ -6,7 +6,6 @@
 
 #include <concepts>
 
-#include "upsweep/detail/abi/scan_job.hpp"
 #include "upsweep/detail/abi/softmax_job.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
@@ -26,15 +25,10 @@ struct softmax_overloads {
     static_assert(std::same_as<fixed_width_t<element_t<Out>>, fixed_width_t<element_t<In>>> ||
                       (is_total && half_number<element_t<In>> && std::same_as<element_t<Out>, float>),
                   "upsweep: the output has the input's type; that of logsumexp of halves may also be float");
-    const auto& input = as_view(in);
-    const auto& output = as_view(out);
     if (along.is_reversed())
       fail(name, "axis %d is reversed, but the result has no direction", along.index());
-    plan_along({name, along, is_total ? emit::total : emit::inclusive}, {"the input", input},
-               {"the output", output});
-    execute(backend.call(),
-            softmax_job{dense_input(backend, "the input", in), dense_output(backend, "the output", out),
-                        require_axis(name, input, along.index()), Form});
+    execute(backend.where(),
+            softmax_job{as_argument("the input", in), as_output("the output", out), along.index(), Form});
   }
 };
 

@@ -8,11 +8,11 @@
 
 #include <concepts>
 #include <cstdint>
-#include <limits>
 #include <optional>
-#include <utility>
+#include <ranges>
 
 #include "upsweep/detail/abi/sort_job.hpp"
+#include "upsweep/detail/front/arguments.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
 
@@ -29,21 +29,11 @@ struct sort_order {
 namespace detail {
 
 template <class Keys>
-sort_job plan_sort(const auto& backend, Keys& keys, const sort_order& order) {
-  constexpr int bits = 8 * sizeof(element_t<Keys>);
-  const int end_bit = order.end_bit.value_or(bits);
-  if (order.begin_bit < 0 || end_bit < order.begin_bit || end_bit > bits)
-    fail(backend.function, "begin_bit is %d and end_bit is %d, but a key has the bits from 0 up to %d",
-         order.begin_bit, end_bit, bits);
-  return {require_axis(backend.function, as_view(keys), -1).length, order.descending, order.begin_bit,
-          end_bit, dense_input(backend, "the array of keys", keys)};
-}
-
-/// An output with the shape of the keys.
-template <class Out, class Keys>
-dense_array sort_output(const auto& backend, const char* name, Out& out, Keys& keys) {
-  require_shape(backend.function, name, as_view(out), as_view(keys));
-  return dense_output(backend, name, out);
+void run_sort(const auto& backend, Keys& keys, const sort_order& order, const any_array& sorted_keys,
+              const any_array& values = {}, const any_array& sorted_values = {}) {
+  execute(backend.where(),
+          sort_job{as_argument("the array of keys", keys), sorted_keys, values, sorted_values,
+                   order.descending, order.begin_bit, order.end_bit.value_or(8 * sizeof(element_t<Keys>))});
 }
 
 struct sort_overloads {
@@ -52,10 +42,20 @@ struct sort_overloads {
   template <real_array In, real_array Out>
     requires std::same_as<element_t<In>, element_t<Out>>
   static void call(const auto& backend, In&& keys, Out&& out, const sort_order& order = {}) {
-    sort_job job = plan_sort(backend, keys, order);
-    job.sorted_keys = sort_output(backend, "the output", out, keys);
-    require_same_or_apart(name, job.sorted_keys, job.keys);
-    execute(backend.call(), job);
+    run_sort(backend, keys, order, as_output("the output", out));
+  }
+
+  template <real_array Keys>
+  static void call(const auto& backend, Keys&& keys, const sort_order& order = {}) {
+    call(backend, keys, keys, order);
+  }
+
+  /// By reference, so that two arrays of C do not decay to a first and a last.
+  template <class I>
+    requires std::contiguous_iterator<I> && real_array<std::ranges::subrange<I>>
+  static void call(const auto& backend, const I& first, const I& last, const sort_order& order = {}) {
+    require_in_order(name, first, last);
+    call(backend, std::ranges::subrange(first, last), order);
   }
 };
 
@@ -67,17 +67,8 @@ struct sort_pairs_overloads {
              std::same_as<element_t<Values>, element_t<SortedValues>>
   static void call(const auto& backend, Keys&& keys, Values&& values, SortedKeys&& sorted_keys,
                    SortedValues&& sorted_values, const sort_order& order = {}) {
-    sort_job job = plan_sort(backend, keys, order);
-    require_shape(name, "the array of values", as_view(values), as_view(keys));
-    job.values = dense_input(backend, "the array of values", values);
-    job.sorted_keys = sort_output(backend, "the output of keys", sorted_keys, keys);
-    job.sorted_values = sort_output(backend, "the output of values", sorted_values, keys);
-    require_same_or_apart(name, job.sorted_keys, job.keys);
-    require_same_or_apart(name, job.sorted_values, job.values);
-    require_apart(name, job.sorted_keys, job.values);
-    require_apart(name, job.sorted_values, job.keys);
-    require_apart(name, job.sorted_values, job.sorted_keys);
-    execute(backend.call(), job);
+    run_sort(backend, keys, order, as_output("the output of keys", sorted_keys),
+             as_argument("the array of values", values), as_output("the output of values", sorted_values));
   }
 };
 
@@ -86,18 +77,16 @@ struct argsort_overloads {
 
   template <real_array Keys, index_array Indices>
   static void call(const auto& backend, Keys&& keys, Indices&& indices, const sort_order& order = {}) {
-    sort_job job = plan_sort(backend, keys, order);
-    job.sorted_values = sort_output(backend, "the output", indices, keys);
-    require_apart(name, job.sorted_values, job.keys);
-    if (std::cmp_greater(job.length - 1, std::numeric_limits<fixed_width_t<element_t<Indices>>>::max()))
-      fail(name, "a row has %lld keys, too many for indices of 32 bits", static_cast<long long>(job.length));
-    execute(backend.call(), job);
+    run_sort(backend, keys, order, {}, {}, as_output("the output", indices));
   }
 };
 
 }  // namespace detail
 
-///     sort([policy,] keys, out [, sort_order])
+/// Without an output it sorts in place.
+///
+///     sort([policy,] keys [, out] [, sort_order])
+///     sort([policy,] first, last [, sort_order])
 inline constexpr detail::function_object<detail::sort_overloads> sort;
 
 /// Each value goes with its key. It may be of any trivially copyable type.

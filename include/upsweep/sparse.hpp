@@ -7,7 +7,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include "upsweep/detail/abi/histogram_job.hpp"
+#include "upsweep/detail/abi/sparse_job.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
 
@@ -15,9 +15,8 @@ namespace upsweep {
 namespace detail {
 
 template <class Sizes, class Offsets>
-offsets_job plan_offsets(const auto& backend, Sizes& sizes, Offsets& offsets) {
-  return {dense_input(backend, "the array of sizes", sizes),
-          dense_output(backend, "the array of offsets", offsets)};
+offsets_job offsets_of(Sizes& sizes, Offsets& offsets) {
+  return {as_argument("the array of sizes", sizes), as_output("the array of offsets", offsets)};
 }
 
 struct sizes_to_offsets_overloads {
@@ -25,7 +24,7 @@ struct sizes_to_offsets_overloads {
 
   template <integer_array Sizes, index_array Offsets>
   static void call(const auto& backend, Sizes&& sizes, Offsets&& offsets) {
-    execute(backend.call(), plan_offsets(backend, sizes, offsets));
+    execute(backend.where(), offsets_of(sizes, offsets));
   }
 };
 
@@ -36,10 +35,9 @@ struct pack_overloads {
     requires std::same_as<element_t<In>, element_t<Out>>
   static void call(const auto& backend, In&& in, Starts&& starts, Sizes&& sizes, Out&& out,
                    Offsets&& offsets) {
-    execute(
-        backend.call(),
-        pack_job{dense_input(backend, "the input", in), dense_input(backend, "the array of starts", starts),
-                 plan_offsets(backend, sizes, offsets), dense_output(backend, "the output", out)});
+    execute(backend.where(),
+            pack_job{as_argument("the input", in), as_argument("the array of starts", starts),
+                     offsets_of(sizes, offsets), as_output("the output", out)});
   }
 };
 
@@ -52,12 +50,10 @@ struct coo_to_csr_overloads {
              std::same_as<element_t<Values>, element_t<Data>>
   static void call(const auto& backend, Rows&& rows, Columns&& columns, Values&& values,
                    std::integral auto column_count, Indptr&& indptr, Indices&& indices, Data&& data) {
-    execute(backend.call(),
-            csr_job{dense_input(backend, "the array of rows", rows),
-                    dense_input(backend, "the array of columns", columns),
-                    dense_input(backend, "the array of values", values),
-                    static_cast<std::int64_t>(column_count), dense_output(backend, "indptr", indptr),
-                    dense_output(backend, "indices", indices), dense_output(backend, "data", data)});
+    execute(backend.where(),
+            csr_job{as_argument("the array of rows", rows), as_argument("the array of columns", columns),
+                    as_argument("the array of values", values), static_cast<std::int64_t>(column_count),
+                    as_output("indptr", indptr), as_output("indices", indices), as_output("data", data)});
   }
 };
 

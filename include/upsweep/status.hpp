@@ -1,9 +1,7 @@
 // Errors in the data, which an asynchronous GPU call cannot throw.
 #pragma once
 
-#include <cstdint>
-
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep {
 namespace detail {

@@ -72,6 +72,11 @@ template <class T, class Op = std::plus<>, class Policy = sequenced_policy>
 class scanner : public detail::chunked<T, Op, Policy> {
  public:
   explicit scanner(const Policy& policy = {}, Op op = {}, std::optional<T> init = {})
+    requires(!detail::not_associative<Op>)
+      : scanner::chunked("scanner", policy, std::move(op), std::move(init)) {}
+
+  UPSWEEP_NOT_ASSOCIATIVE explicit scanner(const Policy& policy = {}, Op op = {}, std::optional<T> init = {})
+    requires detail::not_associative<Op>
       : scanner::chunked("scanner", policy, std::move(op), std::move(init)) {}
 
   /// Writes the chunk's part of the inclusive scan, and returns the end of that. It throws as the range form
@@ -93,6 +98,11 @@ template <class T, class Op = std::plus<>, class Policy = sequenced_policy>
 class reducer : public detail::chunked<T, Op, Policy> {
  public:
   explicit reducer(const Policy& policy = {}, Op op = {}, std::optional<T> init = {})
+    requires(!detail::not_associative<Op>)
+      : reducer::chunked("reducer", policy, std::move(op), std::move(init)) {}
+
+  UPSWEEP_NOT_ASSOCIATIVE explicit reducer(const Policy& policy = {}, Op op = {}, std::optional<T> init = {})
+    requires detail::not_associative<Op>
       : reducer::chunked("reducer", policy, std::move(op), std::move(init)) {}
 
   template <std::ranges::input_range In>
@@ -108,9 +118,21 @@ scanner<T, Op, Policy> make_scanner(const Policy& policy, Op op = {},
   return scanner<T, Op, Policy>(policy, std::move(op), std::move(init));
 }
 
+template <class T, detail::local_policy Policy, detail::not_associative Op>
+UPSWEEP_NOT_ASSOCIATIVE scanner<T, Op, Policy> make_scanner(
+    const Policy& policy, Op op, std::optional<std::type_identity_t<T>> init = {}) {
+  return scanner<T, Op, Policy>(policy, std::move(op), std::move(init));
+}
+
 template <class T, detail::local_policy Policy, class Op = std::plus<>>
 reducer<T, Op, Policy> make_reducer(const Policy& policy, Op op = {},
                                     std::optional<std::type_identity_t<T>> init = {}) {
+  return reducer<T, Op, Policy>(policy, std::move(op), std::move(init));
+}
+
+template <class T, detail::local_policy Policy, detail::not_associative Op>
+UPSWEEP_NOT_ASSOCIATIVE reducer<T, Op, Policy> make_reducer(
+    const Policy& policy, Op op, std::optional<std::type_identity_t<T>> init = {}) {
   return reducer<T, Op, Policy>(policy, std::move(op), std::move(init));
 }
 

@@ -11,12 +11,12 @@
 #include <span>
 #include <type_traits>
 
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/layout.hpp"
 
 namespace upsweep {
 
 /// The most dimensions that a view may have.
-inline constexpr int max_rank = 16;
+inline constexpr int max_rank = detail::most_dimensions;
 
 namespace detail {
 

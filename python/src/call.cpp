@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -58,18 +57,19 @@ class framework_allocator final : public gpu_allocator {
   std::vector<output_array> blocks_;
 };
 
-void run_and_check(const std::function<void(const gpu_call&)>& work, const gpu_call& where) {
+void run_and_check(const std::function<void(const call_site&)>& work, call_site where) {
   std::uint64_t word = 0;
   const gpu_scratch status(where.function, where.policy, sizeof(word));
   status.write(&word);
-  work({where.function, where.policy.status(static_cast<gpu_status*>(status.data()))});
+  where.policy = where.policy.status(static_cast<gpu_status*>(status.data()));
+  work(where);
   status.read(&word);
   if (word != 0) report(where.function, word);
 }
 
 }  // namespace
 
-operand call::describe(const char* name, const input_array& array) {
+any_array call::describe(const char* name, const input_array& array) {
   const int kind = array.device_type();
   const bool is_on_gpu = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
   if (!is_on_gpu && kind != nb::device::cpu::value && kind != nb::device::cuda_host::value)
@@ -86,26 +86,22 @@ operand call::describe(const char* name, const input_array& array) {
 
   const auto* const type = std::ranges::find(elements, array.dtype(), &element::described);
   if (type == elements.end()) fail(function, "%s has a dtype that is not supported", name);
-  if (array.ndim() > max_rank)
-    fail(function, "%s has %zu dimensions, but the limit is %d", name, array.ndim(), max_rank);
-  operand found{name,
-                const_cast<void*>(array.data()),
-                static_cast<dtype>(type - elements.begin()),
-                {std::span(array.shape_ptr(), array.ndim()), std::span(array.stride_ptr(), array.ndim())}};
-  if (found.shape.size() != 0 &&
-      (found.data == nullptr || reinterpret_cast<std::uintptr_t>(found.data) % type->alignment != 0))
+  const any_array found{.name = name,
+                        .data = const_cast<void*>(array.data()),
+                        .size = static_cast<std::int64_t>(array.size()),
+                        .item_bytes = array.itemsize(),
+                        .type = static_cast<dtype>(type - elements.begin()),
+                        .rank = static_cast<int>(array.ndim()),
+                        .extents = array.shape_ptr(),
+                        .item_strides = array.stride_ptr()};
+  if (found.size != 0 && reinterpret_cast<std::uintptr_t>(found.data) % type->alignment != 0)
     fail(function, "%s is at %p, but needs memory that is aligned to %zu bytes", name, found.data,
          type->alignment);
-  most_items_ = std::max(most_items_, found.shape.size());
+  most_items_ = std::max(most_items_, found.size);
   return found;
 }
 
-dense_array call::dense(const operand& array) const {
-  require_dense(function, array.name, array.shape);
-  return {array.name, array.data, array.shape.size(), size_of(array.type), array.type};
-}
-
-void call::run_on_gpu(const std::function<void(const gpu_call&)>& work, data_errors errors) const {
+void call::run_on_gpu(const std::function<void(const call_site&)>& work, data_errors errors) const {
   const bool waits = nb::cast<bool>(gpu_[2]);
   framework_allocator scratch(gpu_[1], !waits);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks give streams as integers
@@ -119,7 +115,8 @@ void call::run_on_gpu(const std::function<void(const gpu_call&)>& work, data_err
   };
   try {
     const bool checks = errors == data_errors::thrown && !is_capturing(function, policy);
-    checks ? run_and_check(work, {function, policy}) : work({function, policy});
+    const call_site where{.function = function, .is_gpu = true, .policy = policy, .knows_devices = true};
+    checks ? run_and_check(work, where) : work(where);
   } catch (...) {
     leave();
     throw;

@@ -12,12 +12,10 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
-#include <type_traits>
 
 #include "gil.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/detail/abi/job.hpp"
-#include "upsweep/detail/abi/scan_job.hpp"
 
 namespace upsweep::detail::python {
 
@@ -25,20 +23,11 @@ namespace nb = nanobind;
 
 using input_array = nb::ndarray<nb::ro>;
 using output_array = nb::ndarray<>;
+using optional_input = std::optional<input_array>;
+using optional_output = std::optional<output_array>;
 
 /// 0 for none.
 inline std::atomic<int> thread_limit = 0;
-
-struct operand {
-  [[nodiscard]] view_argument view() const { return {name, data, size_of(type), shape}; }
-  [[nodiscard]] any_input input() const { return {data, type}; }
-  [[nodiscard]] any_output output() const { return {data, type}; }
-
-  const char* name;
-  void* data;
-  dtype type;
-  strided_shape shape;
-};
 
 enum class data_errors : std::uint8_t { impossible, thrown };
 
@@ -48,34 +37,31 @@ class call {
   /// whether the call must wait for that stream.
   call(const char* name, nb::tuple gpu) : function(name), gpu_(std::move(gpu)) {}
 
-  /// Throws unless the array is of a built-in type, and on the same device as the others.
+  /// Throws unless the array is of a built-in type, and on the same device as the others. The result borrows
+  /// its shape.
   template <class... Traits>
-  operand take(const char* name, const nb::ndarray<Traits...>& array) {
+  any_array take(const char* name, const nb::ndarray<Traits...>& array) {
     return describe(name, input_array(array));
   }
 
-  /// The same, for one in C order.
-  template <class... Traits>
-  dense_array dense(const char* name, const nb::ndarray<Traits...>& array) {
-    return dense(take(name, array));
-  }
-
   template <class Array>
-  dense_array dense(const char* name, const std::optional<Array>& array) {
-    return array ? dense(name, *array) : dense_array{};
+  any_array take(const char* name, const std::optional<Array>& array) {
+    return array ? take(name, *array) : any_array{};
   }
 
-  [[nodiscard]] dense_array dense(const operand& array) const;
-
-  /// Calls work(cpu_call) or work(gpu_call) without the GIL. To throw errors in the data, the GPU is waited
-  /// for, unless a graph is recording.
+  /// Calls work(call_site) without the GIL. To throw errors in the data, the GPU is waited for, unless a
+  /// graph is recording.
   template <class Work>
-  void run(Work work, data_errors errors = data_errors::impossible) const {
+  void with_site(Work work, data_errors errors = data_errors::impossible) const {
     if (device_ != on_cpu) return run_on_gpu(work, errors);
     // To get the GIL back from a busy thread takes milliseconds.
     std::optional<without_gil> released;
     if (most_items_ > most_items_with_gil) released.emplace();
-    work(cpu_call{function, thread_limit.load(std::memory_order_relaxed)});
+    work(call_site{function, thread_limit.load(std::memory_order_relaxed)});
+  }
+
+  void run(const auto& job, data_errors errors = data_errors::impossible) const {
+    with_site([&](const call_site& where) { execute(where, job); }, errors);
   }
 
   const char* function;
@@ -84,17 +70,14 @@ class call {
   static constexpr int on_cpu = -1;
   static constexpr std::int64_t most_items_with_gil = 2048;
 
-  operand describe(const char* name, const input_array& array);
-  void run_on_gpu(const std::function<void(const gpu_call&)>& work, data_errors errors) const;
+  any_array describe(const char* name, const input_array& array);
+  void run_on_gpu(const std::function<void(const call_site&)>& work, data_errors errors) const;
 
   nb::tuple gpu_;
   const char* first_name_ = nullptr;
   int device_ = on_cpu;
   std::int64_t most_items_ = 0;
 };
-
-template <class Call>
-concept on_gpu = std::is_same_v<std::remove_cvref_t<Call>, gpu_call>;
 
 /// The member of an enumeration, given the names of all of them in order.
 template <class Enum>
@@ -116,7 +99,7 @@ void define(nb::module_& module, const char* name, Result (*body)(call&, Args...
 }
 
 void define_scans(nb::module_& module);
-void define_uses(nb::module_& module);
+void define_algorithms(nb::module_& module);
 void define_shards(nb::module_& module);
 
 }  // namespace upsweep::detail::python

@@ -20,6 +20,7 @@ namespace {
 
 std::string describe_gpu() {
   try {
+    require_kernels("info");
     const gpu_device device = current_gpu("info");
     return "device " + std::to_string(device.index) + ", " + std::to_string(device.multiprocessors) +
            " multiprocessors";
@@ -69,7 +70,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   nb::set_leak_warnings(false);  // a daemon thread keeps its objects past the interpreter's end
   define_scans(module);
-  define_uses(module);
+  define_algorithms(module);
   define_shards(module);
   nb::class_<float_mode>(module, "IeeeMode")
       .def(nb::init<>())

@@ -1,106 +1,83 @@
 // Scans and reductions: along an axis, of segments, in chunks, with two results, and the recurrence.
 
-#include <array>
-#include <span>
+#include <functional>
+#include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "fold.hpp"
+#include "scan_arguments.hpp"
+#include "upsweep/detail/abi/map_reduce_job.hpp"
 #include "upsweep/detail/abi/recurrence_job.hpp"
-#include "upsweep/map_reduce.hpp"
 
 namespace upsweep::detail::python {
 namespace {
 
-void scan_lines(const auto& where, const line_job& job, const fold& how, const operand& in,
-                const operand& out) {
-  const builtin_operands operands{
-      .accumulator = how.accumulator, .input = in.input(), .output = out.output(), .start = how.start()};
-  if constexpr (on_gpu<decltype(where)>) {
-    gpu_scan_lines(job, where.policy, operands, how.op);
-  } else {
-    cpu_scan_lines(job, where.threads, operands, how.op);
+/// Items [first, first + count) of each line of an array.
+class steps_of {
+ public:
+  steps_of(const any_array& whole, int index, std::int64_t first, std::int64_t count)
+      : extents_(whole.shape().begin(), whole.shape().end()), part_(whole) {
+    const auto dimension = static_cast<std::size_t>(index);
+    extents_.at(dimension) = count;
+    part_.data = whole.as<std::byte>() +
+                 first * whole.strides()[dimension] * static_cast<std::int64_t>(whole.item_bytes);
+    part_.size = std::reduce(extents_.begin(), extents_.end(), std::int64_t{1}, std::multiplies{});
+    part_.extents = extents_.data();
   }
-}
 
-bool is_one_contiguous_line(const line_job& job) {
-  const line_layout& layout = job.layout;
-  return layout.line_count() == 1 && layout.steps.stride.in.first == 1 && layout.origin.in.first == 0 &&
-         !job.leads_with_init && (job.what == emit::total || layout.steps.stride.out.first == 1);
-}
+  [[nodiscard]] const any_array& array() const { return part_; }
 
-void along(const call& on, const axis_call& request, const fold& how, const operand& in, const operand& out) {
-  const line_job job = plan_along(request, in.view(), out.view());
-  if (out.shape.size() == 0) return;
-  if (in.shape.size() == 0 && how.start().of_empty == nullptr) refuse_no_items(on.function);
-  on.run([&](const auto& where) {
-    if (!is_one_contiguous_line(job)) return scan_lines(where, job, how, in, out);
-    how.advance(where, job.what, in.input(), static_cast<std::size_t>(in.shape.size()), out.output(), {});
-  });
-}
-
-/// Items [first, first + count) of each line.
-operand steps_of(operand array, int index, std::int64_t first, std::int64_t count) {
-  const auto dimension = static_cast<std::size_t>(index);
-  std::vector extents(array.shape.shape().begin(), array.shape.shape().end());
-  extents.at(dimension) = count;
-  array.data = static_cast<std::byte*>(array.data) +
-               first * array.shape.strides()[dimension] * static_cast<std::int64_t>(size_of(array.type));
-  array.shape = {std::span<const std::int64_t>(extents), array.shape.strides()};
-  return array;
-}
+ private:
+  std::vector<std::int64_t> extents_;
+  any_array part_;
+};
 
 /// `form` may also be "complete", for the identity and then the inclusive scan.
 void lines(call& on, const input_array& x, const output_array& result, std::string_view op,
            std::string_view form, int index, bool reverse, const nb::bytes& initial) {
-  const operand in = on.take("x", x);
-  const operand out = on.take("out", result);
   const bool is_complete = form == "complete";
-  const emit what = is_complete ? emit::inclusive : emit_named(form);
-  const fold how(on.function, op, in, out.type, initial, is_complete || what == emit::exclusive);
-  const axis_call request{on.function, reverse ? axis(index).reversed() : index, what, false};
-  if (!is_complete) return along(on, request, how, in, out);
+  scan_job job = scan_of(on, x, result, op, is_complete ? "inclusive" : form, initial);
+  job.lines.along = reverse ? axis(index).reversed() : index;
+  if (!is_complete) return on.run(job);
 
   // As in NumPy, the identity is not an init, which would turn a leading -0 into +0.
-  along(on, request, how.without_init(), in, steps_of(out, index, 1, x.shape_ptr()[index]));
-  along(on, {on.function, index, what, true}, how, steps_of(in, index, 0, 0), steps_of(out, index, 0, 1));
+  const any_array in = job.lines.in;
+  const any_array out = job.lines.out;
+  const steps_of totals(out, index, 1, x.shape_ptr()[index]);
+  const steps_of no_items(in, index, 0, 0);
+  const steps_of identities(out, index, 0, 1);
+  on.run(scan_job{{in, totals.array(), emit::inclusive, index}, job.fold});
+  on.run(scan_job{{no_items.array(), identities.array(), emit::inclusive, index, true}, job.fold});
 }
 
 /// `earlier` is the frontier after `start` items, and `later` receives the next.
 void chunk(call& on, const input_array& x, const output_array& result, std::string_view op,
            std::string_view form, const nb::bytes& initial, std::uint64_t start, const input_array& earlier,
            const output_array& later) {
-  const operand in = on.take("the chunk", x);
-  const flat_job job = plan_flat(on, in, on.take("out", result), op, form, initial);
-  const gpu_resume frontiers{start, on.take("the state", earlier).data, on.take("the state", later).data};
-  on.run([&](const auto& where) {
-    if constexpr (on_gpu<decltype(where)>)
-      require_no_capture(on.function, where.policy, "the count of items is kept on the host");
-    job.how.advance(where, job.what, in.input(), static_cast<std::size_t>(job.items.size), job.out,
-                    frontiers);
+  scan_job job = scan_of(on, x, result, op, form, initial);
+  job.resume = {start, on.take("the state", earlier).data, on.take("the state", later).data};
+  on.with_site([&](const call_site& where) {
+    if (where.is_gpu) require_no_capture(on.function, where.policy, "the count of items is kept on the host");
+    execute(where, job);
   });
 }
 
 /// In C++, items outside all segments are left alone. Here they would be an output that nobody has written.
-void require_cover(const auto& where, const segmentation& segments, std::int64_t items) {
-  if (segments.by != segmentation::kind::offsets) return;
-  if constexpr (on_gpu<decltype(where)>) {
-    if (where.policy.status() == nullptr) return;  // a graph is recording
-  }
-  element_types::visit(segments.marks.type, [&]<class T>(std::type_identity<T>) {
+void require_cover(const call_site& where, const any_array& offsets, std::int64_t items) {
+  if (offsets.size == 0 || (where.is_gpu && where.policy.status() == nullptr))
+    return;  // a graph is recording
+  element_types::visit(offsets.type, [&]<class T>(std::type_identity<T>) {
     if constexpr (offset_type<T>) {
       const auto offset = [&](std::int64_t i) {
-        const T* const place = static_cast<const T*>(segments.marks.data) + i;
+        const T* const place = offsets.as<const T>() + i * offsets.strides().front();
+        if (!where.is_gpu) return *place;
         T value{};
-        if constexpr (on_gpu<decltype(where)>) {
-          copy_and_wait(where.function, where.policy, &value, place, sizeof(T));
-        } else {
-          value = *place;
-        }
+        copy_and_wait(where.function, where.policy, &value, place, sizeof(T));
         return value;
       };
       const T first = offset(0);
-      const T last = offset(segments.count);
+      const T last = offset(offsets.size - 1);
       if (first != 0 || std::cmp_not_equal(last, items)) {
         fail(where.function, "offsets go from %s to %s, but must go from 0 to the %lld items",
              std::to_string(first).c_str(), std::to_string(last).c_str(), static_cast<long long>(items));
@@ -109,93 +86,53 @@ void require_cover(const auto& where, const segmentation& segments, std::int64_t
   });
 }
 
-void segments(call& on, const input_array& x, const output_array& result, std::string_view op,
-              std::string_view form, const nb::bytes& initial, const char* by, const input_array& marking) {
-  const operand in = on.take("x", x);
-  const operand out = on.take("out", result);
-  const dense_array marks = on.dense(by, marking);
-  const emit what = emit_named(form);
-  const fold how(on.function, op, in, out.type, initial, what == emit::exclusive);
-  segmentation cut{named<segmentation::kind>(by, {"", "offsets", "flags", "keys"}),
-                   {marks.data, marks.type},
-                   on.dense(out).size};
-  const bool is_by_offsets = cut.by == segmentation::kind::offsets;
-  if (is_by_offsets) cut.count = marks.size - 1;
-  if (!is_by_offsets) require_size(on.function, marks, in.shape.size());
-  const line_job job{on.function, segmented_line(on.dense(in).size, what), what, false, cut};
-  on.run(
-      [&](const auto& where) {
-        require_cover(where, cut, in.shape.size());
-        scan_lines(where, job, how, in, out);
-      },
-      is_by_offsets ? data_errors::thrown : data_errors::impossible);
-}
-
-void two_results(call& on, const input_array& x, const output_array& firsts, const output_array& seconds,
-                 std::string_view name, std::string_view form, int index) {
-  const operand in = on.take("x", x);
-  const operand first = on.take("the first result", firsts);
-  const operand second = on.take("the second result", seconds);
-  const auto kind = named<map_reduce>(name, {"min", "max", "range", "moments"});
-  const view_argument second_output = second.view();
-  const line_job job =
-      plan_along({on.function, index, emit_named(form)}, in.view(), first.view(), &second_output);
-  if (first.shape.size() == 0) return;
-  if (kind != map_reduce::moments && in.shape.size() == 0)
-    fail(on.function, "x has no items, so there is no least or greatest");
-  builtin_operands operands{
-      .accumulator = {}, .input = in.input(), .output = first.output(), .second_output = second.output()};
-  element_types::visit(in.type, [&]<class Item>(std::type_identity<Item>) {
-    if constexpr (real_number<Item>)
-      operands.accumulator = map_reduce_accumulator<Item>(kind, first.type, job);
-  });
-  on.run([&](const auto& where) {
-    if constexpr (on_gpu<decltype(where)>) {
-      gpu_map_reduce(job, where.policy, operands, kind);
-    } else {
-      cpu_map_reduce(job, where.threads, operands, kind);
-    }
-  });
-}
-
-void recurrence(call& on, const input_array& coefficients, const input_array& terms,
-                const output_array& result, int index, bool reverse, const nb::bytes& initial,
-                const std::optional<input_array>& initial_states, const std::optional<input_array>& offsets) {
-  const operand a = on.take("a", coefficients);
-  const operand b = on.take("b", terms);
-  const operand h = on.take("h", result);
-  const std::optional<operand> states =
-      initial_states ? std::optional(on.take("initial", *initial_states)) : std::nullopt;
-  const std::optional<view_argument> viewed = states ? std::optional(states->view()) : std::nullopt;
-  segmentation cut;
-  if (const dense_array marks = on.dense("offsets", offsets); offsets)
-    cut = {segmentation::kind::offsets, {marks.data, marks.type}, marks.size - 1};
-
-  alignas(16) std::array<std::byte, 16> state{};
-  std::memcpy(state.data(), initial.data(), std::min(initial.size(), state.size()));
-  const recurrence_job job{
-      .lines = plan_recurrence({on.function, reverse ? axis(index).reversed() : index, emit::inclusive},
-                               a.view(), b.view(), h.view(), address_of(viewed), cut),
-      .accumulator = accumulator_for(h.type),
-      .a = a.input(),
-      .b = b.input(),
-      .h = h.output(),
-      .initial = initial.size() != 0 ? state.data() : nullptr,
-      .states = states ? states->input() : any_input{},
-      .is_reversed = reverse};
-  for (const operand& input : {a, b, states.value_or(a)})
-    require_readable(on.function, input, job.accumulator);
-  on.run(
-      [&](const auto& where) {
-        require_cover(where, cut, job.lines.layout.steps.extent);
+void run_by_offsets(const call& on, const auto& job, const any_array& offsets, std::int64_t items) {
+  on.with_site(
+      [&](const call_site& where) {
+        require_cover(where, offsets, items);
         execute(where, job);
       },
-      offsets ? data_errors::thrown : data_errors::impossible);
+      data_errors::thrown);
+}
+
+void segments(call& on, const input_array& x, const output_array& result, std::string_view op,
+              std::string_view form, const nb::bytes& initial, const char* by, const input_array& marks) {
+  scan_job job = scan_of(on, x, result, op, form, initial);
+  job.lines.segments.by = named<segmentation::kind>(by, {"", "offsets", "flags", "keys"});
+  job.lines.marks = on.take(by, marks);
+  if (job.lines.segments.by != segmentation::kind::offsets) return on.run(job);
+  run_by_offsets(on, job, job.lines.marks, job.lines.in.size);
+}
+
+void two_results(call& on, const input_array& x, const output_array& first, const output_array& second,
+                 std::string_view name, std::string_view form, int index) {
+  on.run(map_reduce_job{
+      on.take("x", x), on.take("the first result", first), on.take("the second result", second),
+      named<map_reduce>(name, {"min", "max", "range", "moments"}), emit_named(form), index});
+}
+
+void recurrence(call& on, const input_array& a, const input_array& b, const output_array& h, int index,
+                bool reverse, const nb::bytes& initial, const optional_input& states,
+                const optional_input& offsets) {
+  recurrence_job job{.a = on.take("a", a),
+                     .b = on.take("b", b),
+                     .h = on.take("h", h),
+                     .along = reverse ? axis(index).reversed() : index,
+                     .accumulator = {},
+                     .states = on.take("initial", states),
+                     .offsets = on.take("offsets", offsets)};
+  job.accumulator = accumulator_for(job.h.type);
+  job.initial = init_in(initial, job.accumulator);
+  offsets ? run_by_offsets(on, job, job.offsets, h.shape_ptr()[index]) : on.run(job);
 }
 
 }  // namespace
 
 void define_scans(nb::module_& module) {
+  nb::dict operators;
+  for (const operator_facts& row : all_operators)
+    operators[row.name] = nb::make_tuple(row.kinds, row.what == effect::grows);
+  module.attr("operators") = operators;
   define(module, "lines", lines);
   define(module, "chunk", chunk);
   define(module, "segments", segments);

@@ -57,6 +57,35 @@ def test_a_daemon_thread_inside_a_call_lets_the_interpreter_end(setup, call):
     assert run(DAEMON.format(setup=setup, call=call)) == (0, "")
 
 
+WITH_ROOM = """
+import resource, sys
+def allow(megabytes):
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + megabytes * 2**20,) * 2)
+"""
+
+
+@pytest.mark.parametrize("megabytes", [1, 3, 6, 40])
+def test_a_call_goes_on_with_the_threads_that_there_is_room_for(megabytes):
+    program = "x = np.ones(2**22); allow(int(sys.argv[1])); assert up.cumsum(x, out=x)[-1] == 2**22"
+    assert run(WITH_ROOM + program, str(megabytes)) == (0, "")
+
+
+def test_bincount_needs_little_more_than_its_result():
+    assert run(WITH_ROOM + "allow(800 + 40); assert up.bincount([10**8])[-2:].tolist() == [0, 1]") == (0, "")
+
+
+@pytest.mark.parametrize(("ours", "openmp_s", "most"), [("1", "", 1), ("", "1", 1), ("", "1,4", 1), ("2", "1", 2)])
+def test_variables_limit_the_threads(ours, openmp_s, most):
+    program = "import sys; sys.exit(up.get_num_threads())"
+    present = run(program, UPSWEEP_NUM_THREADS="", OMP_NUM_THREADS="")[0]
+    assert run(program, UPSWEEP_NUM_THREADS=ours, OMP_NUM_THREADS=openmp_s) == (min(most, present), "")
+
+
+def test_a_bad_limit_of_threads_is_named():
+    assert 'UPSWEEP_NUM_THREADS is "all"' in run("up.cumsum(np.ones(2**22))", UPSWEEP_NUM_THREADS="all")[1]
+
+
 def test_a_recurrence_of_empty_lines_returns_at_once():
     assert run("assert up.linear_recurrence(.5, np.empty((10**15, 0), 'f4')).shape == (10**15, 0)") == (0, "")
 

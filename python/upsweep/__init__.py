@@ -7,7 +7,7 @@ Functions take arrays of NumPy, PyTorch, CuPy or JAX, and return theirs in the s
 from . import _native
 from ._chunks import Reducer, Scanner
 from ._histograms import bincount, cdf, equalize, histogram, histogram_quantiles
-from ._measures import aminmax, argmax, argmin, cummax, cummin, sum_and_squares
+from ._map_reduce import aminmax, argmax, argmin, cummax, cummin, sum_and_squares
 from ._quantization import dequantize, quantize
 from ._recurrence import linear_recurrence
 from ._scans import cumprod, cumsum, cumulative_prod, cumulative_sum, logcumsumexp, reduce, scan

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._float_mode import in_ieee_mode
-from ._fold import KINDS, Fold, check_operator, plan
+from ._fold import OPERATORS, Fold, check_operator, plan
 from ._libraries import Call, begin
 from ._types import UINT8, Array, DType, DTypeLike, Number, Operator
 
@@ -50,7 +50,7 @@ class _Stream:
         """The reduction of the items so far."""
         state = self._state
         if state.fold is None:
-            call, fold = self._plan("total", state, np.empty(0, float if "f" in KINDS[self._op] else int))
+            call, fold = self._plan("total", state, np.empty(0, float if "f" in OPERATORS[self._op].kinds else int))
         else:
             call, fold = self._begin("total", state, state.fold.items), state.fold
         out = call.empty((), fold.dtype)

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import _native
 from ._libraries import Call
 from ._libraries.rounding import as_accumulator
 from ._types import Array, DType, DTypeLike, Number, Operator, Shape
 
-KINDS = {
-    "sum": "biufc",
-    "prod": "biufc",
-    "min": "biuf",
-    "max": "biuf",
-    "and": "biu",
-    "or": "biu",
-    "xor": "biu",
-    "logsumexp": "f",
-}
+
+class Facts(NamedTuple):
+    """A row of the library's table of operators."""
+
+    kinds: str  # of the results, as NumPy's letters
+    grows: bool  # so small integers are widened
+
+
+OPERATORS = {name: Facts(*row) for name, row in _native.operators.items()}
 
 
 class Fold(NamedTuple):
@@ -29,8 +29,8 @@ class Fold(NamedTuple):
 
 
 def check_operator(call: Call, op: object) -> None:
-    if not isinstance(op, str) or op not in KINDS:
-        raise ValueError(call.says(f"op is {op!r}, but must be one of {', '.join(map(repr, KINDS))}"))
+    if not isinstance(op, str) or op not in OPERATORS:
+        raise ValueError(call.says(f"op is {op!r}, but must be one of {', '.join(map(repr, OPERATORS))}"))
 
 
 def plan(
@@ -46,11 +46,11 @@ def plan(
         result = call.parse_dtype(dtype)
     elif out is not None:
         result = call.dtype_for_output(given, call.dtype(out))
-    elif op in ("sum", "prod"):
+    elif OPERATORS[op].grows:
         result = call.sum_dtype(given, is_scan=is_scan)
-    elif op == "logsumexp" and given.kind in "biu":
+    elif OPERATORS[op].kinds == "f" and given.kind in "biu":
         result = call.float_dtype()
-    if result.kind not in KINDS[op]:
+    if result.kind not in OPERATORS[op].kinds:
         raise TypeError(call.says(f"op {op!r} is not defined for {result}"))
     start = b"" if initial is None else number_bytes(call, initial, result)
     return Fold(x if given.widens_to(result) else call.cast(x, result), result, start)

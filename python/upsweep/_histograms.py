@@ -8,7 +8,7 @@ import numpy as np
 from . import _native
 from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
-from ._measures import measure
+from ._map_reduce import map_reduce
 from ._types import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, UINT16, Array
 
 _TOO_MANY_BINS = _native.most_bins + 1
@@ -44,7 +44,7 @@ def _even_edges(call: Call, x: Array, bins: int, span: tuple[float, float] | Non
     """The edges, and their ends if rounding has left them even enough for the kernel to guess a bin."""
     for end in () if span is None else span:
         call.refuse_masked("range", end)
-    extremes = [extreme.item() for extreme in measure(call, x, "range")] if span is None and len(x) != 0 else []
+    extremes = [extreme.item() for extreme in map_reduce(call, x, "range")] if span is None and len(x) != 0 else []
     stand_in = {BOOL: UINT8, BFLOAT16: FLOAT32}.get(call.dtype(x), call.dtype(x))
     edges = _numpy_edges(call, np.array(extremes, stand_in.name), bins, span)
     if edges is None:
@@ -96,7 +96,7 @@ def bincount(x: Array, minlength: int = 0) -> Array:
     x = call.vector("x", x, "biu")
     length = call.integer("minlength", minlength, 0, _TOO_MANY_BINS)
     if len(x) != 0:
-        least, greatest = (int(extreme.item()) for extreme in measure(call, x, "range"))
+        least, greatest = (int(extreme.item()) for extreme in map_reduce(call, x, "range"))
         call.integer("the least item of x", least, 0)
         length = max(length, call.integer("the greatest item of x", greatest, below=_TOO_MANY_BINS - 1) + 1)
     counts = call.empty((length,), INT64)

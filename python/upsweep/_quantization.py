@@ -5,7 +5,7 @@ import numpy as np
 from . import _native
 from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
-from ._measures import measure
+from ._map_reduce import map_reduce
 from ._types import FLOAT32, INT8, INT32, UINT8, Array, DTypeLike
 
 
@@ -54,7 +54,7 @@ def _zero_points(call: Call, zero_point: Array, top: int) -> Array:
         return None
     zero_point = call.array("zero_point", zero_point, "iu")
     if np.prod(zero_point.shape) != 0:
-        for extreme in measure(call, zero_point, "range"):
+        for extreme in map_reduce(call, zero_point, "range"):
             call.integer("an item of zero_point", extreme.item(), 0, top + 1)
     return call.dense(call.cast(zero_point, UINT8)) if top != 0 else None
 

@@ -10,16 +10,16 @@ from ._types import BOOL, INT64, Array
 
 
 def count_nonzero(call: Call, vector: Array) -> int:
-    return call.run(_native.select, "indices", vector, vector, None, None)
+    return call.run(_native.select, "indices", vector, None, None, None)
 
 
 def count_runs(call: Call, vector: Array) -> int:
-    return call.run(_native.select, "runs", vector, vector, None, None)
+    return call.run(_native.select, "runs", vector, None, None, None)
 
 
 def _indices(call: Call, flags: Array) -> Array:
     out = call.empty((count_nonzero(call, flags),), INT64)
-    call.run(_native.select, "indices", flags, flags, out, None)
+    call.run(_native.select, "indices", flags, None, out, None)
     return out
 
 
@@ -73,7 +73,7 @@ def flatnonzero(mask: Array) -> Array:
 def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
     shape = (count_runs(call, x),)
     values, counts = call.empty(shape, call.dtype(x)), call.empty(shape, INT64) if return_counts else None
-    call.run(_native.select, "runs", x, x, values, counts)
+    call.run(_native.select, "runs", x, None, values, counts)
     return values, call.result(counts) if return_counts else None
 
 

@@ -1,7 +1,5 @@
 // Shapes and strides: their checks, and the arrangement of a batch of lines.
 
-#include "upsweep/detail/core/layout.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -10,6 +8,7 @@
 #include <limits>
 #include <span>
 
+#include "upsweep/detail/abi/line_job.hpp"
 #include "upsweep/error.hpp"
 #include "upsweep/view.hpp"
 

@@ -1,4 +1,4 @@
-#include "upsweep/detail/abi/scan_job.hpp"
+#include "arrays/plan_lines.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,20 +9,30 @@
 #include <utility>
 
 #include "arrays/array_checks.hpp"
+#include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/error.hpp"
 
 namespace upsweep::detail {
 namespace {
 
+struct axis_call {
+  const call_site& where;
+  axis along;
+  emit what;
+  bool leads_with_init = false;
+  const char* function = where.function;
+};
+
 /// The bytes [first, first + size) of a view, or of its dimensions whose stride is no multiple of `period`.
 struct footprint {
-  explicit footprint(const view_argument& array, std::int64_t period = 0)
-      : first(reinterpret_cast<std::intptr_t>(array.data)), size(array.item_bytes) {
-    for (std::size_t i = 0; i < array.shape.shape().size(); ++i) {
-      if (array.shape.shape()[i] == 1) continue;
-      const std::int64_t stride = array.shape.strides()[i] * array.item_bytes;
+  explicit footprint(const any_array& array, std::int64_t period = 0)
+      : first(reinterpret_cast<std::intptr_t>(array.data)),
+        size(static_cast<std::int64_t>(array.item_bytes)) {
+    for (std::size_t i = 0; i < array.shape().size(); ++i) {
+      if (array.shape()[i] == 1) continue;
+      const std::int64_t stride = array.strides()[i] * static_cast<std::int64_t>(array.item_bytes);
       if (period != 0 && stride % period == 0) continue;
-      const std::int64_t reach = stride * (array.shape.shape()[i] - 1);
+      const std::int64_t reach = stride * (array.shape()[i] - 1);
       first += std::min<std::int64_t>(reach, 0);
       size += std::abs(reach);
     }
@@ -33,14 +43,14 @@ struct footprint {
 };
 
 /// Views that interleave, as two columns of one matrix do, are apart modulo one of their strides.
-bool are_apart(const view_argument& a, const view_argument& b) {
-  if (a.shape.size() == 0 || b.shape.size() == 0) return true;
+bool are_apart(const any_array& a, const any_array& b) {
+  if (a.size == 0 || b.size == 0) return true;
   const footprint all_a(a);
   const footprint all_b(b);
   if (all_a.first + all_a.size <= all_b.first || all_b.first + all_b.size <= all_a.first) return true;
-  const auto interleave_at = [&](const view_argument& one) {
-    return std::ranges::any_of(one.shape.strides(), [&](std::int64_t stride) {
-      const std::int64_t period = std::abs(stride * one.item_bytes);
+  const auto interleave_at = [&](const any_array& one) {
+    return std::ranges::any_of(one.strides(), [&](std::int64_t stride) {
+      const std::int64_t period = std::abs(stride * static_cast<std::int64_t>(one.item_bytes));
       if (period == 0) return false;
       const footprint of_a(a, period);
       const footprint of_b(b, period);
@@ -51,18 +61,17 @@ bool are_apart(const view_argument& a, const view_argument& b) {
   return interleave_at(a) || interleave_at(b);
 }
 
-bool are_same(const view_argument& a, const view_argument& b) {
-  if (a.data != b.data || a.item_bytes != b.item_bytes ||
-      !std::ranges::equal(a.shape.shape(), b.shape.shape()))
+bool are_same(const any_array& a, const any_array& b) {
+  if (a.data != b.data || a.item_bytes != b.item_bytes || !std::ranges::equal(a.shape(), b.shape()))
     return false;
-  for (std::size_t i = 0; i < a.shape.shape().size(); ++i) {
-    if (a.shape.shape()[i] != 1 && a.shape.strides()[i] != b.shape.strides()[i]) return false;
+  for (std::size_t i = 0; i < a.shape().size(); ++i) {
+    if (a.shape()[i] != 1 && a.strides()[i] != b.strides()[i]) return false;
   }
   return true;
 }
 
 /// Each stride must step past all that the smaller ones reach.
-bool has_distinct_items(const strided_shape& array) {
+bool has_distinct_items(const any_array& array) {
   std::array<std::pair<std::int64_t, std::int64_t>, max_rank> sides{};
   const std::span used(sides.data(), array.shape().size());
   for (std::size_t i = 0; i < used.size(); ++i) used[i] = {std::abs(array.strides()[i]), array.shape()[i]};
@@ -75,55 +84,50 @@ bool has_distinct_items(const strided_shape& array) {
   return true;
 }
 
-void check_not_null(const char* function, const view_argument& array) {
-  if (array.data == nullptr && array.shape.size() != 0)
-    fail(function, "%s is a null pointer, for shape %s", array.name, text(array.shape.shape()).c_str());
-}
-
 /// Checks the shape of an array that has the input's, but for `extent` along the axis. Where that is one
 /// value for each line, the axis may be left out. Returns its stride for each dimension of the input.
-per_dimension strides_beside(const axis_call& call, std::size_t along, const view_argument& input,
-                             const view_argument& other, bool is_one_per_line) {
-  const bool drops_axis = is_one_per_line && other.shape.rank() != input.shape.rank();
+per_dimension strides_beside(const axis_call& call, std::size_t along, const any_array& input,
+                             const any_array& other, bool is_one_per_line) {
+  const bool drops_axis = is_one_per_line && other.rank != input.rank;
   std::array<std::int64_t, max_rank> needed{};
   std::size_t rank = 0;
-  for (std::size_t i = 0; i < input.shape.shape().size(); ++i) {
-    const std::int64_t extent = input.shape.shape()[i];
+  for (std::size_t i = 0; i < input.shape().size(); ++i) {
+    const std::int64_t extent = input.shape()[i];
     if (i != along || !drops_axis)
       needed[rank++] = i != along ? extent : is_one_per_line ? 1 : extent + (call.leads_with_init ? 1 : 0);
   }
-  if (!std::ranges::equal(other.shape.shape(), extents(needed.data(), rank))) {
+  if (!std::ranges::equal(other.shape(), extents(needed.data(), rank))) {
     fail(call.function, "%s has shape %s, but an input of shape %s along axis %d needs %s", other.name,
-         text(other.shape.shape()).c_str(), text(input.shape.shape()).c_str(), call.along.index(),
+         text(other.shape()).c_str(), text(input.shape()).c_str(), call.along.index(),
          text({needed.data(), rank}).c_str());
   }
-  check_not_null(call.function, other);
-  per_dimension strides = input.shape.strides();
+  require_reachable(call.where, other);
+  per_dimension strides = input.strides();
   for (std::size_t i = 0; i < strides.values().size(); ++i)
     strides.values()[i] =
-        is_one_per_line && i == along ? 0 : other.shape.strides()[drops_axis && i > along ? i - 1 : i];
+        is_one_per_line && i == along ? 0 : other.strides()[drops_axis && i > along ? i - 1 : i];
   return strides;
 }
 
-void check_same_or_apart(const char* function, const view_argument& output, const view_argument& input) {
+void check_same_or_apart(const char* function, const any_array& output, const any_array& input) {
   if (!are_same(input, output) && !are_apart(input, output)) {
     fail(function, "%s (at %p) partly overlaps %s (at %p), or may; they must be the same or apart",
          output.name, output.data, input.name, input.data);
   }
 }
 
-void check_apart(const char* function, const view_argument& output, const view_argument& other) {
+void check_apart(const char* function, const any_array& output, const any_array& other) {
   if (!are_apart(output, other))
     fail(function, "%s (at %p) overlaps %s (at %p)", output.name, output.data, other.name, other.data);
 }
 
 /// Returns the output's stride for each dimension of the input.
-per_dimension check_output(const axis_call& call, std::size_t along, const view_argument& input,
-                           const view_argument& output) {
+per_dimension check_output(const axis_call& call, std::size_t along, const any_array& input,
+                           const any_array& output) {
   const per_dimension strides = strides_beside(call, along, input, output, call.what == emit::total);
-  if (output.shape.size() != 0 && !has_distinct_items(output.shape)) {
+  if (output.size != 0 && !has_distinct_items(output)) {
     fail(call.function, "%s has strides %s for shape %s, so its items may share memory", output.name,
-         text(output.shape.strides()).c_str(), text(output.shape.shape()).c_str());
+         text(output.strides()).c_str(), text(output.shape()).c_str());
   }
   check_same_or_apart(call.function, output, input);
   return strides;
@@ -131,7 +135,7 @@ per_dimension check_output(const axis_call& call, std::size_t along, const view_
 
 /// strides_of(i) gives those of dimension i.
 template <class StridesOf>
-line_job plan_lines(const axis_call& call, std::size_t along, extents shape, StridesOf strides_of) {
+line_job arrange_lines(const axis_call& call, std::size_t along, extents shape, StridesOf strides_of) {
   std::array<dimension, max_rank> dimensions;
   const std::span all(dimensions.data(), shape.size());
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = {shape[i], strides_of(i)};
@@ -147,46 +151,108 @@ line_job plan_lines(const axis_call& call, std::size_t along, extents shape, Str
   return {call.function, arrange(origin, steps, all), call.what, call.leads_with_init};
 }
 
+/// One contiguous line. A reduction by segments has the stride of its output in `lines`.
+line_layout segmented_line(std::int64_t items, emit what) {
+  line_layout layout;
+  layout.steps = {items, {.in = {1}, .out = {what == emit::total ? 0 : 1}}};
+  layout.lines.stride.out = {what == emit::total ? 1 : 0};
+  return layout;
+}
+
+/// Fills in the marks of `segments`, and their count: that of the offsets, or else `room`.
+segmentation check_marks(const call_site& where, segmentation segments, const any_array& marks,
+                         std::int64_t items, std::int64_t room) {
+  const bool by_offsets = segments.by == segmentation::kind::offsets;
+  if (by_offsets ? marks.size == 0 : marks.size != items) {
+    fail(where.function, "%s have %lld items, but must have %s", marks.name,
+         static_cast<long long>(marks.size),
+         by_offsets ? "one more than there are segments" : "one for each of the input's");
+  }
+  require_dense(where, {marks});
+  if (segments.found != nullptr) require_reachable(where, "the count", segments.found);
+  if (where.is_gpu && where.policy.status() != nullptr)
+    require_reachable(where, "the status word", where.policy.status());
+  segments.marks = marks.input();
+  segments.count = by_offsets ? marks.size - 1 : room;
+  return segments;
+}
+
+line_job plan_segments(const call_site& where, const line_request& request) {
+  const any_array& in = request.in;
+  const segmentation segments =
+      check_marks(where, request.segments, request.marks, in.size, request.out.size);
+  const bool reduces = request.what == emit::total;
+  any_array out = request.out;
+  const std::int64_t written = reduces ? segments.count : in.size;
+  if (out.size < written) {
+    fail(where.function, "%s has %lld items, but there are %lld %s", out.name,
+         static_cast<long long>(out.size), static_cast<long long>(written),
+         reduces ? "segments" : "in the input");
+  }
+  out.size = written;
+  require_dense(where, {in, out});
+  (reduces ? require_apart : require_same_or_apart)(where.function, out, in);
+  // Flags and keys are read before anything is written, but offsets are not.
+  if (segments.by == segmentation::kind::offsets) require_apart(where.function, out, request.marks);
+  return {where.function, segmented_line(in.size, request.what), request.what, false, segments};
+}
+
 }  // namespace
 
-line_job plan_along(const axis_call& call, const view_argument& input, const view_argument& output,
-                    const view_argument* second_output) {
-  const std::size_t along = axis_index(call.function, input.shape, call.along.index());
-  check_not_null(call.function, input);
-  const per_dimension first = check_output(call, along, input, output);
-  const per_dimension second =
-      second_output != nullptr ? check_output(call, along, input, *second_output) : first;
-  if (second_output != nullptr) check_apart(call.function, *second_output, output);
-  return plan_lines(call, along, input.shape.shape(), [&](std::size_t i) {
+line_job plan_along(const call_site& where, const line_request& request, const any_array& second_output) {
+  const axis_call call{where, request.along, request.what, request.leads_with_init};
+  const any_array& input = request.in;
+  const bool has_second = second_output.name != nullptr;
+  const std::size_t along = require_axis(call.function, input, call.along.index());
+  require_reachable(where, input);
+  const per_dimension first = check_output(call, along, input, request.out);
+  const per_dimension second = has_second ? check_output(call, along, input, second_output) : first;
+  check_apart(call.function, second_output, request.out);
+  return arrange_lines(call, along, input.shape(), [&](std::size_t i) {
     // Only a map-reduce reads the index of an item, and only its jobs have a second output.
-    const std::int64_t counts_steps = second_output != nullptr && i == along ? 1 : 0;
-    return places{{input.shape.strides()[i], counts_steps}, {first.values()[i], second.values()[i]}};
+    const std::int64_t counts_steps = has_second && i == along ? 1 : 0;
+    return places{{input.strides()[i], counts_steps}, {first.values()[i], second.values()[i]}};
   });
 }
 
-line_job plan_recurrence(const axis_call& call, const view_argument& a, const view_argument& b,
-                         const view_argument& h, const view_argument* states, const segmentation& segments) {
-  const std::size_t along = axis_index(call.function, a.shape, call.along.index());
-  check_not_null(call.function, a);
-  strides_beside(call, along, a, b, false);
-  check_output(call, along, a, h);
-  check_same_or_apart(call.function, h, b);
-  per_dimension state_strides;
-  if (states != nullptr) {
-    state_strides = strides_beside(call, along, a, *states, true);
-    check_apart(call.function, h, *states);
-  }
-  if (segments.by != segmentation::kind::none) {
-    const auto bytes = static_cast<std::int64_t>(size_of(segments.marks.type));
-    const view offsets(static_cast<const std::byte*>(segments.marks.data), {(segments.count + 1) * bytes});
-    check_apart(call.function, h, {"the offsets", offsets});
-  }
-  line_job job = plan_lines(call, along, a.shape.shape(), [&](std::size_t i) {
-    return places{{a.shape.strides()[i], b.shape.strides()[i]},
-                  {h.shape.strides()[i], states != nullptr ? state_strides.values()[i] : 0}};
+void require_shape_along(const char* function, const line_request& request) {
+  strides_beside({{function}, request.along, request.what},
+                 require_axis(function, request.in, request.along.index()), request.in, request.out,
+                 request.what == emit::total);
+}
+
+line_job plan_along(const call_site& where, const recurrence_job& job) {
+  const axis_call call{where, job.along, emit::inclusive};
+  const any_array& a = job.a;
+  const std::size_t along = require_axis(call.function, a, call.along.index());
+  require_reachable(where, a);
+  strides_beside(call, along, a, job.b, false);
+  check_output(call, along, a, job.h);
+  check_same_or_apart(call.function, job.h, job.b);
+  const bool has_states = job.states.name != nullptr;
+  const per_dimension states =
+      has_states ? strides_beside(call, along, a, job.states, true) : per_dimension{};
+  check_apart(call.function, job.h, job.states);
+  check_apart(call.function, job.h, job.offsets);
+  line_job lines = arrange_lines(call, along, a.shape(), [&](std::size_t i) {
+    return places{{a.strides()[i], job.b.strides()[i]},
+                  {job.h.strides()[i], has_states ? states.values()[i] : 0}};
   });
-  job.segments = segments;
-  return job;
+  if (job.offsets.name != nullptr)
+    lines.segments = check_marks(where, {.by = segmentation::kind::offsets, .marks = {}}, job.offsets, 0, 0);
+  return lines;
+}
+
+line_job plan_lines(const call_site& where, const line_request& request, bool has_total_of_nothing) {
+  if (where.is_gpu) current_gpu(where.function);
+  if (request.segments.by != segmentation::kind::none) return plan_segments(where, request);
+  const line_job lines = plan_along(where, request);
+  if (request.what == emit::total && request.in.size == 0 && request.out.size != 0 && !has_total_of_nothing) {
+    fail(where.function,
+         "axis %d has no items, and this operator has no value for that; give an initial value",
+         request.along.index());
+  }
+  return lines;
 }
 
 }  // namespace upsweep::detail

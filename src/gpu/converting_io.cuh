@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "upsweep/detail/abi/gpu_runtime.hpp"
+#include "runtime/passes.hpp"
 #include "upsweep/detail/cuda/launch_scan.cuh"
 
 namespace upsweep::detail {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "gpu/count_bins.cuh"
 #include "recipes/steps.hpp"
+#include "upsweep/detail/cuda/launch.cuh"
 #include "upsweep/detail/cuda/segment_marks.cuh"
 
 namespace upsweep::detail {
@@ -80,12 +80,8 @@ class gpu_executor {
   void map_reduce(const line_job& job, const builtin_operands& operands, detail::map_reduce kind) const {
     gpu_map_reduce(job, call_.policy, operands, kind);
   }
-  void sort(const sort_job& job) const { execute(call_, job); }
 
-  template <class Binner>
-  void count(const dense_array& values, const Binner& binner, std::uint64_t* counts) const {
-    launch_histogram(call_, device_, values.as<typename Binner::element>(), values.size, binner, counts);
-  }
+  [[nodiscard]] const gpu_call& call() const { return call_; }
 
   const char* function;
 

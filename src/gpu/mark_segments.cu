@@ -5,14 +5,14 @@
 #include <type_traits>
 
 #include "upsweep/detail/core/heads.hpp"
+#include "upsweep/detail/cuda/launch_marking.cuh"
 #include "upsweep/detail/cuda/launch_scan.cuh"
-#include "upsweep/detail/cuda/segment_marks.cuh"
 #include "upsweep/status.hpp"
 
 namespace upsweep::detail {
 namespace {
 
-UPSWEEP_DEVICE void record(const gpu_marking& job, gpu_status* status, fault kind, std::int64_t index) {
+UPSWEEP_DEVICE void record(const marking_plan& job, gpu_status* status, fault kind, std::int64_t index) {
   job.marks.header->failed = 1;
   record_fault(status, kind, index);
 }
@@ -27,7 +27,7 @@ struct offset_checks {
 
 /// A thread to an offset. Each also leaves the notes of the tiles that start in its segment, with the help
 /// of its warp. What follows the last segment counts as one more.
-__global__ void mark_offsets_kernel(const gpu_marking job, const offset_checks checks) {
+__global__ void mark_offsets_kernel(const marking_plan job, const offset_checks checks) {
   ptx::launch_dependents();
   if (checks.hopper) ptx::wait_for_previous_kernel();
   const std::int64_t own = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -70,7 +70,7 @@ __global__ void mark_offsets_kernel(const gpu_marking job, const offset_checks c
 }
 
 /// `room` is the size of a reduction's output, or negative.
-__global__ void count_segments_kernel(const gpu_marking job, std::int64_t room, gpu_status* status,
+__global__ void count_segments_kernel(const marking_plan job, std::int64_t room, gpu_status* status,
                                       std::uint64_t* found) {
   if (threadIdx.x != 0) return;
   const std::int64_t segments = job.marks.notes[job.tiles].segments;
@@ -128,8 +128,9 @@ line_scratch::line_scratch(const line_job& job, const gpu& policy, const gpu_dev
   const bool by_offsets = job.segments.by == segmentation::kind::offsets;
   if (by_offsets) marks_.offsets = {job.segments.marks};
   const gpu_marking marking{
-      job.function,          policy, marks_, job.layout.steps.extent, grid.tiles / grid.abreast,
-      grid.cells * cell_size};
+      {marks_, job.layout.steps.extent, grid.tiles / grid.abreast, grid.cells * cell_size},
+      job.function,
+      policy};
   if (!by_offsets) {
     mark_heads(job, marking);
     return;

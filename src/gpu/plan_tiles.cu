@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "upsweep/detail/cuda/launch.cuh"
-#include "upsweep/detail/cuda/tile_grid.hpp"
+#include "upsweep/detail/cuda/launch_marking.cuh"
 #include "upsweep/error.hpp"
 
 namespace upsweep::detail {

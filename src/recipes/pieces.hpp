@@ -47,8 +47,8 @@ UPSWEEP_STEP UPSWEEP_INLINE void for_each_slab(const Run& run, const dense_axis&
 
 /// Both results of a map-reduce, in Ts, for lines that two dimensions count.
 template <class T, class Executor>
-void map_reduce_lines(Executor& on, map_reduce kind, const dense_array& in, std::int64_t first,
-                      dimension steps, std::array<dimension, 2> others, T* firsts, T* seconds) {
+void map_reduce_lines(Executor& on, map_reduce kind, const any_array& in, std::int64_t first, dimension steps,
+                      std::array<dimension, 2> others, T* firsts, T* seconds) {
   on.map_reduce({on.function, arrange({}, steps, others), emit::total},
                 {.accumulator = dtype_of<T>,
                  .input = {in.as<std::byte>() + first * static_cast<std::int64_t>(in.item_bytes), in.type},

@@ -4,7 +4,8 @@
 //   function                      the public name, for errors
 //   allocate<T>(count)            scratch memory, with data()
 //   for_each(count, step)         calls step(run) on runs of indices that cover [0, count)
-//   scan, map-reduce, sort, count    the other kinds of pass
+//   scan, map_reduce              the passes of the engines
+//   call()                        for perform(call, plan), which makes a pass of another algorithm
 // A run has first, last and step, and fail(fault, index). After a pass that fails, no later step runs.
 #pragma once
 
@@ -12,13 +13,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <type_traits>
 
+#include "arrays/array_checks.hpp"
 #include "arrays/words.hpp"
-#include "upsweep/detail/abi/histogram_job.hpp"
-#include "upsweep/detail/abi/line_job.hpp"
-#include "upsweep/detail/abi/sort_job.hpp"
+#include "runtime/passes.hpp"
 #include "upsweep/detail/core/layout.hpp"
 #include "upsweep/error.hpp"
 #include "upsweep/status.hpp"
@@ -52,33 +51,33 @@ UPSWEEP_STEP UPSWEEP_INLINE void transform_each(Run run, Read read, Write write)
 
 /// Calls f(pointer), if the array's type is one of those listed.
 template <class... Ts, class F>
-UPSWEEP_STEP UPSWEEP_INLINE void with_typed(const dense_array& array, F f) {
+UPSWEEP_STEP UPSWEEP_INLINE void with_typed(const any_array& array, F f) {
   (void)((array.type == dtype_of<Ts> && (f(array.as<Ts>()), true)) || ...);
 }
 
 template <class F>
-UPSWEEP_STEP UPSWEEP_INLINE void with_reals(const dense_array& array, F f) {
+UPSWEEP_STEP UPSWEEP_INLINE void with_reals(const any_array& array, F f) {
   element_types::visit(array.type, [&]<class T>(std::type_identity<T>) {
     if constexpr (real_number<T>) f(array.as<T>());
   });
 }
 
 template <class F>
-UPSWEEP_STEP UPSWEEP_INLINE void with_integers(const dense_array& array, F f) {
+UPSWEEP_STEP UPSWEEP_INLINE void with_integers(const any_array& array, F f) {
   element_types::visit(array.type, [&]<class T>(std::type_identity<T>) {
     if constexpr (std::is_integral_v<T>) f(array.as<T>());
   });
 }
 
 /// One item, where speed does not matter.
-UPSWEEP_STEP inline double real_at(const dense_array& array, std::int64_t index) {
+UPSWEEP_STEP inline double real_at(const any_array& array, std::int64_t index) {
   double value = 0;
   with_reals(array, [&](const auto* items) { value = convert<double>(items[index]); });
   return value;
 }
 
 /// An item of 32 or 64 bits. A negative one becomes 2^63 or more.
-UPSWEEP_STEP UPSWEEP_INLINE std::uint64_t index_at(const dense_array& array, std::int64_t index) {
+UPSWEEP_STEP UPSWEEP_INLINE std::uint64_t index_at(const any_array& array, std::int64_t index) {
   if (array.item_bytes == 8) return array.as<std::uint64_t>()[index];
   return array.type == dtype_of<std::int32_t> ? static_cast<std::uint64_t>(array.as<std::int32_t>()[index])
                                               : array.as<std::uint32_t>()[index];
@@ -95,14 +94,14 @@ UPSWEEP_STEP UPSWEEP_INLINE std::int64_t first_past(std::int64_t first, std::int
 }
 
 template <class T>
-dense_array array_of(T* data, std::int64_t size) {
+any_array array_of(T* data, std::int64_t size) {
   return {"scratch", data, size, sizeof(T), dtype_of<T>};
 }
 
 /// Copies items of any size between two arrays.
 class item_mover {
  public:
-  item_mover(const dense_array& from, const dense_array& to)
+  item_mover(const any_array& from, const any_array& to)
       : from_(from.data),
         to_(to.data),
         word_bytes_(widest_word(from.item_bytes, from.data, to.data)),
@@ -127,19 +126,9 @@ class item_mover {
   std::int64_t words_;
 };
 
-/// Each output is apart from the others, and from each input.
-inline void require_all_apart(const char* function, std::initializer_list<dense_array> outputs,
-                              std::initializer_list<dense_array> inputs) {
-  for (const dense_array& output : outputs) {
-    for (const dense_array& input : inputs) require_apart(function, output, input);
-    for (const dense_array* other = outputs.begin(); other != &output; ++other)
-      require_apart(function, output, *other);
-  }
-}
-
 /// An inclusive scan in the output's type. With `leads_with_zero`, of one line into n + 1 items.
 template <class Executor>
-void scan_dense(Executor& on, const dense_array& in, const dense_array& out, dense_axis shape, opcode op,
+void scan_dense(Executor& on, const any_array& in, const any_array& out, dense_axis shape, opcode op,
                 bool leads_with_zero = false) {
   const auto side = [](std::int64_t extent, std::int64_t stride) {
     return dimension{extent, {{stride}, {stride}}};

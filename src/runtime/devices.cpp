@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/any_kernel.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/detail/cuda/check.cuh"
 #include "upsweep/error.hpp"
@@ -20,12 +21,13 @@ constexpr int oldest_architecture = 75;
 constexpr std::uint64_t pool_keeps_bytes = std::uint64_t{64} << 20;
 
 std::atomic<bool> hopper_features = true;
+std::atomic<bool> memory_pools = true;
 
 struct device_state {
   std::once_flag opened;
   gpu_device description{};
   bool reads_pageable_memory = false;
-  cudaMemPool_t pool = nullptr;
+  cudaMemPool_t pool = nullptr;  // null if the GPU has none, as a virtual one may not
 };
 
 // The first call may come while a graph is being captured, when CUDA forbids creating a pool.
@@ -76,7 +78,7 @@ void open(const char* function, int index, device_state& state) {
                        .shared_bytes = static_cast<unsigned>(query(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
                        .hopper = architecture >= 90};
   state.reads_pageable_memory = query(cudaDevAttrPageableMemoryAccess) != 0;
-  state.pool = create_pool(function, index);
+  if (query(cudaDevAttrMemoryPoolsSupported) != 0) state.pool = create_pool(function, index);
 }
 
 const device_state& current_state(const char* function) {
@@ -108,7 +110,16 @@ int exchange_current_gpu(const char* function, int index) {
   return previous;
 }
 
+void require_kernels(const char* function) {
+  (void)current_state(function);
+  const relaxed_capture relaxed;
+  cudaFuncAttributes attributes{};
+  check_cuda(function, "load the kernels, which were built for other GPUs or need a newer driver",
+             cudaFuncGetAttributes(&attributes, any_kernel()));
+}
+
 void use_hopper_features(bool enabled) { hopper_features = enabled; }
+void use_memory_pools(bool enabled) { memory_pools = enabled; }
 
 void require_gpu_access(const char* function, const char* argument, const void* address) {
   const device_state& state = current_state(function);
@@ -119,6 +130,12 @@ void require_gpu_access(const char* function, const char* argument, const void* 
     if (state.reads_pageable_memory) return;
     fail(function, "%s (%p) is host memory that the GPU cannot reach; use cudaMalloc, or a CPU policy",
          argument, address);
+  }
+  if (attributes.devicePointer == nullptr) {
+    // A new thread has no context to reach it from until it makes a call that needs one, such as this.
+    const relaxed_capture relaxed;
+    check_cuda(function, "use the GPU from this thread", cudaFree(nullptr));
+    check_cuda(function, "look up a pointer", cudaPointerGetAttributes(&attributes, address));
   }
   if (attributes.devicePointer == nullptr) {
     fail(function, "%s (%p) belongs to GPU %d, which the current GPU %d cannot reach", argument, address,
@@ -148,8 +165,12 @@ gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t by
       fail<out_of_memory>(function, "the allocator has no memory for %zu bytes of GPU scratch", bytes);
     return;
   }
+  auto* const pool = memory_pools ? current_state(function).pool : nullptr;
+  is_pooled_ = pool != nullptr;
+  if (!is_pooled_)
+    require_no_capture(function, policy, "a GPU without memory pools needs an allocator in the policy");
   const cudaError_t status =
-      cudaMallocFromPoolAsync(&data_, bytes, current_state(function).pool, policy.stream());
+      is_pooled_ ? cudaMallocFromPoolAsync(&data_, bytes, pool, policy.stream()) : cudaMalloc(&data_, bytes);
   if (status == cudaErrorMemoryAllocation) {
     (void)cudaGetLastError();
     fail<out_of_memory>(function, "the GPU has no memory for %zu bytes of scratch", bytes);
@@ -161,8 +182,11 @@ gpu_scratch::~gpu_scratch() {
   if (data_ == nullptr) return;
   if (policy_.allocator() != nullptr) {
     policy_.allocator()->deallocate(data_, bytes_, policy_.stream());
-  } else {
+  } else if (is_pooled_) {
     (void)cudaFreeAsync(data_, policy_.stream());
+  } else {
+    (void)cudaStreamSynchronize(policy_.stream());
+    (void)cudaFree(data_);
   }
 }
 
@@ -197,7 +221,7 @@ void synchronize(const gpu& policy) {
 
 bool gpu_available() noexcept {
   try {
-    (void)detail::current_gpu("gpu_available");
+    detail::require_kernels("gpu_available");
     return true;
   } catch (...) {
     return false;

@@ -188,7 +188,9 @@ std::uint64_t collective_call::take_census(const std::exception_ptr& error, cons
   ranks_.all_reduce(bytes_of(mine), bytes_of(all).data(), merge_messages<census>);
   if (all.failed != census::nobody) spread(error, all.failed);
   if (all.other_call != census::nobody)
-    fail(function_, "rank %d differs from rank 0 in the function, the accumulator or the operator",
+    fail(function_,
+         "rank %d differs from rank 0 in the function, the accumulator or the operator, or in whether it is "
+         "exclusive",
          all.other_call);
   if (all.other_init != census::nobody)
     fail(function_, "rank %d has another init than rank 0; give the same to all", all.other_init);

@@ -116,11 +116,9 @@ class uniform_schedule {
 
 void schedule_lines(const line_job& job, int threads, const line_workers& workers) {
   const ieee_mode mode;
-  if (job.is_segmented()) {
-    schedule_segments(job, threads, workers);
-  } else if (job.layout.line_count() != 0) {
-    uniform_schedule(job, threads, workers).run();
-  }
+  if (job.is_idle()) return;
+  job.is_segmented() ? schedule_segments(job, threads, workers)
+                     : uniform_schedule(job, threads, workers).run();
 }
 
 }  // namespace upsweep::detail

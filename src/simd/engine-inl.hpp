@@ -24,12 +24,13 @@ namespace upsweep::detail::HWY_NAMESPACE {
 template <class Op, class T>
 class simd_engine {
  public:
-  HWY_INLINE simd_engine(const cpu_job& job, emit what)
-      : job_(job),
+  HWY_INLINE simd_engine(const cpu_call& call, const frontier_job& job)
+      : call_(call),
+        job_(job),
         state_(*static_cast<frontier<T>*>(job.frontier)),
         start_(state_.count()),
         source_(job),
-        target_(job, what) {}
+        target_(job) {}
 
   void reduce() {
     if (may_share()) reduce_together();
@@ -47,7 +48,7 @@ class simd_engine {
   using top = crown<Op, T>;
 
   [[nodiscard]] bool may_share() const {
-    return job_.threads != 1 && job_.count * sizeof(T) > cpu_tuning::tile_bytes;
+    return call_.threads != 1 && job_.count * sizeof(T) > cpu_tuning::tile_bytes;
   }
 
   [[nodiscard]] tiling cut_into_tiles() const {
@@ -59,22 +60,21 @@ class simd_engine {
   /// As far as the last whole tile, if that is worth a second thread.
   HWY_NOINLINE void reduce_together() {
     const tiling layout = cut_into_tiles();
-    const int threads = layout.threads(job_.threads, 2 * cpu_tuning::simd_tiles_per_thread);
+    const int threads = layout.threads(call_.threads, 2 * cpu_tuning::simd_tiles_per_thread);
     if (threads == 1) return;
     reduce_alone(layout.head);
-    reduce_tiles(job_.function, threads, layout, state_, op_, [&](std::size_t first) HWY_ATTR {
+    reduce_tiles(call_.function, threads, layout, state_, op_, [&](std::size_t first) HWY_ATTR {
       return simd_tile<Op, T>(source_, target_).reduce({first, layout.size()});
     });
   }
 
   HWY_NOINLINE void scan_together() {
     const tiling layout = cut_into_tiles();
-    const int threads = layout.threads(job_.threads, cpu_tuning::simd_tiles_per_thread);
+    const int threads = layout.threads(call_.threads, cpu_tuning::simd_tiles_per_thread);
     if (threads == 1) return;
-    cpu_tile_states<T, Op> tile_states(job_.function, start_, layout, op_);
-    scan_alone(layout.head);
-    tile_states.run(threads, state_,
-                    [&](frontier<T>& own) HWY_ATTR { scan_tiles(layout, threads, tile_states, own); });
+    share_tiles(
+        call_.function, threads, layout, state_, op_, [&]() HWY_ATTR { scan_alone(layout.head); },
+        [&](tile_taker<T, Op>& tiles) HWY_ATTR { scan_tiles(threads, tiles); });
   }
 
   /// The items that `state_` has taken.
@@ -141,23 +141,20 @@ class simd_engine {
 
   /// An inclusive tile writes over the last item of the tile before it, which by then has published
   /// its total and so has read that item.
-  HWY_NOINLINE void scan_tiles(const tiling& layout, int threads, cpu_tile_states<T, Op>& tile_states,
-                               frontier<T>& own) {
-    simd_tile<Op, T> tile(source_, target_, layout.taken_by_others(threads));
-    while (true) {
-      const std::size_t index = tile_states.claim();
-      const item_run next =
-          index < layout.tiles ? item_run{layout.first_of(index), layout.size()} : item_run{};
-      tile.exchange(next);
-      if (next.count == 0) break;
-      tile_states.publish(index, tile.total());
-      tile_states.catch_up(own, index);
-      tile.descend(prefix_of(own, op_));
-    }
+  HWY_NOINLINE void scan_tiles(int threads, tile_taker<T, Op>& tiles) {
+    simd_tile<Op, T> tile(source_, target_, tiles.layout.taken_by_others(threads));
+    tiles.take_all(
+        [&](std::size_t first) HWY_ATTR {
+          tile.exchange({first, tiles.layout.size()});
+          return tile.total();
+        },
+        [&](frontier<T>& own) HWY_ATTR { tile.descend(prefix_of(own, op_)); });
+    tile.exchange({});
     if (target_.streams()) hwy::FlushStream();
   }
 
-  const cpu_job& job_;
+  const cpu_call& call_;
+  const frontier_job& job_;
   frontier<T>& state_;
   std::uint64_t start_;
   leaf_source<T> source_;
@@ -166,9 +163,9 @@ class simd_engine {
 };
 
 template <class Op, class T>
-void run_engine(const cpu_job& job, emit what) {
-  simd_engine<Op, T> engine(job, what);
-  what == emit::total ? engine.reduce() : engine.scan();
+void run_engine(const cpu_call& call, const frontier_job& job) {
+  simd_engine<Op, T> engine(call, job);
+  job.what == emit::total ? engine.reduce() : engine.scan();
 }
 
 }  // namespace upsweep::detail::HWY_NAMESPACE

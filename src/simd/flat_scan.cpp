@@ -12,12 +12,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
-void scan(const cpu_job& job, opcode op, emit what) {
-  void (*engine)(const cpu_job&, emit) = nullptr;
-  visit_builtin(op, job.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
+void scan(const cpu_call& call, const frontier_job& job) {
+  void (*engine)(const cpu_call&, const frontier_job&) = nullptr;
+  visit_builtin(job.op, job.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
     if constexpr (has_simd_engine<Op, T>) engine = run_engine<Op, T>;
   });
-  engine != nullptr ? engine(job, what) : scan_as_panel(job, op, what);
+  engine != nullptr ? engine(call, job) : scan_as_panel(call, job);
 }
 
 }  // namespace upsweep::detail::HWY_NAMESPACE
@@ -28,9 +28,9 @@ namespace upsweep::detail {
 
 HWY_EXPORT(scan);
 
-void cpu_scan(const cpu_job& job, opcode op, emit what) {
+void execute(const cpu_call& call, const frontier_job& job) {
   const ieee_mode mode;
-  HWY_DYNAMIC_DISPATCH(scan)(job, op, what);
+  HWY_DYNAMIC_DISPATCH(scan)(call, job);
 }
 
 }  // namespace upsweep::detail

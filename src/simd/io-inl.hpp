@@ -15,7 +15,7 @@
 #include "hwy/cache_control.h"
 #include "simd/convert.hpp"
 #include "simd/step-inl.hpp"
-#include "upsweep/detail/abi/cpu_runtime.hpp"
+#include "upsweep/detail/abi/callback_job.hpp"
 #include "upsweep/detail/cpu/cpu_tuning.hpp"
 #include "upsweep/detail/cpu/prefetch.hpp"
 
@@ -25,7 +25,7 @@ namespace upsweep::detail::HWY_NAMESPACE {
 template <class T>
 class leaf_source {
  public:
-  HWY_INLINE explicit leaf_source(const cpu_job& job)
+  HWY_INLINE explicit leaf_source(const frontier_job& job)
       : load_(job.load),
         array_(load_.array.data),
         is_plain_(load_.fill == nullptr && holds<T>(load_.array.type)),
@@ -119,14 +119,14 @@ class streaming_sink {
 template <class T>
 class prefix_target {
  public:
-  HWY_INLINE prefix_target(const cpu_job& job, emit what)
+  HWY_INLINE explicit prefix_target(const frontier_job& job)
       : store_(job.store),
-        lag_(what == emit::inclusive ? 1 : 0),
+        lag_(job.what == emit::inclusive ? 1 : 0),
         is_array_(store_.drain == nullptr && holds<T>(store_.array.type)),
         streams_(store_.array.data != job.load.array.data &&
                  job.count * sizeof(T) >= cpu_tuning::least_streaming_line_bytes &&
                  job.batch_count * sizeof(T) >= cpu_tuning::streaming_bytes) {
-    if (!is_array_ && store_.drain == nullptr && what != emit::total)
+    if (!is_array_ && store_.drain == nullptr && job.what != emit::total)
       convert_ = find_converter(promoted(job.accumulator), store_.array.type);
   }
 

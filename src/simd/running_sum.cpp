@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "simd/targets.hpp"  // before any of Highway's headers
-#include "upsweep/detail/abi/cpu_runtime.hpp"
+#include "upsweep/detail/abi/callback_job.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/running_sum.cpp"
@@ -74,12 +74,11 @@ void sum_items(T sum, const T* in, std::size_t count, T* out, bool exclusive) {
   }
 }
 
-void sum_integers(std::uint64_t init, const void* in, std::size_t count, void* out, std::size_t item_bytes,
-                  bool exclusive) {
+void sum_integers(const running_sum_job& job) {
   const auto as = [&]<class T>(T sum) HWY_ATTR {
-    sum_items(sum, static_cast<const T*>(in), count, static_cast<T*>(out), exclusive);
+    sum_items(sum, static_cast<const T*>(job.in), job.count, static_cast<T*>(job.out), job.is_exclusive);
   };
-  item_bytes == 4 ? as(static_cast<std::uint32_t>(init)) : as(init);
+  job.item_bytes == 4 ? as(static_cast<std::uint32_t>(job.init)) : as(job.init);
 }
 
 }  // namespace upsweep::detail::HWY_NAMESPACE
@@ -90,9 +89,8 @@ namespace upsweep::detail {
 
 HWY_EXPORT(sum_integers);
 
-void cpu_running_sum(std::uint64_t init, const void* in, std::size_t count, void* out, std::size_t item_bytes,
-                     bool exclusive) {
-  HWY_DYNAMIC_DISPATCH(sum_integers)(init, in, count, out, item_bytes, exclusive);
+void execute(const cpu_call& /*call*/, const running_sum_job& job) {
+  HWY_DYNAMIC_DISPATCH(sum_integers)(job);
 }
 
 }  // namespace upsweep::detail

@@ -41,6 +41,7 @@ HWY_INLINE V float_minimum(V a, V b) {
 #endif
 }
 
+/// The vector forms of the built-in operators.
 template <class Op, class V>
 HWY_INLINE V apply(V a, V b) {
   constexpr bool is_float = std::is_floating_point_v<hn::TFromV<V>>;
@@ -61,6 +62,8 @@ HWY_INLINE V apply(V a, V b) {
   } else if constexpr (std::is_same_v<Op, bit_or>) {
     return hn::Or(a, b);
   } else {
+    static_assert(std::is_same_v<Op, bit_xor>,
+                  "the table says that this operator's vector form is written here");
     return hn::Xor(a, b);
   }
 }

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "upsweep/detail/abi/line_job.hpp"
+#include "upsweep/detail/abi/map_reduce_job.hpp"
 #include "upsweep/detail/cpu/tiers.hpp"
 
 namespace upsweep::detail {

@@ -12,14 +12,17 @@
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <functional>
 #include <future>
 #include <limits>
+#include <map>
 #include <mutex>
 #include <new>
 #include <random>
 #include <set>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -185,6 +188,40 @@ TEST_F(Environment, ATransformMayItselfScanInParallel) {
 TEST_F(Environment, AForkedChildCanScan) {
   ASSERT_TRUE(scans_are_right());
   expect_in_child([] { return scans_are_right(); });
+}
+
+TEST_F(Environment, AForkedChildKeepsToItsOwnCores) {
+  ASSERT_TRUE(scans_are_right());
+  expect_in_child([] {
+    cpu_set_t one{};
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+    return sched_setaffinity(0, sizeof(one), &one) == 0 && up::detail::usable_threads(0) == 1 &&
+           up::detail::usable_threads(8) == 1;
+  });
+}
+
+TEST_F(Environment, TheLeastQuotaOfAContainersGroupsCounts) {
+  const std::filesystem::path root = testing::TempDir() + "upsweep-groups-" + std::to_string(getpid());
+  const auto quota = [&](const std::map<std::string, std::string>& files) {
+    for (const auto& [name, text] : files) {
+      std::filesystem::create_directories((root / name).parent_path());
+      std::ofstream(root / name) << text << '\n';
+    }
+    const int cpus = up::detail::quota_of_cpus(root.c_str());
+    std::filesystem::remove_all(root);
+    return cpus;
+  };
+  EXPECT_EQ(quota({}), 0);
+  EXPECT_EQ(quota({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "max 100000"}}), 0);
+  EXPECT_EQ(quota({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "250000 100000"}}), 3);
+  EXPECT_EQ(quota({{"proc/self/cgroup", "0::/pod/job"},
+                   {"sys/fs/cgroup/pod/cpu.max", "200000 100000"},
+                   {"sys/fs/cgroup/pod/job/cpu.max", "800000 100000"}}),
+            2);
+  EXPECT_EQ(quota({{"proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc"},
+                   {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000"},
+                   {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000"}}),
+            1);
 }
 
 TEST_F(Environment, AnExceptionReachesTheCaller) {

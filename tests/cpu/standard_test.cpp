@@ -100,6 +100,23 @@ TEST(Standard, EveryReductionOverloadKeepsTheOrder) {
   });
 }
 
+TEST(Standard, TheCallsThatComeNaturallyAreAccepted) {
+  std::vector x{3, -1, 4, 1};
+  EXPECT_EQ(up::reduce(x, up::maximum{}), 4);
+  EXPECT_EQ(up::reduce(up::par, x.begin(), x.end(), std::multiplies<>{}), -12);
+  std::vector<int> out(4);
+  EXPECT_EQ(up::copy_if(up::par, x.begin(), x.end(), out.begin(), [](int a) { return a > 1; }),
+            out.begin() + 2);
+  EXPECT_THAT(out, testing::ElementsAre(3, 4, 0, 0));
+  up::reduce_along(up::view(x.data(), {2, 2}), std::span(out).first(2), 1, up::minimum{});
+  up::segmented_reduce(x, std::span(out).last(2), up::by_offsets(std::vector{0, 1, 4}), up::maximum{});
+  EXPECT_THAT(out, testing::ElementsAre(-1, 1, 3, 4));
+  up::sort(x.begin(), x.begin() + 2);
+  EXPECT_THAT(x, testing::ElementsAre(-1, 3, 4, 1));
+  up::sort(up::par, x);
+  EXPECT_THAT(x, testing::ElementsAre(-1, 1, 3, 4));
+}
+
 TEST(Standard, EveryStandardPolicyIsAccepted) {
   const std::vector<int> in{1, 2, 3};
   EXPECT_EQ(up::reduce(std::execution::seq, in), 6);

@@ -272,6 +272,19 @@ TEST_F(Collectives, HalvesSumInFloatAndTheirNansWin) {
   EXPECT_TRUE(same_bits(out.get(), expected));
 }
 
+__global__ void sum_in_other_types(float* out) {
+  const up::warp<> warp;
+  out[0] = warp.reduce(1.75F, std::plus<int>{});
+  out[1] = static_cast<float>(warp.reduce(100, std::plus<std::uint8_t>{}));
+  out[2] = warp.reduce(1.75F, std::plus<>{});
+}
+
+TEST_F(Collectives, AStandardFunctorComputesInItsOwnType) {
+  const buffer<float> out(3);
+  sum_in_other_types<<<1, 32>>>(out.begin());
+  EXPECT_THAT(out.get(), testing::ElementsAre(32, 3200 % 256, 56));
+}
+
 __global__ void scan_every_third(const std::uint32_t* in, std::uint32_t* out) {
   const unsigned lane = threadIdx.x;
   const cg::coalesced_group thirds =

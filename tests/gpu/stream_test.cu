@@ -316,6 +316,26 @@ TEST_F(Gpu, AnExhaustedPoolIsOutOfMemory) {
   EXPECT_EQ(up::reduce(up::gpu{}, buffer<int>{1, 2}), 3);
 }
 
+TEST_F(Gpu, ItWorksWithoutMemoryPools) {
+  const buffer<int> x(std::vector<int>(1000000, 1));
+  const buffer<int> out(1000000);
+  const stream own;
+  one_block_allocator allocator;
+  up::detail::use_memory_pools(false);
+  EXPECT_NO_THROW({
+    up::inclusive_scan(own.policy(), x, out);
+    up::sort(own.policy(), out, up::sort_order{.descending = true});
+    EXPECT_EQ(up::reduce(own.policy().allocator(allocator), x), 1000000);
+  });
+  up::detail::use_memory_pools(true);
+  EXPECT_EQ(out.get().front(), 1000000);
+}
+
+TEST_F(Gpu, AThreadsFirstCallNeedsNoContext) {
+  const buffer<int> x{1, 2, 3};
+  EXPECT_EQ(std::async(std::launch::async, [&] { return up::reduce(up::gpu{}, x); }).get(), 6);
+}
+
 int product_by_lambda(const buffer<int>& x) {
   return up::transform_reduce(
       up::gpu{}, x.begin(), x.end(), 1, [] __device__(int a, int b) { return a * b; },

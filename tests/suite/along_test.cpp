@@ -115,6 +115,21 @@ TYPED_TEST(Along, EmptyShapesAreOrdinary) {
               refuses("reduce_along", "axis 1 has no items", "init"));
 }
 
+TYPED_TEST(Along, AVastShapeWithNoItemsIsNoWork) {
+  constexpr std::int64_t vast = 1000000000000000;
+  for (const extents& shape : {extents{vast, 0}, {0, vast}, {vast / 1000, 0, 1000}}) {
+    const up::view<float> none(nullptr, shape);
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      EXPECT_NO_THROW(up::inclusive_scan_along(this->policy, none, none, axis));
+      EXPECT_NO_THROW(up::linear_recurrence(this->policy, none, none, none, axis));
+      EXPECT_NO_THROW(up::softmax(this->policy, none, none, axis));
+      EXPECT_NO_THROW(
+          up::running_maximum(this->policy, none, none, up::view<std::int64_t>(nullptr, shape), axis));
+    }
+    EXPECT_NO_THROW(up::sort(this->policy, none, none));
+  }
+}
+
 TYPED_TEST(Along, AFlatReductionTakesNoInitToo) {
   const buffer<float> in{-9, -7, -8};
   EXPECT_EQ(up::reduce(this->policy, in, up::no_init, up::maximum{}), -7);

@@ -161,9 +161,57 @@ TYPED_TEST(Numbers, SmallIntegersWrap) {
   const buffer<std::int32_t> out(3);
   up::inclusive_scan(this->policy, in.begin(), in.end(), out.begin());
   EXPECT_THAT(out.get(), ElementsAre(100, -56, 44));
+}
+
+TYPED_TEST(Numbers, IntegersOnTheirWayToFloatsHave64Bits) {
+  const buffer<std::uint8_t> bytes{200, 100, 250};
+  const buffer<double> out(3);
+  up::inclusive_scan(this->policy, bytes, out);
+  EXPECT_THAT(out.get(), ElementsAre(200, 300, 550));
+  up::inclusive_scan_along(this->policy, bytes, out, up::axis(0).reversed(), up::multiplies{});
+  EXPECT_THAT(out.get(), ElementsAre(5000000, 25000, 250));
+  up::segmented_inclusive_scan(this->policy, bytes, out, up::by_offsets(buffer<int>{0, 1, 3}));
+  EXPECT_THAT(out.get(), ElementsAre(200, 100, 350));
+  up::exclusive_scan(this->policy, buffer<std::int32_t>{INT32_MIN, -1, 0}, out, 0);
+  EXPECT_THAT(out.get(), ElementsAre(0, -0x1p31, -0x1p31 - 1));
+
   const buffer<float> floats(3);
-  up::inclusive_scan_along(this->policy, in, floats, up::axis(0).reversed());
-  EXPECT_THAT(floats.get(), ElementsAre(44, -56, 100));
+  up::inclusive_scan(this->policy, buffer<bool>{true, true, true}, floats);
+  EXPECT_THAT(floats.get(), ElementsAre(1, 2, 3));
+  // A sum in floats would lose the ones.
+  up::inclusive_scan(this->policy, buffer<std::int32_t>{1 << 25, 1, -(1 << 25)}, floats);
+  EXPECT_THAT(floats.get(), ElementsAre(0x1p25F, 0x1p25F, 1));
+}
+
+TYPED_TEST(Numbers, AWideIntegerIsRoundedToAHalfOnce) {
+  // Just above a tie of bfloat16, by less than a float or a double can hold.
+  constexpr std::int64_t above_tie = (std::int64_t{257} << 54) + 1;
+  EXPECT_EQ(static_cast<float>(up::bfloat16(above_tie)), 258 * 0x1p54F);
+  const buffer<up::bfloat16> out(2);
+  up::inclusive_scan(this->policy, buffer<std::int64_t>{-above_tie, 2 * (above_tie / 2) + 1}, out);
+  EXPECT_THAT(each_as<float>(out.get()), ElementsAre(-258 * 0x1p54F, 0));
+}
+
+TEST(Halves, ANanWinsAndMinusZeroIsLessWhenAnOperatorIsCalledDirectly) {
+  const auto check = [&]<class Half>(Half one) {
+    const Half nan(std::numeric_limits<float>::quiet_NaN());
+    const Half zero(0.0F);
+    const Half minus_zero(-0.0F);
+    EXPECT_TRUE(same_bits<Half>({up::maximum{}(one, nan), up::maximum{}(nan, one), up::minimum{}(one, nan),
+                                 up::maximum{}(minus_zero, zero), up::minimum{}(zero, minus_zero)},
+                                {nan, nan, nan, zero, minus_zero}));
+    std::vector x{one, nan, one};
+    up::partial_sum(x.begin(), x.end(), x.begin(), up::maximum{});
+    EXPECT_TRUE(same_bits(x, {one, nan, nan}));
+  };
+  check(up::float16(1.0F));
+  check(up::bfloat16(1.0F));
+}
+
+TEST(SameBits, SeesTheSignOfAComplexZero) {
+  using complex = std::complex<float>;
+  EXPECT_FALSE(same_bits<complex>({{0.0F, -0.0F}}, {{0.0F, 0.0F}}));
+  EXPECT_FALSE(same_bits<complex>({{-0.0F, 1}}, {{0.0F, 1}}));
 }
 
 TYPED_TEST(Numbers, ASumOfBoolsIsTheirOr) {

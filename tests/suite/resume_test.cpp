@@ -43,14 +43,14 @@ class piecewise_scan {
     std::swap(earlier_, later_);
 #else
     if constexpr (detail::builtin<Op, T>) {
-      detail::cpu_scan({"feed",
-                        0,
-                        detail::dtype_of<T>,
-                        piece.size(),
-                        {.array = {piece.data(), detail::dtype_of<T>}},
-                        {.array = {piece.data(), detail::dtype_of<T>}},
-                        &state_},
-                       detail::opcode_of<Op>, what);
+      const detail::any_output items{piece.data(), detail::dtype_of<T>};
+      execute(detail::cpu_call{"feed", 0}, detail::frontier_job{detail::opcode_of<Op>,
+                                                                what,
+                                                                items.type,
+                                                                piece.size(),
+                                                                {{items.data, items.type}},
+                                                                {items},
+                                                                &state_});
     } else {
       detail::source<T*, T*> input{piece.data(), piece.data() + piece.size()};
       const detail::source_load<T, decltype(input)> load{&input};

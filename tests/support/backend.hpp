@@ -8,11 +8,13 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <string_view>
 #include <vector>
 
 #include "support/definition.hpp"
@@ -52,8 +54,11 @@ inline void fill_bytes(void* to, int value, std::size_t bytes) {
 struct backend_test : testing::Test {
   void SetUp() override {
     try {
-      up::detail::current_gpu("gpu");
+      up::detail::require_kernels("gpu");
     } catch (const up::gpu_error& reason) {
+      const char* const required = std::getenv("UPSWEEP_REQUIRE_GPU");  // NOLINT(concurrency-mt-unsafe)
+      if (required != nullptr && std::string_view(required) == "1")
+        FAIL() << "UPSWEEP_REQUIRE_GPU is 1. " << reason.what();
       GTEST_SKIP() << reason.what();
     }
   }

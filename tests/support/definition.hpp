@@ -16,6 +16,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "upsweep/half.hpp"
+
 namespace test {
 
 /// P(1), ..., P(n).
@@ -51,20 +53,27 @@ std::vector<T> first_of(const std::vector<T>& values, std::size_t count) {
   return {values.begin(), values.begin() + static_cast<std::ptrdiff_t>(count)};
 }
 
+template <class T>
+bool is_same_value(const T& got, const T& expected) {
+  if constexpr (requires { got.imag(); }) {
+    return is_same_value(got.real(), expected.real()) && is_same_value(got.imag(), expected.imag());
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return std::isnan(got) ? std::isnan(expected)
+                           : got == expected && std::signbit(got) == std::signbit(expected);
+  } else if constexpr (upsweep::detail::half_number<T>) {
+    return is_same_value(static_cast<float>(got), static_cast<float>(expected));
+  } else {
+    return got == expected;
+  }
+}
+
 /// Equal in every bit, except that any NaN is as good as another.
 template <class T>
 testing::AssertionResult same_bits(const std::vector<T>& got, const std::vector<T>& expected) {
   if (got.size() != expected.size())
     return testing::AssertionFailure() << got.size() << " items, not " << expected.size();
   for (std::size_t i = 0; i < got.size(); ++i) {
-    bool same = false;
-    if constexpr (std::is_floating_point_v<T>) {
-      same = std::isnan(got[i]) ? std::isnan(expected[i])
-                                : got[i] == expected[i] && std::signbit(got[i]) == std::signbit(expected[i]);
-    } else {
-      same = got[i] == expected[i];
-    }
-    if (!same) {
+    if (!is_same_value(got[i], expected[i])) {
       return testing::AssertionFailure()
              << "item " << i << " of " << got.size() << " is " << testing::PrintToString(got[i]) << ", not "
              << testing::PrintToString(expected[i]);

@@ -21,7 +21,7 @@ class textbook_call {
                 std::size_t out_count)
       : function_(function), policy_(policy) {
     if (count >> 31 != 0) fail(function, "the input has %zu items, but the limit is 2^31 - 1", count);
-    const dense_array input = checked("the input", in, count);
+    const any_array input = checked("the input", in, count);
     require_apart(function, checked("the output", out, out_count), input);
   }
 
@@ -48,7 +48,7 @@ class textbook_call {
   }
 
  private:
-  dense_array checked(const char* name, const T* items, std::size_t count) const {
+  any_array checked(const char* name, const T* items, std::size_t count) const {
     if (count != 0 && items == nullptr) fail(function_, "%s is a null pointer, for %zu items", name, count);
     if (count != 0) require_gpu_access(function_, name, items);
     return {name, const_cast<T*>(items), static_cast<std::int64_t>(count), sizeof(T)};

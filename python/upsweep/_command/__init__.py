@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .. import __version__, _native, get_num_threads, set_num_threads
 from .._float_mode import in_ieee_mode
-from .._fold import KINDS
+from .._fold import OPERATORS
 from .._sorting import sort
 from . import devices, files, tiles
 
@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
             add("--axis", type=int, default=-1, help="default: the last")
         else:
             add("--axis", type=int, help="default: the flattened array")
-            add("--op", choices=KINDS, default="sum", help="default: sum")
+            add("--op", choices=OPERATORS, default="sum", help="default: sum")
             add("--initial", type=number, metavar="NUMBER", help="what every line starts from")
         if name == "scan":
             add("--exclusive", action="store_true", help="leave each item out of its own total")

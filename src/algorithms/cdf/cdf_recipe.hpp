@@ -4,12 +4,13 @@
 #include <cstdint>
 #include <limits>
 
+#include "algorithms/cdf/cdf_plan.hpp"
 #include "recipes/pieces.hpp"
 
 namespace upsweep::detail {
 
 template <class T, class Executor>
-void distribute(Executor& on, const cdf_job& job) {
+void distribute(Executor& on, const cdf_plan& job) {
   constexpr T greatest = std::numeric_limits<T>::max();
   const std::int64_t size = job.out.size;
   const std::int64_t inner = job.shape.inner;
@@ -20,7 +21,7 @@ void distribute(Executor& on, const cdf_job& job) {
   T* const out = job.out.as<T>();
   T* const sums = is_in_place ? sum_memory.data() : out;
   T* const totals = total_memory.data();
-  const dense_array weights = job.weights;
+  const any_array weights = job.weights;
 
   scan_dense(on, weights, array_of(sums, size), job.shape, opcode_of<plus>);
   on.for_each(size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
@@ -56,9 +57,7 @@ void distribute(Executor& on, const cdf_job& job) {
 }
 
 template <class Executor>
-void follow(Executor& on, const cdf_job& job) {
-  require_same_or_apart(on.function, job.out, job.weights);
-  if (job.out.size == 0) return;
+void follow(Executor& on, const cdf_plan& job) {
   job.out.type == dtype_of<float> ? distribute<float>(on, job) : distribute<double>(on, job);
 }
 

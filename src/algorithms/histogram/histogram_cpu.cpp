@@ -1,19 +1,28 @@
-// Compiles the recipes for the CPU.
+// Compiles the recipes for histograms for the CPU.
 
-#include "algorithms/cdf/cdf_recipe.hpp"
+#include "algorithms/histogram/count_bins_cpu.hpp"
 #include "algorithms/histogram/histogram_recipe.hpp"
-#include "algorithms/sparse/sparse_recipe.hpp"
-#include "recipes/list.hpp"
-#include "simd/cpu_executor.hpp"
 
 namespace upsweep::detail {
 
-template <class Job>
-void execute(const cpu_call& call, const Job& job) {
+void perform(const cpu_call& call, const histogram_job& job) {
   cpu_executor on(call);
   follow(on, job);
 }
 
-UPSWEEP_INSTANTIATE_RECIPES(cpu_call);
+void perform(const cpu_call& call, const bincount_plan& job) {
+  cpu_executor on(call);
+  follow(on, job);
+}
+
+void perform(const cpu_call& call, const quantiles_job& job) {
+  cpu_executor on(call);
+  follow(on, job);
+}
+
+void perform(const cpu_call& call, const equalize_job& job) {
+  cpu_executor on(call);
+  follow(on, job);
+}
 
 }  // namespace upsweep::detail

@@ -1,19 +1,28 @@
-// Compiles the recipes for the GPU.
+// Compiles the recipes for histograms for the GPU.
 
-#include "algorithms/cdf/cdf_recipe.hpp"
+#include "algorithms/histogram/count_bins_gpu.cuh"
 #include "algorithms/histogram/histogram_recipe.hpp"
-#include "algorithms/sparse/sparse_recipe.hpp"
-#include "gpu/gpu_executor.cuh"
-#include "recipes/list.hpp"
 
 namespace upsweep::detail {
 
-template <class Job>
-void execute(const gpu_call& call, const Job& job) {
+void perform(const gpu_call& call, const histogram_job& job) {
   gpu_executor on(call);
   follow(on, job);
 }
 
-UPSWEEP_INSTANTIATE_RECIPES(gpu_call);
+void perform(const gpu_call& call, const bincount_plan& job) {
+  gpu_executor on(call);
+  follow(on, job);
+}
+
+void perform(const gpu_call& call, const quantiles_job& job) {
+  gpu_executor on(call);
+  follow(on, job);
+}
+
+void perform(const gpu_call& call, const equalize_job& job) {
+  gpu_executor on(call);
+  follow(on, job);
+}
 
 }  // namespace upsweep::detail

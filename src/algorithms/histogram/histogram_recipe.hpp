@@ -1,4 +1,5 @@
-// Histograms, their quantiles, and equalisation.
+// Histograms, their quantiles, and equalisation. Each back end supplies count_bins(executor, values, binner,
+// counts).
 #pragma once
 
 #include <algorithm>
@@ -7,30 +8,11 @@
 #include <limits>
 #include <type_traits>
 
-#include "recipes/binners.hpp"
+#include "algorithms/histogram/binners.hpp"
+#include "algorithms/histogram/histogram_plan.hpp"
 #include "recipes/steps.hpp"
 
 namespace upsweep::detail {
-
-inline unsigned require_bins(const char* function, std::int64_t count, const char* what = "bins") {
-  if (count > most_bins)
-    fail(function, "there are %lld %s, but the limit is 2^31 - 1", static_cast<long long>(count), what);
-  return static_cast<unsigned>(count);
-}
-
-/// Widens an empty range as NumPy does.
-inline bin_layout checked(const char* function, bin_layout bins, const dense_array& counts) {
-  if (require_bins(function, counts.size) == 0)
-    fail(function, "%s is empty, but there must be a bin", counts.name);
-  if (bins.edges.name != nullptr) {
-    require_size(function, bins.edges, counts.size + 1);
-  } else if (!(bins.low <= bins.high) || !std::isfinite(bins.high - bins.low)) {
-    fail(function, "the bins go from %g to %g, but that must be a finite range", bins.low, bins.high);
-  } else if (bins.low == bins.high) {
-    bins = {.low = bins.low - 0.5, .high = bins.high + 0.5};
-  }
-  return bins;
-}
 
 /// Edge i as numpy.linspace computes it, or as it was given. The latter are checked.
 template <class Run>
@@ -82,8 +64,7 @@ void enable_guesses(edge_binner<Element, F>& binner, const bin_layout& bins) {
 }
 
 template <class Element, class Executor>
-void count_by_edges(Executor& on, const dense_array& values, const dense_array& counts,
-                    const bin_layout& bins) {
+void count_by_edges(Executor& on, const any_array& values, const any_array& counts, const bin_layout& bins) {
   using F = compared_t<Element>;
   const auto memory = on.template allocate<F>(counts.size + 1);
   F* const edges = memory.data();
@@ -97,24 +78,23 @@ void count_by_edges(Executor& on, const dense_array& values, const dense_array& 
   });
   edge_binner<Element> binner{edges, static_cast<unsigned>(counts.size)};
   if (bins.low < bins.high || bins.edges.name == nullptr) enable_guesses(binner, bins);
-  on.count(values, binner, counts.as<std::uint64_t>());
+  count_bins(on, values, binner, counts.as<std::uint64_t>());
 }
 
 template <class Element, class Executor>
-void count_exactly(Executor& on, const dense_array& values, const dense_array& counts, const Element* edges) {
+void count_exactly(Executor& on, const any_array& values, const any_array& counts, const Element* edges) {
   on.for_each(counts.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
       if (edges[i + 1] < edges[i]) run.fail(fault::edge_decreases, i + 1);
     });
   });
-  on.count(values, exact_binner<Element>{{edges, static_cast<unsigned>(counts.size)}},
-           counts.as<std::uint64_t>());
+  count_bins(on, values, exact_binner<Element>{{edges, static_cast<unsigned>(counts.size)}},
+             counts.as<std::uint64_t>());
 }
 
 template <class Executor>
 void follow(Executor& on, const histogram_job& job) {
-  const bin_layout bins = checked(on.function, job.bins, job.counts);
-  require_all_apart(on.function, {job.counts}, {job.values, bins.edges});
+  const bin_layout& bins = job.bins;
   element_types::visit(job.values.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (std::is_integral_v<Element> && sizeof(Element) == 8) {
       if (bins.edges.name != nullptr && bins.edges.type == job.values.type)
@@ -126,25 +106,17 @@ void follow(Executor& on, const histogram_job& job) {
   });
 }
 
-/// A value that has no count is a fault of that kind.
 template <class Executor>
-void count_directly(Executor& on, const dense_array& values, const dense_array& counts, fault kind) {
-  const unsigned bins = require_bins(on.function, counts.size);
-  element_types::visit(values.type, [&]<class Element>(std::type_identity<Element>) {
+void follow(Executor& on, const bincount_plan& job) {
+  const auto bins = static_cast<unsigned>(job.counts.size);
+  element_types::visit(job.values.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (std::is_integral_v<Element>) {
       const auto most = std::min<std::uint64_t>(std::numeric_limits<Element>::max(), bins);
-      on.count(values,
-               direct_binner<unsigned_like_t<Element>>{bins, std::min(bins, static_cast<unsigned>(most + 1)),
-                                                       kind},
-               counts.as<std::uint64_t>());
+      const direct_binner<unsigned_like_t<Element>> binner{
+          bins, std::min(bins, static_cast<unsigned>(most + 1)), job.kind};
+      count_bins(on, job.values, binner, job.counts.as<std::uint64_t>());
     }
   });
-}
-
-template <class Executor>
-void follow(Executor& on, const bincount_job& job) {
-  require_apart(on.function, job.counts, job.values);
-  count_directly(on, job.values, job.counts, fault::value_outside);
 }
 
 /// So far along a bin, whose width may overflow. An infinite edge draws every inner point to it.
@@ -155,10 +127,7 @@ UPSWEEP_STEP inline double point_between(double low, double high, double part) {
 
 template <class Executor>
 void follow(Executor& on, const quantiles_job& job) {
-  const bin_layout bins = checked(on.function, job.bins, job.counts);
-  require_size(on.function, job.out, job.fractions.size);
-  require_same_or_apart(on.function, job.out, job.fractions);
-  require_all_apart(on.function, {job.out}, {job.counts, bins.edges});
+  const bin_layout bins = job.bins;
   const std::int64_t count = job.counts.size;
   const auto memory = on.template allocate<std::int64_t>(count + 1);
   const std::int64_t* const below = memory.data();
@@ -196,8 +165,8 @@ void equalize_levels(Executor& on, const Pixel* image, Pixel* out, std::int64_t 
   const auto level_memory = on.template allocate<Pixel>(top + 1);
   const std::int64_t* const at_most = count_memory.data();
   Pixel* const levels = level_memory.data();
-  const dense_array counts = array_of(count_memory.data(), top + 1);
-  count_directly(on, array_of(const_cast<Pixel*>(image), size), counts, fault::value_outside);
+  const any_array counts = array_of(count_memory.data(), top + 1);
+  follow(on, bincount_plan{{array_of(const_cast<Pixel*>(image), size), counts}, fault::value_outside});
   scan_dense(on, counts, counts, {1, top + 1, 1}, opcode_of<plus>);
   on.for_each(top + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     const std::int64_t darkest =
@@ -217,7 +186,6 @@ void equalize_levels(Executor& on, const Pixel* image, Pixel* out, std::int64_t 
 
 template <class Executor>
 void follow(Executor& on, const equalize_job& job) {
-  require_same_or_apart(on.function, job.out, job.image);
   if (job.image.item_bytes == 1) {
     equalize_levels(on, job.image.as<std::uint8_t>(), job.out.as<std::uint8_t>(), job.image.size);
   } else {

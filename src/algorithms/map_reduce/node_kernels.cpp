@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "simd/targets.hpp"  // before any of Highway's headers
+#include "upsweep/detail/abi/callback_job.hpp"
 #include "upsweep/detail/core/frontier.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -68,8 +69,10 @@ twin<T> total_of(const moments_nodes<T>& /*map_reduce*/, const T* items, std::in
   });
   const auto sum = [&](const T* terms) {
     frontier<T> state;
-    cpu_scan({"", 1, dtype_of<T>, count, {.array = {terms, dtype_of<T>}}, {}, &state}, opcode_of<plus>,
-             emit::total);
+    execute(
+        cpu_call{"", 1},
+        frontier_job{
+            opcode_of<plus>, emit::total, dtype_of<T>, count, {.array = {terms, dtype_of<T>}}, {}, &state});
     return *state.known_prefix();
   };
   return {sum(items), sum(squares.data())};

@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "upsweep/detail/abi/line_job.hpp"
+#include "runtime/passes.hpp"
 #include "upsweep/detail/core/operator_traits.hpp"
 
 namespace upsweep::detail {

@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
-void quantize(const cpu_call& call, const quantize_job& job) {
+void quantize(const cpu_call& call, const quantize_plan& job) {
   simd_executor on(call);
   follow(on, job);
 }
@@ -27,10 +27,7 @@ namespace upsweep::detail {
 
 HWY_EXPORT(quantize);
 
-void execute(const cpu_call& call, const quantize_job& job) {
-  check(call.function, job);
-  if (job.scales.size != 0) HWY_DYNAMIC_DISPATCH(quantize)(call, job);
-}
+void perform(const cpu_call& call, const quantize_plan& job) { HWY_DYNAMIC_DISPATCH(quantize)(call, job); }
 
 }  // namespace upsweep::detail
 #endif

@@ -32,7 +32,7 @@ UPSWEEP_DEVICE void encode_row(const Element* in, std::uint8_t* out, int length,
 
 template <unsigned Size>
 __global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::resident)
-    quantize_kernel(const __grid_constant__ quantize_job job, divisor row_groups, code_range range,
+    quantize_kernel(const __grid_constant__ quantize_plan job, divisor row_groups, code_range range,
                     gpu_status* status) {
   __shared__ block_memory<row_group<Size>::threads, float, float> memory;
   auto threads = partition<Size>(memory);
@@ -66,9 +66,7 @@ __global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::res
 
 }  // namespace
 
-void execute(const gpu_call& call, const quantize_job& job) {
-  check(call.function, job);
-  if (job.scales.size == 0) return;
+void perform(const gpu_call& call, const quantize_plan& job) {
   const std::int64_t length = std::min(job.layout.group_size, job.layout.length);
   if (job.is_inverse || !suits_row_groups(job.scales.size, length)) {
     gpu_executor on(call);

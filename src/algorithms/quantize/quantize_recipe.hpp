@@ -3,31 +3,25 @@
 
 #include <cstdint>
 
+#include "algorithms/quantize/quantize_plan.hpp"
 #include "algorithms/quantize/quantizer.hpp"
 #include "recipes/pieces.hpp"
-#include "upsweep/detail/abi/softmax_job.hpp"
 
 namespace upsweep::detail {
 
-inline void check(const char* function, const quantize_job& job) {
-  if (job.is_inverse)
-    return require_all_apart(function, {job.values}, {job.codes, job.scales, job.zero_points});
-  require_all_apart(function, {job.codes, job.scales, job.zero_points}, {job.values});
-}
-
-inline code_range codes_of(const quantize_job& job) {
+inline code_range codes_of(const quantize_plan& job) {
   return code_range::of(job.layout.bits, job.zero_points.name == nullptr);
 }
 
 /// Writes a group's scale and zero point.
-UPSWEEP_STEP inline void record(const quantize_job& job, std::int64_t group, quantizer fitted) {
+UPSWEEP_STEP inline void record(const quantize_plan& job, std::int64_t group, quantizer fitted) {
   job.scales.as<float>()[group] = fitted.scale;
   if (job.zero_points.data != nullptr)
     job.zero_points.as<std::uint8_t>()[group] = static_cast<std::uint8_t>(fitted.zero_point);
 }
 
 template <class Executor>
-void fit_groups(Executor& on, const quantize_job& job) {
+void fit_groups(Executor& on, const quantize_plan& job) {
   const code_layout layout = job.layout;
   const auto memory = on.template allocate<float>(job.scales.size);
   float* const least = memory.data();
@@ -54,7 +48,7 @@ void fit_groups(Executor& on, const quantize_job& job) {
 
 /// Calls visit(quantizer, the row's values, its codes, a run of its units) for the run's part of each group.
 template <class Run, class Visit>
-UPSWEEP_STEP UPSWEEP_INLINE void for_each_group(const Run& run, const quantize_job& job, Visit visit) {
+UPSWEEP_STEP UPSWEEP_INLINE void for_each_group(const Run& run, const quantize_plan& job, Visit visit) {
   const code_layout layout = job.layout;
   const std::int64_t row_units = layout.units(layout.length);
   with_typed<float, float16, bfloat16>(job.values, [&](auto* values) {
@@ -78,7 +72,7 @@ UPSWEEP_STEP UPSWEEP_INLINE bool drop_half_byte(Run& part, std::int64_t length) 
 }
 
 template <class Executor, class Run = typename Executor::run>
-void encode_groups(Executor& on, const quantize_job& job) {
+void encode_groups(Executor& on, const quantize_plan& job) {
   const code_range range = codes_of(job);
   on.for_each(job.codes.size, [=] UPSWEEP_STEP(const Run& run) {
     for_each_group(run, job, [&](quantizer group, const auto* values, std::uint8_t* codes, Run part) {
@@ -99,7 +93,7 @@ void encode_groups(Executor& on, const quantize_job& job) {
 }
 
 template <class Executor, class Run = typename Executor::run>
-void decode_groups(Executor& on, const quantize_job& job) {
+void decode_groups(Executor& on, const quantize_plan& job) {
   const int sign = job.zero_points.name == nullptr ? 1 << (job.layout.bits - 1) : 0;
   on.for_each(job.codes.size, [=] UPSWEEP_STEP(const Run& run) {
     for_each_group(
@@ -118,7 +112,7 @@ void decode_groups(Executor& on, const quantize_job& job) {
 }
 
 template <class Executor>
-void follow(Executor& on, const quantize_job& job) {
+void follow(Executor& on, const quantize_plan& job) {
   if (job.is_inverse) return decode_groups(on, job);
   fit_groups(on, job);
   encode_groups(on, job);

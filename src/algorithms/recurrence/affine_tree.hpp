@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "upsweep/detail/abi/recurrence_job.hpp"
+#include "algorithms/recurrence/recurrence_plan.hpp"
 
 namespace upsweep::detail {
 

@@ -14,8 +14,8 @@ line_job flip_offsets(Executor& on, line_job job, std::uint64_t* flipped) {
   const std::int64_t count = job.segments.count;
   const auto items = static_cast<std::uint64_t>(job.layout.steps.extent);
   const any_input& marks = job.segments.marks;
-  const dense_array offsets{"the offsets", const_cast<void*>(marks.data), count + 1, size_of(marks.type),
-                            marks.type};
+  const any_array offsets{"the offsets", const_cast<void*>(marks.data), count + 1, size_of(marks.type),
+                          marks.type};
   on.for_each(count + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
       const std::uint64_t offset = index_at(offsets, i);

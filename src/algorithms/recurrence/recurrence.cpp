@@ -1,13 +1,21 @@
-#include "algorithms/recurrence/recurrence_plan.hpp"
+// Checks a linear recurrence, whole or as one rank's shard.
 
+#include "algorithms/recurrence/recurrence_plan.hpp"
+#include "arrays/plan_lines.hpp"
+#include "runtime/dispatch.hpp"
 #include "upsweep/detail/abi/cpu_runtime.hpp"
-#include "upsweep/detail/abi/gpu_runtime.hpp"
-#include "upsweep/error.hpp"
 
 namespace upsweep::detail {
 namespace {
 
-void require_one_forward_line(const recurrence_job& job) {
+recurrence_plan plan_of(const call_site& where, const recurrence_job& job) {
+  for (const any_array* input : {&job.a, &job.b, &job.states})
+    require_readable(where.function, *input, job.accumulator);
+  return {plan_along(where, job), job.accumulator, job.a.input(),      job.b.input(),
+          job.h.output(),         job.initial,     job.states.input(), job.along.is_reversed()};
+}
+
+void require_one_forward_line(const recurrence_plan& job) {
   const char* const function = job.lines.function;
   const line_layout& layout = job.lines.layout;
   if (layout.line_count() != 1)
@@ -26,7 +34,7 @@ void require_one_forward_line(const recurrence_job& job) {
 }
 
 template <class Call>
-void run_shard(const Call& call, const recurrence_job& job, collective_call& ranks) {
+void run_shard(const Call& call, const recurrence_plan& job, collective_call& ranks) {
   require_one_forward_line(job);
   visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
     const auto join = [](std::byte* pair) {
@@ -47,12 +55,14 @@ void run_shard(const Call& call, const recurrence_job& job, collective_call& ran
 
 }  // namespace
 
-void execute(const cpu_call& call, const recurrence_job& job, collective_call& ranks) {
-  run_shard(call, job, ranks);
+void execute(const call_site& where, const recurrence_job& job) {
+  const recurrence_plan plan = plan_of(where, job);
+  dispatch(where, plan, !plan.lines.is_idle());
 }
 
-void execute(const gpu_call& call, const recurrence_job& job, collective_call& ranks) {
-  run_shard(call, job, ranks);
+void execute(const call_site& where, const recurrence_job& job, collective_call& ranks) {
+  const recurrence_plan plan = plan_of(where, job);
+  on_back_end(where, [&](const auto& call) { run_shard(call, plan, ranks); });
 }
 
 }  // namespace upsweep::detail

@@ -1,7 +1,5 @@
 // The linear recurrence: a load and a store for the engine for lines, and a SIMD path for a long real line.
 
-#include "upsweep/detail/abi/recurrence_job.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -23,7 +21,7 @@ namespace upsweep::detail {
 namespace {
 
 struct recurrence_arrays {
-  explicit recurrence_arrays(const recurrence_job& job)
+  explicit recurrence_arrays(const recurrence_plan& job)
       : a(job.a, job.accumulator), b(job.b, job.accumulator), h(job.h, job.accumulator) {
     const line_layout& layout = job.lines.layout;
     const auto bytes =
@@ -90,7 +88,7 @@ class recurrence_io final : public line_io<affine<T>> {
   static constexpr std::size_t batch = 256;
 
  public:
-  explicit recurrence_io(const recurrence_job& job)
+  explicit recurrence_io(const recurrence_plan& job)
       : function_(job.lines.function), arrays_(job), step_(job.lines.layout.steps.stride) {}
 
   void read(const strided_run& run, node* to) const override {
@@ -140,16 +138,14 @@ class recurrence_io final : public line_io<affine<T>> {
     const tiling layout(start, count, block::bits);
     if (const int threads = layout.threads(limit, 2 * cpu_tuning::simd_tiles_per_thread); threads > 1) {
       compose op;
-      cpu_tile_states<node, compose> tile_states(function_, start, layout, op);
-      run_alone(layout.head);
-      tile_states.run(threads, state, [&](frontier<node>& own) {
-        block tile(arrays_, origin, steps.stride, layout.taken_by_others(threads));
-        node total{};
-        tile_states.take_tiles(
-            own,
-            [&](std::size_t index) { return total = tile.up_sweep(layout.first_of(index), block::bits); },
-            [&](std::size_t) { tile.down_sweep(own, total); });
-      });
+      share_tiles(
+          function_, threads, layout, state, op, [&] { run_alone(layout.head); },
+          [&](tile_taker<node, compose>& tiles) {
+            block tile(arrays_, origin, steps.stride, layout.taken_by_others(threads));
+            node total{};
+            tiles.take_all([&](std::size_t first) { return total = tile.up_sweep(first, block::bits); },
+                           [&](frontier<node>& own) { tile.down_sweep(own, total); });
+          });
     }
     run_alone(count);
   }
@@ -194,7 +190,7 @@ class recurrence_io final : public line_io<affine<T>> {
 template <class T>
 class initial_states final : public line_inits<affine<T>> {
  public:
-  explicit initial_states(const recurrence_job& job) : states_(job.states, job.accumulator) {}
+  explicit initial_states(const recurrence_plan& job) : states_(job.states, job.accumulator) {}
 
   void read(const strided_run& run, affine<T>* to) const override {
     for (std::int64_t i = 0; std::cmp_less(i, run.count); ++i) {
@@ -209,7 +205,7 @@ class initial_states final : public line_inits<affine<T>> {
 };
 
 template <class T>
-void scan(const recurrence_job& job, const line_job& lines, int threads) {
+void scan(const recurrence_plan& job, const line_job& lines, int threads) {
   basic_line_operator<affine<T>, compose> op({});
   if (arithmetic<T>) op.longest_sweep = cpu_tuning::longest_builtin_sweep;
   const initial_states<T> states(job);
@@ -227,7 +223,7 @@ void scan(const recurrence_job& job, const line_job& lines, int threads) {
 
 /// Advances `state` over some items of the job's one line.
 template <class T>
-void advance(const cpu_call& call, const recurrence_job& job, item_run items, emit what,
+void advance(const cpu_call& call, const recurrence_plan& job, item_run items, emit what,
              frontier<affine<T>>& state) {
   const ieee_mode mode;
   const places unit{{1, 1}, {1, 0}};
@@ -248,7 +244,7 @@ void advance(const cpu_call& call, const recurrence_job& job, item_run items, em
 
 }  // namespace
 
-void sum_up(const cpu_call& call, const recurrence_job& job, std::span<const item_run> blocks,
+void sum_up(const cpu_call& call, const recurrence_plan& job, std::span<const item_run> blocks,
             std::byte* totals) {
   visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
     for (const item_run block : blocks) {
@@ -259,7 +255,7 @@ void sum_up(const cpu_call& call, const recurrence_job& job, std::span<const ite
   });
 }
 
-void resume(const cpu_call& call, const recurrence_job& job, const packed_frontier& before) {
+void resume(const cpu_call& call, const recurrence_plan& job, const packed_frontier& before) {
   visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
     frontier<affine<T>> state(init_of<T>(job));
     before.restore<affine<T>>(state);
@@ -267,11 +263,10 @@ void resume(const cpu_call& call, const recurrence_job& job, const packed_fronti
   });
 }
 
-void execute(const cpu_call& call, const recurrence_job& job) {
+void perform(const cpu_call& call, const recurrence_plan& job) {
   const auto run = [&](const line_job& lines) {
     visit_recurrence(job, [&]<class T>(std::type_identity<T>) { scan<T>(job, lines, call.threads); });
   };
-  if (job.lines.layout.line_count() == 0) return;
   if (job.is_reversed && job.lines.is_segmented()) {
     cpu_executor on(call);
     run(flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));

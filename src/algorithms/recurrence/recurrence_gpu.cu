@@ -1,7 +1,5 @@
 // The linear recurrence: a load that pairs a with b, and a store that takes the b of each prefix.
 
-#include "upsweep/detail/abi/recurrence_job.hpp"
-
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -108,7 +106,7 @@ struct state_store {
 namespace {
 
 template <class T>
-void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_job& lines) {
+void launch_recurrence(const gpu& policy, const recurrence_plan& job, const line_job& lines) {
   const line_layout& layout = lines.layout;
   const auto is_alike = [](const dimension& one) { return one.stride.in.first == one.stride.in.second; };
   const bool are_alike = is_alike(layout.steps) && is_alike(layout.columns) && is_alike(layout.lines);
@@ -133,7 +131,7 @@ void launch_recurrence(const gpu& policy, const recurrence_job& job, const line_
 
 /// A contiguous line, from an item on.
 template <class T>
-strided_affine_load<T> load_from(const recurrence_job& job, std::size_t first) {
+strided_affine_load<T> load_from(const recurrence_plan& job, std::size_t first) {
   const auto from = [&](any_input array) {
     return any_load<T>({static_cast<const std::byte*>(array.data) + first * size_of(array.type), array.type});
   };
@@ -142,7 +140,7 @@ strided_affine_load<T> load_from(const recurrence_job& job, std::size_t first) {
 
 }  // namespace
 
-void sum_up(const gpu_call& call, const recurrence_job& job, std::span<const item_run> blocks,
+void sum_up(const gpu_call& call, const recurrence_plan& job, std::span<const item_run> blocks,
             std::byte* totals) {
   visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
     const gpu_scratch on_device(call.function, call.policy, blocks.size() * sizeof(affine<T>));
@@ -154,7 +152,7 @@ void sum_up(const gpu_call& call, const recurrence_job& job, std::span<const ite
   });
 }
 
-void resume(const gpu_call& call, const recurrence_job& job, const packed_frontier& before) {
+void resume(const gpu_call& call, const recurrence_plan& job, const packed_frontier& before) {
   visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
     const auto levels = before.by_level<affine<T>>();
     const gpu_scratch earlier(call.function, call.policy, levels.size());
@@ -166,11 +164,10 @@ void resume(const gpu_call& call, const recurrence_job& job, const packed_fronti
   });
 }
 
-void execute(const gpu_call& call, const recurrence_job& job) {
+void perform(const gpu_call& call, const recurrence_plan& job) {
   const auto scan = [&](const gpu& policy, const line_job& lines) {
     visit_recurrence(job, [&]<class T>(std::type_identity<T>) { launch_recurrence<T>(policy, job, lines); });
   };
-  if (job.lines.layout.line_count() == 0) return;
   if (job.is_reversed && job.lines.is_segmented()) {
     gpu_executor on(call);
     scan(call.policy.status(nullptr),

@@ -40,7 +40,7 @@ class builtin_io : public line_io<T> {
 template <class T>
 class flat_io final : public builtin_io<T> {
  public:
-  explicit flat_io(const cpu_job& job)
+  explicit flat_io(const frontier_job& job)
       : builtin_io<T>(job.load.array, job.store.array, job.accumulator), job_(job) {
     if (job.load.fill != nullptr) this->source = nullptr;
   }
@@ -56,7 +56,7 @@ class flat_io final : public builtin_io<T> {
   }
 
  private:
-  const cpu_job& job_;
+  const frontier_job& job_;
 };
 
 /// An operator that is too long to unroll.
@@ -96,18 +96,19 @@ class compiled_operator final : public line_operator<T> {
 };
 
 template <class T>
-void resume_panel(const cpu_job& job, const line_operator<T>& op, emit what) {
-  const line_job line{job.function, arrange({}, {static_cast<std::int64_t>(job.count), {{1, 0}, {1, 0}}}, {}),
-                      what};
-  advance_as_panel<T>({line, flat_io<T>(job), op, {}}, job.threads, *static_cast<frontier<T>*>(job.frontier));
+void resume_panel(const cpu_call& call, const frontier_job& job, const line_operator<T>& op) {
+  const line_job line{call.function,
+                      arrange({}, {static_cast<std::int64_t>(job.count), {{1, 0}, {1, 0}}}, {}), job.what};
+  advance_as_panel<T>({line, flat_io<T>(job), op, {}}, call.threads,
+                      *static_cast<frontier<T>*>(job.frontier));
 }
 
 }  // namespace
 
-void scan_as_panel(const cpu_job& job, opcode code, emit what) {
-  visit_builtin(code, job.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
+void scan_as_panel(const cpu_call& call, const frontier_job& job) {
+  visit_builtin(job.op, job.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
     if constexpr (!has_simd_engine<Op, T>)
-      resume_panel<T>(job, compiled_operator<T, Op>(find_tier_kernels(code, job.accumulator)), what);
+      resume_panel<T>(call, job, compiled_operator<T, Op>(find_tier_kernels(job.op, job.accumulator)));
   });
 }
 

@@ -1,7 +1,7 @@
 // Stream compaction in one pass: a thread marks a tile, packs it in its cache, learns its place from the
 // tile states, and copies it out. A tile is read before its count is posted, which makes it safe in place.
 
-#include "upsweep/detail/abi/select_job.hpp"
+#include "algorithms/select/select_plan.hpp"
 
 #include <algorithm>
 #include <array>
@@ -35,7 +35,7 @@ class selected_tile {
  public:
   static constexpr int most_bits = 14;
 
-  selected_tile(const select_job& job, std::size_t item_bytes, std::byte* buffer)
+  selected_tile(const select_plan& job, std::size_t item_bytes, std::byte* buffer)
       : job_(job), item_bytes_(item_bytes), buffer_(buffer) {}
 
   /// With `inverts`, it takes the items whose marks are not set.
@@ -85,7 +85,7 @@ class selected_tile {
     }
   }
 
-  const select_job& job_;
+  const select_plan& job_;
   std::size_t item_bytes_;
   std::byte* buffer_;
   std::array<std::uint64_t, (1 << most_bits) / 64> storage_;
@@ -95,7 +95,7 @@ class selected_tile {
 };
 
 /// Appends a selection to what `start` describes.
-note select(const cpu_call& call, const select_job& job, note start, bool inverts) {
+note select(const cpu_call& call, const select_plan& job, note start, bool inverts) {
   const std::size_t item_bytes =
       job.plan.what == selection::indices ? sizeof(std::int64_t) : job.items.item_bytes;
   const int bits =
@@ -108,36 +108,36 @@ note select(const cpu_call& call, const select_job& job, note start, bool invert
       static_cast<std::size_t>(divide_up(std::min(tile_size, job.plan.count), 64) * 64) * item_bytes +
       compress_slack_bytes;
   const host_scratch<std::byte> buffers(call.function, buffer_bytes * static_cast<std::size_t>(threads));
-  const auto take = [&](selected_tile& tile, std::size_t index) {
-    const auto first = static_cast<std::int64_t>(layout.first_of(index));
+  const auto take = [&](selected_tile& tile, std::size_t at) {
+    const auto first = static_cast<std::int64_t>(at);
     return tile.take(first, std::min(tile_size, job.plan.count - first), inverts);
   };
   add_notes add;
   if (threads == 1) {
     selected_tile tile(job, item_bytes, buffers.data());
     for (std::size_t index = 0; index < layout.tiles; ++index) {
-      const note own = take(tile, index);
+      const note own = take(tile, layout.first_of(index));
       tile.write(std::exchange(start, add(start, own)));
     }
     return start;
   }
   frontier<note> state(start);
-  cpu_tile_states<note, add_notes> tile_states(call.function, 0, layout, add);
   std::atomic<std::size_t> started = 0;
-  tile_states.run(threads, state, [&](frontier<note>& own) {
-    selected_tile tile(job, item_bytes, buffers.data() + started++ * buffer_bytes);
-    tile_states.take_tiles(
-        own, [&](std::size_t index) { return take(tile, index); },
-        [&](std::size_t) { tile.write(*own.prefix(add)); });
-  });
+  share_tiles(
+      call.function, threads, layout, state, add, [] {},
+      [&](tile_taker<note, add_notes>& tiles) {
+        selected_tile tile(job, item_bytes, buffers.data() + started++ * buffer_bytes);
+        tiles.take_all([&](std::size_t first) { return take(tile, first); },
+                       [&](frontier<note>& own) { tile.write(*own.prefix(add)); });
+      });
   return *state.prefix(add);
 }
 
 }  // namespace
 
-void execute(const cpu_call& call, const select_job& job) {
+void perform(const cpu_call& call, const select_plan& job) {
   const ieee_mode mode;
-  const select_plan& plan = job.plan;
+  const select_counts& plan = job.plan;
   const note all = select(call, job, {}, false);
   *plan.found = static_cast<std::uint64_t>(all.count);
   if (all.count > plan.room) return;

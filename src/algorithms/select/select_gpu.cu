@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "algorithms/select/select_plan.hpp"
 #include "arrays/words.hpp"
-#include "upsweep/detail/abi/sort_job.hpp"
 
 namespace upsweep::detail {
 namespace {
@@ -30,7 +30,7 @@ struct number_test {
 };
 
 template <class Item>
-void select_by_mask(const gpu_call& call, const select_job& job) {
+void select_by_mask(const gpu_call& call, const select_plan& job) {
   const passes<const std::uint8_t*> rule{static_cast<const std::uint8_t*>(job.marks.marks.data)};
   const auto launch = job.plan.what == selection::partition
                           ? launch_select<selection::partition, true, const Item*, Item*, decltype(rule)>
@@ -40,7 +40,7 @@ void select_by_mask(const gpu_call& call, const select_job& job) {
 
 }  // namespace
 
-void execute(const gpu_call& call, const select_job& job) {
+void perform(const gpu_call& call, const select_plan& job) {
   const bool is_masked = job.plan.what == selection::kept || job.plan.what == selection::partition;
   const std::size_t bytes = job.items.item_bytes;
   if (is_masked && widest_word(bytes, job.items.data, job.out) != bytes) {

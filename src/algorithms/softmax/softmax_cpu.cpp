@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
-void softmax(const cpu_call& call, const softmax_job& job) {
+void softmax(const cpu_call& call, const softmax_plan& job) {
   simd_executor on(call);
   follow(on, job);
 }
@@ -27,10 +27,7 @@ namespace upsweep::detail {
 
 HWY_EXPORT(softmax);
 
-void execute(const cpu_call& call, const softmax_job& job) {
-  check(call.function, job);
-  if (job.out.size != 0) HWY_DYNAMIC_DISPATCH(softmax)(call, job);
-}
+void perform(const cpu_call& call, const softmax_plan& job) { HWY_DYNAMIC_DISPATCH(softmax)(call, job); }
 
 }  // namespace upsweep::detail
 #endif

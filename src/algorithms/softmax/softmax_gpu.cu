@@ -30,7 +30,7 @@ UPSWEEP_DEVICE void normalize_row(const Element* in, Element* out, int length, n
 
 template <unsigned Size>
 __global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::resident)
-    softmax_kernel(const __grid_constant__ softmax_job job) {
+    softmax_kernel(const __grid_constant__ softmax_plan job) {
   constexpr unsigned run = gpu_tuning::row_items;
   __shared__ block_memory<row_group<Size>::threads, exponentials::node> memory;
   auto group = partition<Size>(memory);
@@ -67,7 +67,7 @@ constexpr int tile_size = tile_threads * gpu_tuning::row_items;
 
 /// The second pass over long rows. It goes backwards, to start with what the first has left in L2.
 __global__ void __launch_bounds__(tile_threads)
-    normalize_kernel(const __grid_constant__ softmax_job job, divisor row_tiles, const float* shifts,
+    normalize_kernel(const __grid_constant__ softmax_plan job, divisor row_tiles, const float* shifts,
                      const float* scales) {
   const unsigned tile = gridDim.x - 1 - blockIdx.x;
   const unsigned row = tile / row_tiles;
@@ -82,9 +82,7 @@ __global__ void __launch_bounds__(tile_threads)
 
 }  // namespace
 
-void execute(const gpu_call& call, const softmax_job& job) {
-  check(call.function, job);
-  if (job.out.size == 0) return;
+void perform(const gpu_call& call, const softmax_plan& job) {
   const auto [rows, length, inner] = job.shape;
   gpu_executor on(call);
   const bool is_rows = inner == 1 && job.in.type != dtype_of<double>;

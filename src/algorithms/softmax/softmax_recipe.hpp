@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "algorithms/map_reduce/nodes.hpp"
+#include "algorithms/softmax/softmax_plan.hpp"
 #include "recipes/pieces.hpp"
-#include "upsweep/detail/abi/softmax_job.hpp"
 
 namespace upsweep::detail {
 
@@ -35,12 +35,8 @@ struct normalizer {
   T scale;
 };
 
-inline void check(const char* function, const softmax_job& job) {
-  (job.form == softmax_form::log_sum ? require_apart : require_same_or_apart)(function, job.out, job.in);
-}
-
 template <class Element, class T, class Executor>
-void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, const T* scales) {
+void normalize_lines(Executor& on, const softmax_plan& job, const T* shifts, const T* scales) {
   const dense_axis shape = job.shape;
   const bool wants_logarithms = job.form == softmax_form::logarithms;
   const Element* const in = job.in.as<Element>();
@@ -62,7 +58,7 @@ void normalize_lines(Executor& on, const softmax_job& job, const T* shifts, cons
 
 /// The first pass. It writes the output of a log_sum, and otherwise each line's shift and scale.
 template <class T, class Executor>
-void find_normalizers(Executor& on, const softmax_job& job, T* firsts, T* seconds) {
+void find_normalizers(Executor& on, const softmax_plan& job, T* firsts, T* seconds) {
   const dense_axis shape = job.shape;
   const std::int64_t lines = shape.outer * shape.inner;
   map_reduce_lines(on, map_reduce::exponentials, job.in, 0, reduced_dimension(shape.length, shape.inner),
@@ -87,7 +83,7 @@ void find_normalizers(Executor& on, const softmax_job& job, T* firsts, T* second
 }
 
 template <class Executor>
-void follow(Executor& on, const softmax_job& job) {
+void follow(Executor& on, const softmax_plan& job) {
   element_types::visit(job.in.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (real_number<Element> && !std::is_integral_v<Element>) {
       using T = std::conditional_t<half_number<Element>, float, Element>;

@@ -2,7 +2,7 @@
 // forth between the output and one spare buffer. The *leaves* that remain are sorted from their lowest digit
 // up.
 
-#include "upsweep/detail/abi/sort_job.hpp"
+#include "algorithms/sort/sort_plan.hpp"
 
 #include <algorithm>
 #include <array>
@@ -28,7 +28,7 @@ class radix_sort {
   using arrays = records<key, Bytes>;
 
  public:
-  radix_sort(const cpu_call& call, const sort_job& job, const Order& order)
+  radix_sort(const cpu_call& call, const sort_plan& job, const Order& order)
       : job_(job),
         order_(order),
         length_(static_cast<std::size_t>(job.length)),
@@ -223,7 +223,7 @@ class radix_sort {
     return bounds;
   }
 
-  const sort_job& job_;
+  const sort_plan& job_;
   Order order_;
   std::size_t length_;
   std::size_t size_;
@@ -240,8 +240,7 @@ class radix_sort {
 
 }  // namespace
 
-void execute(const cpu_call& call, const sort_job& job) {
-  if (job.keys.size == 0) return;
+void perform(const cpu_call& call, const sort_plan& job) {
   visit_key_order(job, [&]<class Order>(const Order& order) {
     switch (job.sorted_values.item_bytes) {
       case 0:

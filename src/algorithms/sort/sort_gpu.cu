@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "algorithms/sort/sort_pass.cuh"
+#include "algorithms/sort/sort_plan.hpp"
 #include "algorithms/sort/sort_rows.cuh"
-#include "upsweep/detail/abi/sort_job.hpp"
 #include "upsweep/detail/cuda/launch.cuh"
 
 namespace upsweep::detail {
@@ -19,7 +19,7 @@ unsigned passes_for(int bits) {
 }
 
 template <class Order, class Key = typename Order::key>
-void sort_short_rows(const gpu_call& call, const sort_job& job, const Order& order) {
+void sort_short_rows(const gpu_call& call, const sort_plan& job, const Order& order) {
   const auto rows = static_cast<unsigned>(std::min(row_sort_size / job.length, job.keys.size / job.length));
   const auto tile_size = static_cast<unsigned>(rows * job.length);
   const rows_plan<Order> plan{
@@ -54,7 +54,7 @@ typename Order::key padding_for(const Order& order, digit_place digit) {
 /// output.
 class relay {
  public:
-  relay(const dense_array& input, const dense_array& output, std::size_t item_bytes, std::int64_t batch_items,
+  relay(const any_array& input, const any_array& output, std::size_t item_bytes, std::int64_t batch_items,
         unsigned passes, const gpu_call& call)
       : input_(input.as<std::byte>()),
         output_(output.as<std::byte>()),
@@ -108,7 +108,8 @@ std::int64_t rows_per_batch(std::int64_t rows, std::int64_t length, std::size_t 
 }
 
 template <class Memory, class Order, class Key = typename Order::key>
-void sort_long_rows(const gpu_call& call, const gpu_device& device, const sort_job& job, const Order& order) {
+void sort_long_rows(const gpu_call& call, const gpu_device& device, const sort_plan& job,
+                    const Order& order) {
   const unsigned passes = passes_for(job.end_bit - job.begin_bit);
   const std::int64_t row_tiles = (job.length - 1) / Memory::size + 1;
   const std::int64_t all_rows = job.keys.size / job.length;
@@ -166,8 +167,7 @@ void sort_long_rows(const gpu_call& call, const gpu_device& device, const sort_j
 
 }  // namespace
 
-void execute(const gpu_call& call, const sort_job& job) {
-  if (job.keys.size == 0) return;
+void perform(const gpu_call& call, const sort_plan& job) {
   const gpu_device device = current_gpu(call.function);
   visit_key_order(job, [&]<class Order>(const Order& order) {
     using key = typename Order::key;

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-#include "upsweep/detail/abi/sort_job.hpp"
+#include "algorithms/sort/sort_plan.hpp"
 #include "upsweep/detail/cpu/prefetch.hpp"
 
 namespace upsweep::detail {

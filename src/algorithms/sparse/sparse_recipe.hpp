@@ -3,24 +3,17 @@
 
 #include <bit>
 #include <cstdint>
-#include <limits>
 
-#include "algorithms/histogram/histogram_recipe.hpp"
+#include "algorithms/histogram/histogram_plan.hpp"
+#include "algorithms/sort/sort_plan.hpp"
+#include "algorithms/sparse/sparse_plan.hpp"
 #include "recipes/steps.hpp"
 
 namespace upsweep::detail {
 
-/// Offsets stay below 2^63 whatever their type.
-inline std::uint64_t greatest_offset(const dense_array& offsets) {
-  if (offsets.item_bytes == 8) return std::numeric_limits<std::int64_t>::max();
-  return std::numeric_limits<std::uint32_t>::max() >> (offsets.type == dtype_of<std::int32_t> ? 1 : 0);
-}
-
 /// The sum wraps, but is right up to the first fault, and so shows it.
 template <class Executor>
 void follow(Executor& on, const offsets_job& job) {
-  require_size(on.function, job.offsets, job.sizes.size + 1);
-  require_apart(on.function, job.offsets, job.sizes);
   scan_dense(on, job.sizes, job.offsets, {1, job.sizes.size, 1}, opcode_of<plus>, true);
   const std::uint64_t greatest = greatest_offset(job.offsets);
   on.for_each(job.sizes.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
@@ -37,10 +30,8 @@ void follow(Executor& on, const offsets_job& job) {
 
 template <class Executor>
 void follow(Executor& on, const pack_job& job) {
-  const dense_array offsets = job.places.offsets;
+  const any_array offsets = job.places.offsets;
   const std::int64_t pieces = job.places.sizes.size;
-  require_size(on.function, job.starts, pieces);
-  require_all_apart(on.function, {job.out, offsets}, {job.items, job.starts, job.places.sizes});
   follow(on, job.places);
   on.for_each(pieces, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     const auto items = static_cast<std::uint64_t>(job.items.size);
@@ -79,16 +70,6 @@ template <class Executor>
 void follow(Executor& on, const csr_job& job) {
   const std::int64_t entries = job.rows.size;
   const std::int64_t rows = job.indptr.size - 1;
-  for (const dense_array& each : {job.columns, job.values, job.indices, job.data})
-    require_size(on.function, each, entries);
-  require_all_apart(on.function, {job.indptr, job.indices, job.data}, {job.rows, job.columns, job.values});
-  if (rows < 0) fail(on.function, "indptr is empty, but must have one item more than there are rows");
-  require_bins(on.function, rows, "rows");
-  if (job.column_count < 0)
-    fail(on.function, "column_count is %lld", static_cast<long long>(job.column_count));
-  if (static_cast<std::uint64_t>(entries) > greatest_offset(job.indptr))
-    fail(on.function, "there are %lld entries, too many for an indptr of 32 bits",
-         static_cast<long long>(entries));
 
   const auto counts = on.template allocate<std::uint64_t>(rows);
   const auto order_memory = on.template allocate<std::int64_t>(entries);
@@ -100,15 +81,17 @@ void follow(Executor& on, const csr_job& job) {
         run.fail(fault::column_outside, i);
     });
   });
-  count_directly(on, job.rows, array_of(counts.data(), rows), fault::row_outside);
+  perform(on.call(), bincount_plan{{job.rows, array_of(counts.data(), rows)}, fault::row_outside});
   const auto bits =
       static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(rows - 1, 0))));
-  on.sort({.length = entries,
-           .descending = false,
-           .begin_bit = 0,
-           .end_bit = bits,
-           .keys = job.rows,
-           .sorted_values = array_of(order_memory.data(), entries)});
+  const sort_job by_row{.keys = job.rows,
+                        .sorted_keys = {},
+                        .values = {},
+                        .sorted_values = array_of(order_memory.data(), entries),
+                        .descending = false,
+                        .begin_bit = 0,
+                        .end_bit = bits};
+  if (entries != 0) perform(on.call(), sort_plan{by_row, entries});
   scan_dense(on, array_of(counts.data(), rows), job.indptr, {1, rows, 1}, opcode_of<plus>, true);
   const item_mover columns(job.columns, job.indices);
   const item_mover values(job.values, job.data);

@@ -1,4 +1,5 @@
-// The shared library's CPU entry points.
+// What the shared library lends to the CPU engines that are compiled with a user's operator: threads, a
+// schedule for lines, and the floating-point mode.
 #pragma once
 
 #include <cstddef>
@@ -13,44 +14,6 @@
 #include "upsweep/detail/core/config.hpp"
 
 namespace upsweep::detail {
-
-/// A tile-level load. The library reads `array` itself, unless there is a `fill`.
-struct cpu_load {
-  any_input array;
-  /// Writes the accumulators for the items [first, first + count) to `tile`. Called from many threads.
-  void (*fill)(const void* context, std::size_t first, std::size_t count, void* tile) = nullptr;
-  const void* context = nullptr;
-};
-
-/// A tile-level store. The library writes `array` itself, unless there is a `drain`.
-struct cpu_store {
-  any_output array;
-  /// Takes the results for the items [first, first + count). Called from many threads.
-  void (*drain)(const void* context, std::size_t first, std::size_t count, const void* tile) = nullptr;
-  const void* context = nullptr;
-};
-
-struct cpu_job {
-  const char* function;
-  int threads;  // at most; 0 for no limit
-  dtype accumulator;
-  std::size_t count;
-  cpu_load load;
-  cpu_store store;
-  void* frontier;  // a frontier<kernel_t<Op, accumulator>>, which the job advances by `count`; a reduction
-                   // also computes its prefix
-  std::size_t batch_count = count;  // the items of the whole call, if this is one line of many
-};
-
-UPSWEEP_API void cpu_scan(const cpu_job& job, opcode op, emit what);
-UPSWEEP_API void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& operands,
-                                opcode op);
-UPSWEEP_API void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& operands,
-                                map_reduce kind);
-
-/// A whole sum of integers of 4 or 8 bytes, on the calling thread.
-UPSWEEP_API void cpu_running_sum(std::uint64_t init, const void* in, std::size_t count, void* out,
-                                 std::size_t item_bytes, bool exclusive);
 
 /// Some whole lines of a layout.
 struct line_box {
@@ -105,11 +68,15 @@ class UPSWEEP_API ieee_mode {
   std::uint64_t saved_;
 };
 
-/// How many threads a policy's limit (0 for none) comes to here and now.
+/// How many threads a policy's limit (0 for the default) comes to here and now.
 UPSWEEP_API int usable_threads(int limit);
 
-/// Calls work(context) `threads` times in ieee_mode, as concurrently as the machine allows, and
-/// rethrows the first exception. No call may count on another one having started.
+/// The CPUs' worth of time that this process's control groups allow, rounded up, or 0 if they set no quota.
+/// `root` is the root of the file system, or a copy of it in a test.
+UPSWEEP_API int quota_of_cpus(const char* root);
+
+/// Calls work(context) in ieee_mode on up to `threads` threads, and rethrows the first exception. No call may
+/// count on another one having started, or ever starting.
 UPSWEEP_API void run_workers(int threads, void (*work)(void*), void* context);
 
 template <class Work>

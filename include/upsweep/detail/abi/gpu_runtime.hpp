@@ -1,54 +1,16 @@
-// The shared library's GPU entry points. None needs CUDA's headers, and in a build without CUDA
-// each throws gpu_error. `function` is the public name that an exception will carry.
+// What the shared library lends to GPU code in the headers: devices, scratch memory and copies. None of it
+// needs CUDA's headers, and in a build without CUDA each function throws gpu_error.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "upsweep/detail/abi/line_job.hpp"
-#include "upsweep/detail/core/builtins.hpp"
+#include "upsweep/detail/abi/job.hpp"
 #include "upsweep/detail/core/config.hpp"
 #include "upsweep/error.hpp"
 #include "upsweep/policy.hpp"
 
 namespace upsweep::detail {
-
-/// Where a scan resumes, and where it leaves its state. Both arrays are in device memory and hold
-/// a frontier's totals, one accumulator per level. They must not be the same array.
-struct gpu_resume {
-  std::uint64_t start = 0;
-  const void* earlier = nullptr;  // the frontier after `start` items
-  void* later = nullptr;          // if not null, receives the frontier after the last item
-};
-
-/// Repeats a scan on rows that start so many items apart. Such a scan does not resume.
-struct gpu_rows {
-  std::int64_t count = 1;
-  std::int64_t input_stride = 0;
-  std::int64_t output_stride = 0;
-  std::int64_t init_stride = 0;  // for a store that has an init for each row
-};
-
-struct gpu_job {
-  const char* function;
-  gpu policy;
-  dtype accumulator;
-  std::size_t count;
-  any_input input;
-  any_output output;
-  const void* init = nullptr;  // a kernel_t on the host, or null
-  gpu_resume resume{};
-  gpu_rows rows{};
-};
-
-UPSWEEP_API void gpu_scan(const gpu_job& job, opcode op, emit what);
-UPSWEEP_API void gpu_dot_product(const gpu_job& job, any_input factors);
-UPSWEEP_API void gpu_adjacent_difference(const gpu_job& job);
-
-UPSWEEP_API void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands,
-                                opcode op);
-UPSWEEP_API void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
-                                map_reduce kind);
 
 struct gpu_device {
   int index;
@@ -69,11 +31,17 @@ inline unsigned blocks_for(const char* function, std::uint64_t tiles, std::uint6
 /// Throws gpu_error if there is none.
 UPSWEEP_API gpu_device current_gpu(const char* function);
 
+/// Throws gpu_error unless the driver can load the library's kernels on the current GPU.
+UPSWEEP_API void require_kernels(const char* function);
+
 /// Makes a GPU this thread's current one, and returns the one that was.
 UPSWEEP_API int exchange_current_gpu(const char* function, int index);
 
 /// Switching them off sends a Hopper GPU down the path of the older ones, for tests and benchmarks.
 UPSWEEP_API void use_hopper_features(bool enabled);
+
+/// Switching them off makes any GPU take its scratch memory as one without pools does, for tests.
+UPSWEEP_API void use_memory_pools(bool enabled);
 
 /// Throws std::invalid_argument unless the current GPU can reach `address`.
 UPSWEEP_API void require_gpu_access(const char* function, const char* argument, const void* address);
@@ -82,7 +50,8 @@ UPSWEEP_API void require_gpu_access(const char* function, const char* argument, 
 UPSWEEP_API void copy_and_wait(const char* function, const gpu& policy, void* to, const void* from,
                                std::size_t bytes);
 
-/// Device memory that is allocated and freed in stream order. Throws out_of_memory.
+/// Device memory that is allocated and freed in stream order. On a GPU without memory pools, freeing it waits
+/// for the stream. Throws out_of_memory.
 class UPSWEEP_API gpu_scratch {
  public:
   gpu_scratch(const char* function, const gpu& policy, std::size_t bytes);
@@ -103,6 +72,7 @@ class UPSWEEP_API gpu_scratch {
   gpu policy_;
   std::size_t bytes_;
   void* data_ = nullptr;
+  bool is_pooled_ = false;
 };
 
 /// Whether a graph is recording the stream.

@@ -1,5 +1,4 @@
-// The algorithms that are a few passes of scans, sorts and element-wise steps. Both back ends compile the
-// same recipe for each, from src/recipes.
+// Histograms, their quantiles, and equalisation. The arrays are in C order.
 #pragma once
 
 #include <cstdint>
@@ -16,69 +15,37 @@ inline constexpr std::int64_t most_bins = (std::int64_t{1} << 31) - 1;
 /// that each edge is that near its even place: the values' epsilon times twice the larger magnitude of the
 /// two.
 struct bin_layout {
-  dense_array edges{};
+  any_array edges{};
   double low = 0;
   double high = 0;
 };
 
 struct histogram_job {
-  dense_array values;
-  dense_array counts;
+  any_array values;
+  any_array counts;
   bin_layout bins;
 };
 
 struct bincount_job {
-  dense_array values;
-  dense_array counts;
+  any_array values;
+  any_array counts;
 };
 
 struct quantiles_job {
-  dense_array counts;
+  any_array counts;
   bin_layout bins;
-  dense_array fractions;
-  dense_array out;
+  any_array fractions;
+  any_array out;
 };
 
 struct equalize_job {
-  dense_array image;
-  dense_array out;
+  any_array image;
+  any_array out;
 };
 
-struct cdf_job {
-  dense_array weights;
-  dense_array out;
-  dense_axis shape;
-  bool normalizes;
-};
-
-struct offsets_job {
-  dense_array sizes;
-  dense_array offsets;
-};
-
-struct pack_job {
-  dense_array items;
-  dense_array starts;
-  offsets_job places;
-  dense_array out;
-};
-
-struct csr_job {
-  dense_array rows;
-  dense_array columns;
-  dense_array values;
-  std::int64_t column_count;
-  dense_array indptr;
-  dense_array indices;
-  dense_array data;
-};
-
-/// For the jobs above. Each checks the sizes and the overlaps of its arrays first. They have no constraint,
-/// since compilers differ on whether one is part of the symbol's name.
-template <class Job>
-UPSWEEP_API void execute(const cpu_call& call, const Job& job);
-
-template <class Job>
-UPSWEEP_API void execute(const gpu_call& call, const Job& job);
+UPSWEEP_API void execute(const call_site& where, const histogram_job& job);
+UPSWEEP_API void execute(const call_site& where, const bincount_job& job);
+UPSWEEP_API void execute(const call_site& where, const quantiles_job& job);
+UPSWEEP_API void execute(const call_site& where, const equalize_job& job);
 
 }  // namespace upsweep::detail

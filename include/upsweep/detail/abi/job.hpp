@@ -1,18 +1,24 @@
-// What the algorithms built on scans pass to the library: where a call runs, and contiguous arrays.
+// The one way into the shared library: execute(where, job).
+//
+// A *job* is a plain struct of arrays and codes, which C++ and Python both build. It holds the arguments as
+// the caller gave them. Its execute() checks them, throws std::invalid_argument before anything is written if
+// they are bad, and then hands the work to a back end.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "upsweep/detail/core/builtins.hpp"
 #include "upsweep/policy.hpp"
-#include "upsweep/view.hpp"
 
 namespace upsweep::detail {
 
+// `function` is the public name that an exception will carry.
+
 struct cpu_call {
   const char* function;
-  int threads;  // at most; 0 for no limit
+  int threads;  // at most; 0 for the default
 };
 
 struct gpu_call {
@@ -20,37 +26,48 @@ struct gpu_call {
   gpu policy;
 };
 
-/// An argument in C order. `type` means something only for a built-in element.
-struct dense_array {
+/// Where a job runs.
+struct call_site {
+  [[nodiscard]] cpu_call on_cpu() const { return {function, threads}; }
+  [[nodiscard]] gpu_call on_gpu() const { return {function, policy}; }
+
+  const char* function;
+  int threads = 0;
+  bool is_gpu = false;
+  gpu policy{};
+  bool knows_devices = false;  // the arrays came with their device, so CUDA need not be asked about them
+};
+
+/// An array of any type and strides. The caller keeps its extents and strides alive.
+struct any_array {
   template <class T>
   [[nodiscard]] UPSWEEP_HOST_DEVICE T* as() const {
     return static_cast<T*>(data);
   }
 
+  [[nodiscard]] any_input input() const { return {data, type}; }
+  [[nodiscard]] any_output output() const { return {data, type}; }
   [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(size) * item_bytes; }
 
-  const char* name = nullptr;  // null for an array that the call does without
+  [[nodiscard]] std::span<const std::int64_t> shape() const {
+    return {extents != nullptr ? extents : &size, static_cast<std::size_t>(rank)};
+  }
+  [[nodiscard]] std::span<const std::int64_t> strides() const {
+    static constexpr std::int64_t contiguous = 1;
+    return {item_strides != nullptr ? item_strides : &contiguous, static_cast<std::size_t>(rank)};
+  }
+
+  const char* name = nullptr;  // for errors; null for an array that the call does without
   void* data = nullptr;
   std::int64_t size = 0;
-  std::size_t item_bytes = 0;
-  dtype type{};
+  std::size_t item_bytes = 0;  // 0 for items behind an iterator, of which the library knows only the number
+  dtype type{};                // means something only for a built-in element
+  int rank = 1;
+  const std::int64_t* extents = nullptr;  // both are null for a contiguous vector
+  const std::int64_t* item_strides = nullptr;
 };
 
-/// A contiguous array around one of its axes.
-struct dense_axis {
-  std::int64_t outer;
-  std::int64_t length;
-  std::int64_t inner;
-};
-
-// Each throws std::invalid_argument unless what its name says is so.
-UPSWEEP_API void require_dense(const char* function, const char* name, const strided_shape& array);
-UPSWEEP_API void require_shape(const char* function, const char* name, const strided_shape& array,
-                               const strided_shape& like);
-UPSWEEP_API void require_size(const char* function, const dense_array& array, std::int64_t size);
-UPSWEEP_API void require_apart(const char* function, const dense_array& output, const dense_array& other);
-UPSWEEP_API void require_same_or_apart(const char* function, const dense_array& output,
-                                       const dense_array& input);
-UPSWEEP_API dense_axis require_axis(const char* function, const strided_shape& array, int along);
+/// Throws std::invalid_argument if two contiguous arrays share a byte.
+UPSWEEP_API void require_apart(const char* function, const any_array& output, const any_array& other);
 
 }  // namespace upsweep::detail

@@ -1,13 +1,14 @@
-// A job over a batch of lines, as both back ends take it.
+// A batch of lines whose arguments have been checked, as the engines of both back ends take it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <span>
 #include <type_traits>
 
 #include "upsweep/detail/core/builtins.hpp"
 #include "upsweep/detail/core/heads.hpp"
+#include "upsweep/detail/core/inits.hpp"
 #include "upsweep/detail/core/layout.hpp"
 
 namespace upsweep::detail {
@@ -55,16 +56,13 @@ UPSWEEP_INLINE void visit_marks(const segmentation& segments, F f) {
   });
 }
 
-/// One contiguous line. A reduction by segments has the stride of its output in `lines`.
-inline line_layout segmented_line(std::int64_t items, emit what) {
-  line_layout layout;
-  layout.steps = {items, {.in = {1}, .out = {what == emit::total ? 0 : 1}}};
-  layout.lines.stride.out = {what == emit::total ? 1 : 0};
-  return layout;
-}
-
 struct line_job {
   [[nodiscard]] bool is_segmented() const { return segments.by != segmentation::kind::none; }
+
+  /// Whether there is nothing to write and no offset to check. It may still count 10^15 empty lines.
+  [[nodiscard]] bool is_idle() const {
+    return is_segmented() ? layout.line_count() == 0 : output_count() == 0;
+  }
 
   /// The most items that it writes to an output.
   [[nodiscard]] std::int64_t output_count() const {
@@ -79,38 +77,10 @@ struct line_job {
   segmentation segments{};
 };
 
-/// Where the lines start from: accumulators on the host, either of which may be null.
-template <class T>
-struct line_start {
-  const T* init = nullptr;
-  const T* of_empty = nullptr;  // the total of a line or a segment that has no item
-};
+/// Merges the dimensions other than `steps` where their strides allow, and gives each its part.
+line_layout arrange(const places& origin, const dimension& steps, std::span<const dimension> others);
 
-/// The same, in the form that the kernel for (Op, T) takes.
-template <class Op, class T>
-class kernel_start {
- public:
-  explicit kernel_start(line_start<T> start)
-      : init_(for_kernel<Op>(start.init)), of_empty_(for_kernel<Op>(start.of_empty)) {}
-
-  [[nodiscard]] line_start<void> get() const { return {address_of(init_), address_of(of_empty_)}; }
-
- private:
-  std::optional<kernel_t<Op, T>> init_;
-  std::optional<kernel_t<Op, T>> of_empty_;
-};
-
-/// The arrays of a built-in job.
-struct builtin_operands {
-  dtype accumulator;
-  any_input input;
-  any_output output;
-  any_output second_output{};
-  line_start<void> start{};
-  const void* io = nullptr;  // on the CPU, a line_io of the kernel's type to use in place of the arrays
-};
-
-/// Scans and reductions with two results. See map_reduce.hpp.
-enum class map_reduce : std::uint8_t { indexed_minimum, indexed_maximum, range, moments, exponentials };
+/// The same lines with no columns, for when they are too short to be worth interleaving.
+UPSWEEP_API line_layout without_columns(const line_layout& layout);
 
 }  // namespace upsweep::detail

@@ -1,74 +1,29 @@
-// The linear recurrence, as both back ends take it.
+// The linear recurrence.
 #pragma once
 
-#include <optional>
-#include <type_traits>
+#include <cstdint>
 
 #include "upsweep/detail/abi/job.hpp"
-#include "upsweep/detail/abi/line_job.hpp"
+#include "upsweep/view.hpp"
 
 namespace upsweep::detail {
 
-/// The layout's inputs are a and b. Its outputs are h, and the place of each line's state in `states`.
+/// a, b and h have one shape. h may be a or b.
 struct recurrence_job {
-  line_job lines;
+  any_array a;
+  any_array b;
+  any_array h;
+  axis along;
   dtype accumulator;
-  any_input a;
-  any_input b;
-  any_output h;
   const void* initial = nullptr;  // one accumulator on the host for all lines, or null
-  any_input states{};             // or else one for each line, or null
-  bool is_reversed = false;
+  any_array states{};             // or else one for each line
+  any_array offsets{};            // that cut the axis into sequences
 };
 
-UPSWEEP_API void execute(const cpu_call& call, const recurrence_job& job);
-UPSWEEP_API void execute(const gpu_call& call, const recurrence_job& job);
+UPSWEEP_API void execute(const call_site& where, const recurrence_job& job);
 
 /// For one rank's shard of one line.
 class collective_call;
-UPSWEEP_API void execute(const cpu_call& call, const recurrence_job& job, collective_call& ranks);
-UPSWEEP_API void execute(const gpu_call& call, const recurrence_job& job, collective_call& ranks);
-
-/// The map from h to a * h + b.
-template <class T>
-struct affine {
-  T a;
-  T b;
-};
-
-struct compose {
-  template <class T>
-  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE affine<T> operator()(const affine<T>& earlier,
-                                                          const affine<T>& later) const {
-    if constexpr (arithmetic<T>) {
-      return {multiplies{}(later.a, earlier.a), plus{}(multiplies{}(later.a, earlier.b), later.b)};
-    } else {
-      constexpr complex_product times;
-      return {times(later.a, earlier.a),
-              pairwise<plus, decltype(T::first)>{}(times(later.a, earlier.b), later.b)};
-    }
-  }
-};
-
-/// The init that stands for an initial state.
-template <class T>
-UPSWEEP_HOST_DEVICE affine<T> starting_from(T state) {
-  return {convert<T>(1), state};
-}
-
-/// That of a job with one state for all its lines.
-template <class T>
-std::optional<affine<T>> init_of(const recurrence_job& job) {
-  if (job.initial == nullptr) return std::nullopt;
-  return starting_from(*static_cast<const T*>(job.initial));
-}
-
-/// Calls f(std::type_identity<T>{}) with the accumulator.
-template <class F>
-void visit_recurrence(const recurrence_job& job, F f) {
-  element_types::visit(job.accumulator, [&]<class T>(std::type_identity<T> type) {
-    if constexpr (std::is_floating_point_v<T> || complex_number<T>) f(type);
-  });
-}
+UPSWEEP_API void execute(const call_site& where, const recurrence_job& job, collective_call& ranks);
 
 }  // namespace upsweep::detail

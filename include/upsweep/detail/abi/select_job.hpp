@@ -1,46 +1,43 @@
-// Stream compaction, as both back ends take it.
+// Stream compaction, of contiguous arrays.
 #pragma once
 
 #include <cstdint>
 
 #include "upsweep/detail/abi/job.hpp"
-#include "upsweep/detail/abi/line_job.hpp"
+#include "upsweep/detail/core/select_counts.hpp"
 
 namespace upsweep::detail {
 
-enum class selection : std::uint8_t {
-  kept,       // the items whose mark is set
-  partition,  // those, and then the others
-  indices,    // the index of each item whose mark is set
-  runs,       // the first of each run of equal items, and the run's length if that is asked for
-};
+/// What the CPU calls for a predicate, or for items, that only the user's code can read.
+struct select_callbacks {
+  void (*mark)(const void* rule, const void* marking) = nullptr;  // as that of a segmentation
+  const void* rule = nullptr;
 
-struct select_plan {
-  selection what;
-  std::int64_t count;
-  std::int64_t room;                // in the outputs; what does not fit is counted, but not written
-  std::uint64_t* found;             // receives the number selected, in the back end's memory
-  std::int64_t* lengths = nullptr;  // of runs
-};
-
-/// `marks` has the flags, or for runs the keys. It is never by offsets.
-struct select_job {
-  select_plan plan;
-  segmentation marks;
-  dense_array items;
-  void* out;
-
-  /// On the CPU, in place of `items` and `out`: copies the items whose bits are set to the output from
-  /// `place` on.
+  /// Copies the items whose bits are set to the output, from `place` on.
   void (*copy)(const void* context, std::int64_t first, const std::uint64_t* words, std::int64_t count,
                std::int64_t place) = nullptr;
   const void* context = nullptr;
 };
 
-/// The caller tells from the count that the output was too short.
-UPSWEEP_API void execute(const cpu_call& call, const select_job& job);
+/// The GPU takes items of 1, 2, 4, 8 or 16 bytes, and a mask of bytes.
+struct select_job {
+  /// The results that the outputs have room for.
+  [[nodiscard]] std::int64_t room() const {
+    return lengths.name != nullptr && lengths.size < out.size ? lengths.size : out.size;
+  }
 
-/// Takes items of 1, 2, 4, 8 or 16 bytes, with marks of one byte or the items themselves.
-UPSWEEP_API void execute(const gpu_call& call, const select_job& job);
+  selection what;
+  any_array items;
+  any_array mask;        // absent if the items themselves are tested
+  any_array out;         // what does not fit is counted, but not written
+  any_array lengths;     // of runs; it may be absent
+  std::uint64_t* found;  // receives the number selected, in the back end's memory
+  select_callbacks callbacks{};
+};
+
+/// Checks a job, for the library or for a kernel that is compiled with the user's predicate.
+UPSWEEP_API select_counts plan_selection(const call_site& where, const select_job& job);
+
+UPSWEEP_API void execute(const call_site& where, const select_job& job);
 
 }  // namespace upsweep::detail

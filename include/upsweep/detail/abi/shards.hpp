@@ -68,9 +68,10 @@ struct shard {
 };
 
 /// `op` is empty unless it is a built-in.
-constexpr std::uint16_t shard_kind(dtype accumulator, std::optional<opcode> op) {
+constexpr std::uint16_t shard_kind(dtype accumulator, std::optional<opcode> op, emit what = emit::inclusive) {
   const int low = op ? static_cast<int>(*op) + 1 : 0;
-  return static_cast<std::uint16_t>((static_cast<int>(accumulator) + 1) << 8 | low);
+  return static_cast<std::uint16_t>(static_cast<int>(what) << 14 | (static_cast<int>(accumulator) + 1) << 8 |
+                                    low);
 }
 
 inline constexpr const char* no_capture_across_ranks = "the ranks cannot wait for each other's totals";

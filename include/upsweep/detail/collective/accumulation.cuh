@@ -1,11 +1,8 @@
 // The type and the operator in which a collective computes. They are the caller's own, but for halves.
 #pragma once
 
-#include <cstdint>
-#include <cstring>
-#include <type_traits>
-
 #include "upsweep/detail/collective/lanes.cuh"
+#include "upsweep/detail/core/builtins.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own names
 struct __half2;
@@ -77,7 +74,11 @@ struct accumulation<T, Op> {
   UPSWEEP_DEVICE static T narrow(type value) { return recast<T>(value); }
 };
 
-template <half_number T, one_of<plus, multiplies, log_add_exp> Op>
+/// The built-ins that compute on halves in float.
+template <class Op>
+concept widens_halves = builtin<Op, float> && !one_of<Op, minimum, maximum>;
+
+template <half_number T, widens_halves Op>
 struct accumulation<T, Op> {
   using type = float;
 
@@ -86,7 +87,7 @@ struct accumulation<T, Op> {
   UPSWEEP_DEVICE static T narrow(float value) { return convert<T>(value); }
 };
 
-template <half_pair T, one_of<plus, multiplies, log_add_exp> Op>
+template <half_pair T, widens_halves Op>
 struct accumulation<T, Op> {
   using type = twin<float>;
   using half = half_of<T>;
@@ -103,7 +104,7 @@ struct accumulation<T, Op> {
 
 /// Under the user's own operator, a pair travels as its bits, since it is not trivially copyable.
 template <half_pair T, class Op>
-  requires(std::same_as<Op, namesake_t<Op>> && !one_of<Op, minimum, maximum, plus, multiplies, log_add_exp>)
+  requires(std::same_as<Op, namesake_t<Op>> && !builtin<Op, float>)
 struct accumulation<T, Op> {
   using type = std::uint32_t;
 
@@ -117,11 +118,27 @@ struct accumulation<T, Op> {
   UPSWEEP_DEVICE static T narrow(type value) { return recast<T>(value); }
 };
 
+/// A standard functor such as std::plus<int>, which converts both operands to its own type.
+template <class Operand, class Op>
+struct computing_in {
+  template <class T>
+  UPSWEEP_DEVICE T operator()(const T& a, const T& b) const {
+    return as<T>(as<Operand>(Op{}(as<Operand>(a), as<Operand>(b))));
+  }
+};
+
+/// What a kernel calls in place of a standard functor on Ts. Halves are computed in float anyway.
+template <class T, class Op, class Operand = typename namesake<Op>::operand>
+using collective_operator_t = std::conditional_t<one_of<Operand, void, T, half_as_float_t<T>>, namesake_t<Op>,
+                                                 computing_in<Operand, namesake_t<Op>>>;
+
 template <class T, class Op>
   requires(!std::same_as<Op, namesake_t<Op>>)
-struct accumulation<T, Op> : accumulation<T, namesake_t<Op>> {
+struct accumulation<T, Op> : accumulation<T, collective_operator_t<T, Op>> {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
-  UPSWEEP_DEVICE static auto with(Op /*op*/) { return accumulation<T, namesake_t<Op>>::with({}); }
+  UPSWEEP_DEVICE static auto with(Op /*op*/) {
+    return accumulation<T, collective_operator_t<T, Op>>::with({});
+  }
 };
 
 /// The most bytes that a T takes under any operator.

@@ -1,10 +1,6 @@
 // The arguments of the collectives, and the members that every scope has.
 #pragma once
 
-#include <concepts>
-#include <cstdint>
-#include <type_traits>
-
 #include "upsweep/detail/collective/accumulation.cuh"
 #include "upsweep/detail/collective/team_reduce.cuh"
 
@@ -185,11 +181,7 @@ class scope {
 
   template <class In, class Op = plus, class... Init>
   UPSWEEP_DEVICE item_of<In> reduce(const In& in, Op op = {}, Init&&... init) {
-    using how = accumulation<item_of<In>, Op>;
-    auto inner = how::with(op);
-    auto&& start = start_from<item_of<In>, Op>(init...);
-    return how::narrow(detail::reduce_tile(
-        team_, detail::share_of<Op>(in, count_of(in), rank(), size(), inner), start, inner));
+    return total(in, op, start_from<item_of<In>, Op>(init...));
   }
 
   /// Replaces each variable with its total, for the barriers of one reduction.
@@ -210,6 +202,23 @@ class scope {
     return scan<0>(in, out, op, start_from<item_of<In>, Op>(init));
   }
 
+  template <class In, not_associative Op, class... Init>
+  UPSWEEP_NOT_ASSOCIATIVE UPSWEEP_DEVICE item_of<In> reduce(const In& in, Op op, Init&&... init) {
+    return total(in, op, start_from<item_of<In>, Op>(init...));
+  }
+
+  template <class In, not_associative Op, class... Init>
+  UPSWEEP_NOT_ASSOCIATIVE UPSWEEP_DEVICE item_of<In> inclusive_scan(const In& in, output_of<In>& out, Op op,
+                                                                    Init&&... init) {
+    return scan<1>(in, out, op, start_from<item_of<In>, Op>(init...));
+  }
+
+  template <class In, class Init, not_associative Op>
+  UPSWEEP_NOT_ASSOCIATIVE UPSWEEP_DEVICE item_of<In> exclusive_scan(const In& in, output_of<In>& out,
+                                                                    Init&& init, Op op) {
+    return scan<0>(in, out, op, start_from<item_of<In>, Op>(init));
+  }
+
  protected:
   template <class... Arguments>
   UPSWEEP_DEVICE explicit scope(Arguments&... arguments) : team_{arguments...} {}
@@ -227,10 +236,19 @@ class scope {
 
   template <class T, class Op, class Carried, class CarriedOp>
   UPSWEEP_DEVICE static auto& start_from(carry<Carried, CarriedOp>& earlier) {
-    static_assert(std::same_as<carry<T, namesake_t<Op>>, carry<Carried, namesake_t<CarriedOp>>>,
+    static_assert(std::same_as<carry<T, collective_operator_t<T, Op>>,
+                               carry<Carried, collective_operator_t<Carried, CarriedOp>>>,
                   "upsweep: a carry must name the type and the operator of its collective");
     static_assert(is_subtree<Team>, "upsweep: a carry needs a scope with a power of two of threads");
     return earlier.frontier_;
+  }
+
+  template <class In, class Op, class Start>
+  UPSWEEP_DEVICE item_of<In> total(const In& in, Op op, Start&& start) {
+    using how = accumulation<item_of<In>, Op>;
+    auto inner = how::with(op);
+    return how::narrow(detail::reduce_tile(
+        team_, detail::share_of<Op>(in, count_of(in), rank(), size(), inner), start, inner));
   }
 
   template <unsigned Lead, class In, class Op, class Start>

@@ -1,20 +1,9 @@
 // A scan and a reduction across the lanes of one warp.
 #pragma once
 
-#include <bit>
-#include <cstdint>
-#include <type_traits>
-
 #include "upsweep/detail/collective/tree.cuh"
 
 namespace upsweep::detail {
-
-/// The base of our own operators that give the same bits in any grouping.
-struct exact_operator : transparent_operator {};
-
-template <class Op, class T>
-concept exact = std::is_base_of_v<exact_operator, Op> ||
-                (transparent<Op, T> && (std::is_integral_v<T> || one_of<Op, minimum, maximum>));
 
 /// The aligned group of `Size` lanes that holds this one. Other groups of the warp may be elsewhere.
 template <unsigned Size>
@@ -133,29 +122,41 @@ class lane_scan {
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 template <class Op, class T>
-concept reduces_in_hardware = exact<Op, T> && arithmetic<T> && sizeof(T) == 4 &&
-                              one_of<Op, plus, minimum, maximum, bit_and, bit_or, bit_xor>;
+concept reduces_in_hardware = builtin_operator<Op> && exact<Op, T> && arithmetic<T> && sizeof(T) == 4 &&
+                              facts_of<Op>.instruction != warp_instruction::none;
+
+template <warp_instruction Instruction, class Word>
+UPSWEEP_DEVICE Word redux(Word word) {
+  if constexpr (Instruction == warp_instruction::add) {
+    return __reduce_add_sync(all_lanes, word);
+  } else if constexpr (Instruction == warp_instruction::min) {
+    return __reduce_min_sync(all_lanes, word);
+  } else if constexpr (Instruction == warp_instruction::max) {
+    return __reduce_max_sync(all_lanes, word);
+  } else if constexpr (Instruction == warp_instruction::bit_and) {
+    return __reduce_and_sync(all_lanes, word);
+  } else if constexpr (Instruction == warp_instruction::bit_or) {
+    return __reduce_or_sync(all_lanes, word);
+  } else {
+    static_assert(Instruction == warp_instruction::bit_xor);
+    return __reduce_xor_sync(all_lanes, word);
+  }
+}
 
 /// By a whole warp, in one instruction.
 template <class T, class Op>
-UPSWEEP_DEVICE T reduce_in_hardware(T value, Op op) {
+UPSWEEP_DEVICE T reduce_in_hardware(T value, Op /*op*/) {
+  constexpr warp_instruction instruction = facts_of<Op>.instruction;
   if constexpr (std::is_floating_point_v<T>) {
     // An addition makes every NaN the greatest integer. For a minimum the order is turned round.
     const auto ranked = [](int bits) { return bits ^ (bits >> 31 & 0x7FFFFFFF); };
-    constexpr bool turns = std::same_as<Op, minimum>;
+    constexpr bool turns = instruction == warp_instruction::min;
     const float turned = turns ? minus{}(-0.0F, value) : plus{}(-0.0F, value);
-    const int best = __reduce_max_sync(all_lanes, ranked(__float_as_int(turned)));
+    const int best = redux<warp_instruction::max>(ranked(__float_as_int(turned)));
     return turns ? minus{}(-0.0F, __int_as_float(ranked(best))) : __int_as_float(ranked(best));
-  } else if constexpr (one_of<Op, minimum, maximum>) {
-    const std::conditional_t<std::is_signed_v<T>, int, unsigned> word = value;
-    return std::same_as<Op, minimum> ? __reduce_min_sync(all_lanes, word)
-                                     : __reduce_max_sync(all_lanes, word);
   } else {
-    const auto word = static_cast<unsigned>(value);
-    return static_cast<T>(std::same_as<Op, plus>      ? __reduce_add_sync(all_lanes, word)
-                          : std::same_as<Op, bit_and> ? __reduce_and_sync(all_lanes, word)
-                          : std::same_as<Op, bit_or>  ? __reduce_or_sync(all_lanes, word)
-                                                      : __reduce_xor_sync(all_lanes, word));
+    using word = std::conditional_t<std::is_signed_v<T> && operator_that<Op, effect::picks>, int, unsigned>;
+    return static_cast<T>(redux<instruction>(static_cast<word>(value)));
   }
 }
 #else

@@ -1,9 +1,7 @@
 // Holding any trivially copyable type in registers, and moving it between lanes.
 #pragma once
 
-#include <cstring>
-
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep::detail {
 

@@ -1,15 +1,13 @@
 // The warp, the block and their groups, as scopes of the collectives.
 #pragma once
 
-#include <algorithm>
-
 #include "upsweep/detail/collective/calls.cuh"
 
 namespace upsweep {
 namespace detail {
 
 template <class... Ts>
-inline constexpr unsigned slot_alignment = std::max({4U, unsigned{alignof(Ts)}...});
+inline constexpr unsigned slot_alignment = greatest_of(4U, unsigned{alignof(Ts)}...);
 
 /// Enough for all the types at once, in any order.
 template <class... Ts>
@@ -19,8 +17,8 @@ inline constexpr unsigned slot_bytes =
 /// A scan wants a slot for each thread, if the values are small.
 template <class... Ts>
 inline constexpr unsigned warp_bytes =
-    std::max({slot_bytes<Ts...>,
-              (accumulator_bytes<Ts> <= largest_raked_value ? warp_size * accumulator_bytes<Ts> : 0)...});
+    greatest_of(slot_bytes<Ts...>,
+                (accumulator_bytes<Ts> <= largest_raked_value ? warp_size * accumulator_bytes<Ts> : 0)...);
 
 }  // namespace detail
 
@@ -36,7 +34,7 @@ class warp : public detail::scope<detail::lane_team<Lanes>> {
 /// `Ts`, and reduce_each on all of them.
 template <unsigned Threads, class... Ts>
 struct block_memory : detail::exchange_memory<Threads, detail::slot_bytes<Ts...>, detail::warp_bytes<Ts...>,
-                                              std::max(16U, detail::slot_alignment<Ts...>)> {};
+                                              detail::greatest_of(16U, detail::slot_alignment<Ts...>)> {};
 
 /// All the threads of the block. Its calls need no barrier between them. The memory is its own until the next
 /// __syncthreads() after its last call.

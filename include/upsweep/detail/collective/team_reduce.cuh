@@ -1,8 +1,6 @@
 // The reduction of a team's tile: a butterfly in each warp, and then the warps' totals from shared memory.
 #pragma once
 
-#include <bit>
-
 #include "upsweep/detail/collective/team_scan.cuh"
 
 namespace upsweep::detail {
@@ -50,7 +48,7 @@ inline constexpr unsigned most_warps_summed_by_all = 4;
 
 /// Then that thread is done sooner than a butterfly would be.
 template <class Op, class T>
-inline constexpr bool has_cheap_steps = exact<Op, T> || (arithmetic<T> && one_of<Op, plus, multiplies>);
+inline constexpr bool has_cheap_steps = exact<Op, T> || (arithmetic<T> && operator_that<Op, effect::grows>);
 
 template <class FirstOp, class RestOp, class First, class Rest>
 inline constexpr bool has_cheap_steps<bundle_operator<FirstOp, RestOp>, bundle<First, Rest>> =

@@ -4,10 +4,6 @@
 // those, a run to each lane. The other warps then spend a handful of instructions, and no shuffle.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cstddef>
-
 #include "upsweep/detail/collective/starts.cuh"
 #include "upsweep/detail/collective/teams.cuh"
 
@@ -83,11 +79,11 @@ class rake {
     }
   }
 
-  static constexpr unsigned lanes = std::min(warp_size, std::bit_ceil(slots));
+  static constexpr unsigned lanes = least_of(warp_size, std::bit_ceil(slots));
 
  private:
   static constexpr unsigned run = std::bit_ceil(slots) / lanes;
-  static constexpr unsigned each = is_small ? std::min<unsigned>(run, 16 / sizeof(T)) : 1;
+  static constexpr unsigned each = is_small ? least_of(run, unsigned{16 / sizeof(T)}) : 1;
 
   struct alignas(is_small ? each * sizeof(T) : alignof(T)) vector {
     items<T, each> values;

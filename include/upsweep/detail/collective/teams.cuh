@@ -5,9 +5,6 @@
 // them.
 #pragma once
 
-#include <bit>
-#include <cstddef>
-
 #include "upsweep/detail/collective/lanes.cuh"
 
 namespace upsweep::detail {

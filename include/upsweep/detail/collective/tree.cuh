@@ -9,10 +9,6 @@
 // frontier by writing out one path (`record`).
 #pragma once
 
-#include <bit>
-#include <cstdint>
-#include <type_traits>
-
 #include "upsweep/detail/collective/registers.cuh"
 #include "upsweep/detail/core/operator_traits.hpp"
 

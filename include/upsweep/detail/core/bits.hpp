@@ -1,10 +1,7 @@
 // Values as their bits.
 #pragma once
 
-#include <cstdint>
-#include <type_traits>
-
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep::detail {
 

@@ -1,51 +1,15 @@
-// The one list of the types and operators that the shared library holds kernels for.
+// The types that the shared library holds kernels for, and their pairing with the built-in operators.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <type_traits>
-
-#include "upsweep/detail/core/config.hpp"
 #include "upsweep/detail/core/numbers.hpp"
 #include "upsweep/detail/core/operator_traits.hpp"
 
 namespace upsweep::detail {
 
-template <class... Ts>
-struct type_list {
-  static constexpr std::size_t size = sizeof...(Ts);
-
-  /// The position of T, or `size` if it is not listed.
-  template <class T>
-  static constexpr std::size_t index_of = [] {
-    std::size_t index = 0;
-    (void)((std::is_same_v<T, Ts> || (++index, false)) || ...);
-    return index;
-  }();
-
-  template <class T>
-  static constexpr bool contains = index_of<T> < size;
-
-  /// Calls f(std::type_identity<T>{}) for the type at a position known only at run time.
-#ifdef __NVCC__
-#pragma nv_exec_check_disable
-#endif
-  template <class Index, class F>
-  UPSWEEP_HOST_DEVICE static UPSWEEP_INLINE void visit(Index index, F f) {
-    std::size_t position = 0;
-    (void)((position++ == static_cast<std::size_t>(index) && (f(std::type_identity<Ts>{}), true)) || ...);
-  }
-};
-
 /// What the library reads and writes. It converts them to and from an accumulator.
 using element_types =
     type_list<bool, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t,
               std::int64_t, std::uint64_t, float16, bfloat16, float, double, twin<float>, twin<double>>;
-using builtin_operators =
-    type_list<plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor, log_add_exp>;
 
 enum class dtype : std::uint8_t {};   // a position in element_types
 enum class opcode : std::uint8_t {};  // a position in builtin_operators
@@ -53,12 +17,20 @@ enum class opcode : std::uint8_t {};  // a position in builtin_operators
 template <class T>
 concept builtin_element = !std::is_volatile_v<T> && element_types::contains<fixed_width_t<T>>;
 
-/// Halves are missing, since the algorithms turn an accumulator of those into float.
+/// NumPy's letter for a kind of number.
+template <number T>
+inline constexpr char kind_of = std::same_as<T, bool>    ? 'b'
+                                : complex_number<T>      ? 'c'
+                                : !std::is_integral_v<T> ? 'f'
+                                : std::is_signed_v<T>    ? 'i'
+                                                         : 'u';
+
+template <builtin_operator Op, number T>
+inline constexpr bool operator_takes = facts_of<Op>.takes(kind_of<T>);
+
+/// An operator and an accumulator that have a kernel. Halves have none, since they accumulate in float.
 template <class Op, class T>
-concept builtin = builtin_operators::contains<Op> && builtin_element<T> &&
-                  (std::is_integral_v<T>         ? !std::same_as<Op, log_add_exp>
-                   : std::is_floating_point_v<T> ? !one_of<Op, bit_and, bit_or, bit_xor>
-                                                 : complex_number<T> && one_of<Op, plus, multiplies>);
+concept builtin = builtin_operator<Op> && builtin_element<T> && !half_number<T> && operator_takes<Op, T>;
 
 /// An accumulator that kernels hold in 32 bits, and cut down when they write it.
 template <class T>
@@ -71,8 +43,8 @@ using promoted_t =
 
 /// The type that the kernel for (Op, T) computes in. Only comparisons tell signed from unsigned.
 template <class Op, class T>
-using kernel_t = typename decltype(fixed_width<promoted_t<T>,
-                                               std::is_signed_v<T> && one_of<Op, minimum, maximum>>())::type;
+using kernel_t = typename decltype(fixed_width<promoted_t<T>, std::is_signed_v<T> &&
+                                                                  operator_that<Op, effect::picks>>())::type;
 
 /// Whether the library can read an Element for an accumulator T, which it does by converting it to
 /// the kernel's type. A float converted to a signed integer is not what a kernel shared with the
@@ -131,6 +103,8 @@ UPSWEEP_INLINE void visit_builtin(opcode op, dtype accumulator, F f) {
       } else if constexpr (std::same_as<Op, plus>) {
         f(pairwise<plus, decltype(T::first)>{}, type);
       } else {
+        static_assert(std::same_as<Op, multiplies> || !complex_number<T>,
+                      "this operator has no form for complex numbers");
         f(complex_product{}, type);
       }
     });
@@ -145,17 +119,6 @@ struct basic_array {
 };
 using any_input = basic_array<const void>;
 using any_output = basic_array<void>;
-
-/// A value in the form that the kernel for (Op, T) takes it.
-template <class Op, class T>
-std::optional<kernel_t<Op, T>> for_kernel(const T* value) {
-  return value != nullptr ? std::optional(convert<kernel_t<Op, T>>(*value)) : std::nullopt;
-}
-
-template <class T>
-const T* address_of(const std::optional<T>& value) {
-  return value ? std::addressof(*value) : nullptr;
-}
 
 /// What a pass over the input writes.
 enum class emit : std::uint8_t { inclusive, exclusive, total };

@@ -2,11 +2,8 @@
 // and rule.test takes what has been read.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-
-#include "upsweep/detail/core/config.hpp"
 #include "upsweep/detail/core/numbers.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 #ifdef __NVCC__
 #define UPSWEEP_EITHER_SIDE _Pragma("nv_exec_check_disable")

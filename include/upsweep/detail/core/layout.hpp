@@ -2,15 +2,11 @@
 // that is cut into segments.
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <span>
-
-#include "upsweep/detail/core/config.hpp"
-#include "upsweep/view.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep::detail {
+
+inline constexpr int most_dimensions = 16;
 
 inline std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
 
@@ -67,14 +63,15 @@ struct line_layout {
   dimension lines;    // across other lines
   std::int64_t outer_count = 1;
   int outer_rank = 0;
-  dimension outer[max_rank]{};
+  dimension outer[most_dimensions]{};
 };
 
-/// Merges the dimensions other than `steps` where their strides allow, and gives each its part.
-UPSWEEP_API line_layout arrange(const places& origin, const dimension& steps,
-                                std::span<const dimension> others);
-
-/// The same lines with no columns, for when they are too short to be worth interleaving.
-UPSWEEP_API line_layout without_columns(const line_layout& layout);
+/// Repeats a flat scan on rows that start so many items apart. Such a scan does not resume.
+struct gpu_rows {
+  std::int64_t count = 1;
+  std::int64_t input_stride = 0;
+  std::int64_t output_stride = 0;
+  std::int64_t init_stride = 0;  // for a store that has an init for each row
+};
 
 }  // namespace upsweep::detail

@@ -1,13 +1,8 @@
 // The kinds of number that the library knows, and the conversions between them.
 #pragma once
 
-#include <complex>
-#include <concepts>
-#include <cstdint>
-#include <type_traits>
-
 #include "upsweep/detail/core/bits.hpp"
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/standard.hpp"
 #include "upsweep/half.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own names
@@ -62,6 +57,17 @@ concept real_number = arithmetic<T> || half_number<T>;
 
 template <class T>
 concept number = real_number<T> || complex_number<T>;
+
+template <class T>
+using half_as_float_t = std::conditional_t<half_number<T>, float, T>;
+
+/// The bits of +infinity in a real type, or 0 if it has none.
+template <class T>
+inline constexpr std::uint64_t infinity_bits = std::is_same_v<T, float16>    ? 0x7C00
+                                               : std::is_same_v<T, bfloat16> ? 0x7F80
+                                               : std::is_same_v<T, float>    ? 0x7F800000
+                                               : std::is_same_v<T, double>   ? 0x7FF0000000000000
+                                                                             : 0;
 
 /// Anything but a complex number to a real one.
 template <class From, class To>

@@ -1,38 +1,9 @@
-// What the engines know of the built-in operators: their namesakes, their identities, and their forms for
-// pairs.
+// What follows from the table of operators, and the built-ins' forms for pairs.
 #pragma once
 
-#include <concepts>
-#include <functional>
-#include <limits>
-#include <type_traits>
-
-#include "upsweep/operators.hpp"
+#include "upsweep/detail/core/operator_table.hpp"
 
 namespace upsweep::detail {
-
-/// Our namesake of a standard functor, which kernels may not call, and the type that the functor computes in.
-/// Any other operator stands for itself.
-template <class Op, class T = void>
-struct namesake {
-  using type = Op;
-  using operand = T;
-};
-template <class T>
-struct namesake<std::plus<T>> : namesake<plus, T> {};
-template <class T>
-struct namesake<std::multiplies<T>> : namesake<multiplies, T> {};
-template <class T>
-struct namesake<std::minus<T>> : namesake<minus, T> {};
-template <class T>
-struct namesake<std::bit_and<T>> : namesake<bit_and, T> {};
-template <class T>
-struct namesake<std::bit_or<T>> : namesake<bit_or, T> {};
-template <class T>
-struct namesake<std::bit_xor<T>> : namesake<bit_xor, T> {};
-
-template <class Op>
-using namesake_t = typename namesake<Op>::type;
 
 /// The namesake of a standard functor that is transparent or computes in T, and otherwise `op`.
 template <class T, class Op>
@@ -51,25 +22,53 @@ struct transparent_operator {};
 /// identity that changes no bit. So nobody can tell if a kernel swaps their operands or pads them,
 /// which it may never do with any other operator.
 template <class Op, class T>
-concept transparent =
-    std::is_base_of_v<transparent_operator, Op> ||
-    (arithmetic<T> && one_of<Op, plus, multiplies, minimum, maximum, bit_and, bit_or, bit_xor, log_add_exp>);
+concept transparent = std::is_base_of_v<transparent_operator, Op> || (arithmetic<T> && builtin_operator<Op>);
 
-template <class Op, arithmetic T>
-inline constexpr T identity_of = [] {
+/// The base of our own operators that give the same bits in any grouping.
+struct exact_operator : transparent_operator {};
+
+template <class Op, class T>
+concept exact = std::is_base_of_v<exact_operator, Op> ||
+                (transparent<Op, T> && (std::is_integral_v<T> || operator_that<Op, effect::picks>));
+
+template <class Op>
+inline constexpr bool is_division = false;
+
+template <class T>
+inline constexpr bool is_division<std::divides<T>> = true;
+
+/// The operators that people bring from a loop, and that no tree can follow.
+template <class Op>
+concept not_associative = std::same_as<namesake_t<Op>, minus> || is_division<Op>;
+
+// A warning has to come from the caller's own line, since compilers keep quiet inside system headers. So each
+// function that takes an operator has a twin with this attribute.
+#define UPSWEEP_NOT_ASSOCIATIVE                                                                             \
+  [[deprecated(                                                                                             \
+      "upsweep: minus and divides are not associative, so a scan or a reduction will not give what a loop " \
+      "does. Use partial_sum, or sum or multiply the items first")]]
+
+template <constant Value, arithmetic T>
+inline constexpr T constant_as = [] {
   using limits = std::numeric_limits<T>;
-  if constexpr (std::same_as<Op, multiplies>) {
+  if constexpr (Value == constant::zero) {
+    return T{0};
+  } else if constexpr (Value == constant::minus_zero) {
+    return static_cast<T>(-0.0);
+  } else if constexpr (Value == constant::one) {
     return T{1};
-  } else if constexpr (std::same_as<Op, minimum>) {
-    return limits::has_infinity ? limits::infinity() : limits::max();
-  } else if constexpr (one_of<Op, maximum, log_add_exp>) {
-    return limits::has_infinity ? static_cast<T>(-limits::infinity()) : limits::lowest();
-  } else if constexpr (std::same_as<Op, bit_and>) {
+  } else if constexpr (Value == constant::all_ones) {
     return static_cast<T>(-1);
+  } else if constexpr (Value == constant::least) {
+    return limits::has_infinity ? static_cast<T>(-limits::infinity()) : limits::lowest();
   } else {
-    return static_cast<T>(-0.0);  // +0 would turn a sum of -0 into +0
+    static_assert(Value == constant::greatest);
+    return limits::has_infinity ? limits::infinity() : limits::max();
   }
 }();
+
+template <builtin_operator Op, arithmetic T>
+inline constexpr T identity_of = constant_as<facts_of<Op>.identity, T>;
 
 template <class T, class Op>
   requires transparent<Op, T>

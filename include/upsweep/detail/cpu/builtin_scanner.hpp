@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "upsweep/detail/abi/cpu_runtime.hpp"
+#include "upsweep/detail/abi/callback_job.hpp"
 #include "upsweep/detail/core/packed_frontier.hpp"
 #include "upsweep/detail/cpu/cpu_tuning.hpp"
 #include "upsweep/detail/cpu/iterators.hpp"
@@ -70,7 +70,8 @@ bool try_left_to_right(const T* in, std::size_t count, T* out, Op op, T prefix, 
   const tiling layout(0, count, cpu_tuning::tile_bits<T>(cpu_tuning::near_tile_bytes));
   if (layout.threads(limit, cpu_tuning::simd_tiles_per_thread) > cpu_tuning::running_sum_threads)
     return false;
-  cpu_running_sum(static_cast<std::uint64_t>(prefix), in, count, out, sizeof(T), Exclusive);
+  execute(cpu_call{"", 1},
+          running_sum_job{static_cast<std::uint64_t>(prefix), in, out, count, sizeof(T), Exclusive});
   return true;
 }
 
@@ -123,7 +124,8 @@ class builtin_scanner {
 
  private:
   void run(std::size_t count, const cpu_load& load, const cpu_store& store, emit what) {
-    cpu_scan({function_, threads_, dtype_of<T>, count, load, store, &state_}, opcode_of<Op, T>, what);
+    execute(cpu_call{function_, threads_},
+            frontier_job{opcode_of<Op, T>, what, dtype_of<T>, count, load, store, &state_});
   }
 
   template <class Source, class Put>

@@ -31,7 +31,7 @@ auto cpu_operator(Op op) {
 
 class cpu_backend {
  public:
-  /// `threads` is a limit, or 0 for none.
+  /// `threads` is a limit, or 0 for the default.
   cpu_backend(const char* name, int threads) : function(name), threads_(threads) {}
 
   template <bool Exclusive, class T, class Source, class O, class UserOp>
@@ -83,24 +83,22 @@ class cpu_backend {
     }
   }
 
+  /// Whether the library reads and writes these iterators itself.
+  template <class Op, class T, class I, class O>
+  static constexpr bool has_kernel = builtin<Op, T> && std::is_pointer_v<I> &&
+                                     builtin_input<std::remove_pointer_t<I>, T> && library_writes<O, T>;
+
+  /// For the others.
   template <class T, class I, class O, class UserOp>
   void scan_lines(const line_job& job, I in, O out, UserOp user_op, line_start<T> start) const {
-    using item = std::iter_value_t<I>;
     auto op = cpu_operator<T, source<I, I>>(std::move(user_op));
     using Op = decltype(op);
     const int threads = shareable_output<O> ? threads_ : 1;
-    if constexpr (builtin<Op, T> && number_conversion<item, T>) {
-      const kernel_start<Op, T> values(start);
-      builtin_operands operands{.accumulator = dtype_of<T>, .input = {}, .output = {}, .start = values.get()};
-      if constexpr (std::is_pointer_v<I> && builtin_input<item, T> && library_writes<O, T>) {
-        operands.input = {in, dtype_of<item>};
-        operands.output = {out, dtype_of<std::iter_value_t<O>>};
-        cpu_scan_lines(job, threads, operands, opcode_of<Op, T>);
-      } else {
-        const iterator_io<kernel_t<Op, T>, I, O, T> io(in, out);
-        operands.io = static_cast<const line_io<kernel_t<Op, T>>*>(&io);
-        cpu_scan_lines(job, threads, operands, opcode_of<Op, T>);
-      }
+    if constexpr (builtin<Op, T> && number_conversion<std::iter_value_t<I>, T>) {
+      const iterator_io<kernel_t<Op, T>, I, O, T> io(in, out);
+      execute(cpu_call{function, threads}, line_io_job{job,
+                                                       static_cast<const line_io<kernel_t<Op, T>>*>(&io),
+                                                       {opcode_of<Op>, dtype_of<T>, start.init}});
     } else {
       std::optional<T> sample;
       if (start.of_empty != nullptr) {
@@ -114,18 +112,14 @@ class cpu_backend {
     }
   }
 
-  void run_map_reduce(const line_job& job, map_reduce kind, const builtin_operands& operands) const {
-    cpu_map_reduce(job, threads_, operands, kind);
-  }
-
   template <selection What, bool IsMasked, class I, class O, class Rule>
-  void select(const select_plan& plan, I in, O out, const Rule& rule) const {
-    select_on_cpu<What>(call(), plan, in, out, rule);
-    if (reports_short_output_ && std::cmp_greater(*plan.found, plan.room))
-      report(function, fault::short_output, *plan.found);
+  void select(const select_job& job, I in, O out, const Rule& rule) const {
+    select_on_cpu<What>(where(), job, in, out, rule);
+    if (reports_short_output_ && std::cmp_greater(*job.found, job.room()))
+      report(function, fault::short_output, *job.found);
   }
 
-  void run_recurrence(const recurrence_job& job) const { execute(call(), job); }
+  void run_recurrence(const recurrence_job& job) const { execute(where(), job); }
 
   /// For a caller that itself compares the count of a selection with its room.
   [[nodiscard]] cpu_backend without_status() const {
@@ -134,7 +128,7 @@ class cpu_backend {
     return quiet;
   }
 
-  [[nodiscard]] cpu_call call() const { return {function, threads_}; }
+  [[nodiscard]] call_site where() const { return {function, threads_}; }
 
   /// The `mark` of a segmentation.
   template <class IsHead>

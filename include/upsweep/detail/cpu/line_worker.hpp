@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "upsweep/detail/abi/callback_job.hpp"
 #include "upsweep/detail/abi/cpu_runtime.hpp"
 #include "upsweep/detail/core/source.hpp"
 #include "upsweep/detail/cpu/panel.hpp"
@@ -177,7 +178,8 @@ class typed_line_worker final : public line_worker {
     } const own{io_, origin, layout_.steps.stride};
 
     frontier<T> state(context_.start.init != nullptr ? std::optional<T>(*context_.start.init) : std::nullopt);
-    cpu_job flat{job_.function, threads, dtype_of<T>, static_cast<std::size_t>(length), {}, {}, &state};
+    frontier_job flat{
+        *context_.op.simd, job_.what, dtype_of<T>, static_cast<std::size_t>(length), {}, {}, &state};
     flat.batch_count = static_cast<std::size_t>(layout_.line_count() * layout_.steps.extent);
     if (io_.source != nullptr && own.stride.in.first == 1) {
       flat.load.array = {io_.source + origin.in.first, dtype_of<T>};
@@ -199,7 +201,7 @@ class typed_line_worker final : public line_worker {
                     },
                     &own};
     }
-    cpu_scan(flat, *context_.op.simd, job_.what);
+    execute(cpu_call{job_.function, threads}, flat);
     if (job_.what == emit::total) io_.write({origin.out, {}, 1}, state.known_prefix());
   }
 

@@ -173,10 +173,10 @@ class panel_scan {
     const tiling layout(state_.count(), count - lead,
                         std::max(block_bits(), cpu_tuning::least_shared_panel_bits));
     if (const int threads = layout.threads(limit, cpu_tuning::simd_tiles_per_thread); threads > 1) {
-      cpu_tile_states<row, join_rows<T>> tile_states(context_.job.function, state_.count(), layout, join_);
-      run_alone(block, lead + layout.head);
-      tile_states.run(threads, state_,
-                      [&](frontier<row>& own) { run_tiles(lead, layout, tile_states, own); });
+      share_tiles(
+          context_.job.function, threads, layout, state_, join_,
+          [&] { run_alone(block, lead + layout.head); },
+          [&](tile_taker<row, join_rows<T>>& tiles) { run_tiles(lead, tiles); });
     }
     run_alone(block, count);
     if (context_.job.what == emit::inclusive)
@@ -202,15 +202,13 @@ class panel_scan {
 
   /// An inclusive tile writes over the last row of the tile before it, which has published its total and
   /// does not read that row again.
-  void run_tiles(std::size_t lead, const tiling& layout, cpu_tile_states<row, join_rows<T>>& tile_states,
-                 frontier<row>& own) {
+  void run_tiles(std::size_t lead, tile_taker<row, join_rows<T>>& tiles) {
     panel_block<T> block(context_);
-    for (std::size_t tile = tile_states.claim(); tile < layout.tiles; tile = tile_states.claim()) {
-      tile_states.publish(tile, block.up_sweep(panel_, lead + layout.first_of(tile), layout.bits));
-      if (!scans()) continue;
-      tile_states.catch_up(own, tile);
-      block.down_sweep(own.prefix(join_));
-    }
+    const auto total_of = [&](std::size_t first) {
+      return block.up_sweep(panel_, lead + first, tiles.layout.bits);
+    };
+    if (!scans()) return tiles.take_all(total_of, nullptr);
+    tiles.take_all(total_of, [&](frontier<row>& own) { block.down_sweep(own.prefix(join_)); });
   }
 
   const line_context<T>& context_;

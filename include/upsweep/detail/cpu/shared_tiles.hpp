@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <new>
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -61,50 +62,25 @@ std::vector<T> allocate_scratch(const char* function, std::size_t count) {
   }
 }
 
+/// The totals that tiles and groups of 16 have published.
 template <class T, class Op>
 class cpu_tile_states {
  public:
+  struct abandoned {};
+
   /// `start` is the index in the whole scan of the run that `layout` describes.
   cpu_tile_states(const char* function, std::uint64_t start, const tiling& layout, Op& op)
-      : first_tile_((start + layout.head) >> layout.bits),
-        tiles_(layout.tiles),
-        tile_bits_(layout.bits),
-        op_(op) {
+      : first_tile_((start + layout.head) >> layout.bits), tile_bits_(layout.bits), op_(op) {
     for (std::size_t tier = 0; tier < tiers; ++tier)
       offsets_[tier + 1] = offsets_[tier] + (layout.tiles >> (radix_bits * tier)) + 1;
     slots_ = allocate_scratch<slot>(function, offsets_.back());
   }
 
-  /// Runs work(frontier) on each thread, with its own copy of `state`, and then advances `state` past the
-  /// last tile. If one throws, the others stop.
-  template <class Work>
-  void run(int threads, frontier<T>& state, Work work) {
-    run_workers(threads, [&] {
-      try {
-        frontier<T> own(state);
-        work(own);
-      } catch (const abandoned&) {
-        return;  // the thread at fault reports it
-      } catch (...) {
-        failed_.store(true, std::memory_order_relaxed);
-        throw;
-      }
-    });
-    catch_up(state, tiles_);
-  }
-
-  /// A thread's share of the tiles. finish(tile) follows total_of(tile), with `own` at the tile's start.
-  template <class TotalOf, class Finish>
-  void take_tiles(frontier<T>& own, TotalOf total_of, Finish finish) {
-    for (std::size_t tile = claim(); tile < tiles_; tile = claim()) {
-      publish(tile, total_of(tile));
-      catch_up(own, tile);
-      finish(tile);
-    }
-  }
-
   /// The next tile, which may be past the last.
   std::size_t claim() { return ticket_.fetch_add(1, std::memory_order_relaxed); }
+
+  /// Makes the threads that wait for a tile throw `abandoned`.
+  void abandon() { failed_.store(true, std::memory_order_relaxed); }
 
   UPSWEEP_NOINLINE void publish(std::size_t tile, T total) {
     std::uint64_t node = first_tile_ + tile;
@@ -134,8 +110,6 @@ class cpu_tile_states {
   static constexpr std::size_t radix = 1 << radix_bits;
   static constexpr std::size_t tiers = 64 / radix_bits;
 
-  struct abandoned {};
-
   struct slot {
     std::optional<T> total;
     std::atomic<bool> ready;
@@ -161,7 +135,6 @@ class cpu_tile_states {
   }
 
   std::uint64_t first_tile_;
-  std::size_t tiles_;
   int tile_bits_;
   Op& op_;
   std::array<std::size_t, tiers + 1> offsets_{};
@@ -169,6 +142,50 @@ class cpu_tile_states {
   std::atomic<bool> failed_ = false;
   alignas(64) std::atomic<std::size_t> ticket_ = 0;
 };
+
+/// One thread's turn at the tiles of a run.
+template <class T, class Op>
+struct tile_taker {
+  /// Until no tile is left: claims one, publishes total_of(its first item), and calls finish(frontier at its
+  /// start).
+  template <class TotalOf, class Finish>
+  void take_all(TotalOf total_of, Finish finish) {
+    for (std::size_t tile = states.claim(); tile < layout.tiles; tile = states.claim()) {
+      states.publish(tile, total_of(layout.first_of(tile)));
+      if constexpr (!std::is_null_pointer_v<Finish>) {  // a reduction needs no frontier, and so never waits
+                                                        // for one
+        states.catch_up(own, tile);
+        finish(own);
+      }
+    }
+  }
+
+  cpu_tile_states<T, Op>& states;
+  const tiling& layout;
+  frontier<T> own;
+};
+
+/// Every threaded scan goes through here. It advances `state` past the last whole tile of a run: sweep_head()
+/// takes it over the items before the first, and then each thread calls work(tile_taker). If one throws, the
+/// others stop.
+template <class T, class Op, class SweepHead, class Work>
+void share_tiles(const char* function, int threads, const tiling& layout, frontier<T>& state, Op& op,
+                 SweepHead sweep_head, Work work) {
+  cpu_tile_states<T, Op> states(function, state.count(), layout, op);  // first, since it may throw
+  sweep_head();
+  run_workers(threads, [&] {
+    try {
+      tile_taker<T, Op> tiles{states, layout, state};
+      work(tiles);
+    } catch (const typename cpu_tile_states<T, Op>::abandoned&) {
+      return;  // the thread at fault reports it
+    } catch (...) {
+      states.abandon();
+      throw;
+    }
+  });
+  states.catch_up(state, layout.tiles);
+}
 
 /// Reduces the whole tiles of a run into `state`, given total_of(first item) for one tile. Nobody
 /// waits for anybody, and T need only move.

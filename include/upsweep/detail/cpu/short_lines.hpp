@@ -41,7 +41,7 @@ class short_lines {
   }
 
  private:
-  static constexpr bool is_cheap = arithmetic<T> && builtin_operators::contains<Op>;
+  static constexpr bool is_cheap = arithmetic<T> && builtin_operator<Op>;
   static constexpr int unrolled = is_cheap && What == emit::total ? 4 : 2;
 
   struct cursor {

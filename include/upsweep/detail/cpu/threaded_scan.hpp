@@ -46,14 +46,14 @@ void threaded_scan(const char* function, int limit, std::size_t count, const Loa
   const tiling layout(state.count(), count, cpu_tuning::tile_bits<T>());
   std::size_t done = 0;
   if (const int threads = layout.threads(limit, cpu_tuning::scalar_tiles_per_thread); threads > 1) {
-    cpu_tile_states<T, Op> tile_states(function, state.count(), layout, op);
-    scan_run(state, 0, layout.head);
-    tile_states.run(threads, state, [&](frontier<T>& own) {
-      tile_states.take_tiles(
-          own,
-          [&](std::size_t tile) { return run_total<T>(load.read(layout.first_of(tile), layout.size()), op); },
-          [&](std::size_t tile) { scan_run(own, layout.first_of(tile), layout.size()); });
-    });
+    share_tiles(
+        function, threads, layout, state, op, [&] { scan_run(state, 0, layout.head); },
+        [&](tile_taker<T, Op>& tiles) {
+          std::size_t at = 0;
+          tiles.take_all(
+              [&](std::size_t first) { return run_total<T>(load.read(at = first, layout.size()), op); },
+              [&](frontier<T>& own) { scan_run(own, at, layout.size()); });
+        });
     done = layout.first_of(layout.tiles);
   }
   scan_run(state, done, count - done);

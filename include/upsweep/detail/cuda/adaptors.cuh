@@ -8,6 +8,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "upsweep/detail/core/inits.hpp"
 #include "upsweep/detail/core/source.hpp"
 #include "upsweep/detail/cuda/launch_scan.cuh"
 
@@ -19,22 +20,30 @@ template <class Op>
 struct device_only {
   template <class A, class B>
   UPSWEEP_DEVICE auto operator()(const A& a, const B& b) const {
-    if constexpr (std::same_as<Op, plus>) return a + b;
-    if constexpr (std::same_as<Op, multiplies>) return a * b;
-    if constexpr (std::same_as<Op, minus>) return a - b;
-    if constexpr (std::same_as<Op, minimum>) return b < a ? b : a;
-    if constexpr (std::same_as<Op, maximum>) return a < b ? b : a;
-    if constexpr (std::same_as<Op, bit_and>) return a & b;
-    if constexpr (std::same_as<Op, bit_or>) return a | b;
-    if constexpr (std::same_as<Op, bit_xor>) return a ^ b;
+    if constexpr (std::same_as<Op, plus>) {
+      return a + b;
+    } else if constexpr (std::same_as<Op, multiplies>) {
+      return a * b;
+    } else if constexpr (std::same_as<Op, minus>) {
+      return a - b;
+    } else if constexpr (one_of<Op, minimum, maximum> && !half_number<A>) {
+      return (std::same_as<Op, minimum> ? b < a : a < b) ? b : a;
+    } else if constexpr (std::same_as<Op, bit_and>) {
+      return a & b;
+    } else if constexpr (std::same_as<Op, bit_or>) {
+      return a | b;
+    } else if constexpr (std::same_as<Op, bit_xor>) {
+      return a ^ b;
+    } else {
+      return Op{}(a, b);  // it takes only numbers, all of which kernels can use
+    }
   }
 };
 
 /// The form of `op` that a kernel calls on the given types.
 template <class... Operands, class Op>
 auto device_operator(Op op) {
-  if constexpr ((builtin_operators::contains<Op> || std::same_as<Op, minus>) &&
-                !(arithmetic<Operands> && ...)) {
+  if constexpr ((builtin_operator<Op> || std::same_as<Op, minus>) && !(arithmetic<Operands> && ...)) {
     return device_only<Op>{};
   } else {
     return op;
@@ -147,7 +156,7 @@ struct unwrapping_output {
 
 template <emit What, class T, class Source, class O, class Op>
 void launch_custom(const char* function, const gpu& policy, const Source& input, O out, Op op,
-                   const std::optional<T>& init, const gpu_resume& resume) {
+                   const std::optional<T>& init, const resume_point& resume) {
   static_assert(std::is_trivially_copyable_v<T>, "upsweep: a value on the GPU must be trivially copyable");
   const auto run = [&]<class Node, class Output>(std::type_identity<Node>, auto node_op, Output output) {
     const std::optional<Node> start = init ? std::optional<Node>(std::in_place, *init) : std::nullopt;

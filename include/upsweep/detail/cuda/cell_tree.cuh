@@ -6,8 +6,6 @@
 // frontier at their end.
 #pragma once
 
-#include <cstdint>
-
 #include "upsweep/detail/cuda/cells.cuh"
 #include "upsweep/detail/cuda/tile_states.cuh"
 #include "upsweep/detail/cuda/transfer.cuh"

@@ -5,8 +5,6 @@
 // totals thus form a dense array, however the lines are aligned and whatever their lengths.
 #pragma once
 
-#include <cstdint>
-
 #include "upsweep/detail/collective/tree.cuh"
 #include "upsweep/detail/cuda/segment_marks.cuh"
 #include "upsweep/detail/cuda/tile_grid.hpp"

@@ -1,10 +1,7 @@
 // A GPU has no instruction to divide integers.
 #pragma once
 
-#include <bit>
-#include <cstdint>
-
-#include "upsweep/detail/core/config.hpp"
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep::detail {
 

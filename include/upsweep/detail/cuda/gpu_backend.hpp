@@ -13,6 +13,7 @@
 
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/detail/abi/recurrence_job.hpp"
+#include "upsweep/detail/abi/scan_job.hpp"
 #include "upsweep/detail/abi/select_job.hpp"
 #include "upsweep/detail/core/packed_frontier.hpp"
 #include "upsweep/detail/core/source.hpp"
@@ -117,40 +118,27 @@ class gpu_backend {
     using promoted = std::conditional_t<std::is_integral_v<T> && sizeof(T) < sizeof(int), int, T>;
     if constexpr (std::same_as<decltype(op), minus> && Source::is_array && arithmetic<T> &&
                   is_builtin<promoted, Source, O, plus>) {
-      gpu_adjacent_difference(job<promoted>(input, out, nullptr));
+      execute(where().on_gpu(), difference_job{job<plus, promoted>(input, out, emit::inclusive, nullptr)});
     } else {
       launch_custom_differences<T>(function, policy_, input, out, op);
     }
     return detail::advanced(out, input.size());
   }
 
+  /// Whether the library has a kernel that reads and writes these iterators.
+  template <class Op, class T, class I, class O>
+  static constexpr bool has_kernel =
+      builtin<Op, T> && std::is_pointer_v<I> && builtin_input<std::remove_pointer_t<I>, T> &&
+      std::is_pointer_v<O> && builtin_output<std::remove_pointer_t<O>, T>;
+
+  /// For the others.
   template <class T, class I, class O, class UserOp>
   void scan_lines(const line_job& job, I in, O out, UserOp user_op, line_start<T> start) const {
-    check(job, in, out);
-    auto op = native_operator<T>(user_op);
-    using Op = decltype(op);
-    if constexpr (is_builtin<T, source<I, I>, O, Op>) {
-      const kernel_start<Op, T> values(start);
-      gpu_scan_lines(job, policy_,
-                     {.accumulator = dtype_of<T>,
-                      .input = {in, dtype_of<std::iter_value_t<I>>},
-                      .output = {out, dtype_of<std::iter_value_t<O>>},
-                      .start = values.get()},
-                     opcode_of<Op, T>);
-    } else {
-      launch_custom_lines(job, policy_, in, out, op, start);
-    }
-  }
-
-  void run_map_reduce(const line_job& job, map_reduce kind, const builtin_operands& operands) const {
-    check(job, operands.input.data, operands.output.data);
-    if (job.output_count() != 0)
-      require_gpu_access(function, "the second output", operands.second_output.data);
-    gpu_map_reduce(job, policy_, operands, kind);
+    if (!job.is_idle()) launch_custom_lines(job, policy_, in, out, native_operator<T>(user_op), start);
   }
 
   template <selection What, bool IsMasked, class I, class O, class Rule>
-  void select(const select_plan& plan, I in, O out, const Rule& rule) const {
+  void select(const select_job& job, I in, O out, const Rule& rule) const {
     using item = std::iter_value_t<I>;
     using mark_type = std::iter_value_t<decltype(rule.items)>;
     constexpr bool moves_words =
@@ -158,25 +146,20 @@ class gpu_backend {
         std::is_trivially_copyable_v<item> && std::has_single_bit(sizeof(item)) && sizeof(item) <= 16 &&
         alignof(item) >= (sizeof(item) <= 4 ? sizeof(item) : sizeof(item) / 2);
     if constexpr (moves_words && builtin_rule<Rule> && (!IsMasked || sizeof(mark_type) == 1)) {
-      execute(call(), select_job{plan,
-                                 {.marks = {rule.items, dtype_of<mark_type>}},
-                                 {"the input", const_cast<item*>(in), plan.count, sizeof(item)},
-                                 out});
+      execute(where(), job);
     } else {
-      launch_select<What, IsMasked>(call(), plan, in, out, rule);
+      current_gpu(function);
+      if (policy_.status() != nullptr) require_access("the status word", policy_.status());
+      launch_select<What, IsMasked>(where().on_gpu(), plan_selection(where(), job), in, out, rule);
     }
   }
 
-  void run_recurrence(const recurrence_job& job) const { execute(call(), job); }
+  void run_recurrence(const recurrence_job& job) const { execute(where(), job); }
 
   /// For a call that waits, and throws its one error in the data itself.
   [[nodiscard]] gpu_backend without_status() const { return {function, policy_.status(nullptr)}; }
 
-  [[nodiscard]] gpu_call call() const {
-    current_gpu(function);
-    if (policy_.status() != nullptr) require_access("the status word", policy_.status());
-    return {function, policy_};
-  }
+  [[nodiscard]] call_site where() const { return {.function = function, .is_gpu = true, .policy = policy_}; }
 
   /// The `mark` of a segmentation.
   template <class IsHead>
@@ -228,43 +211,33 @@ class gpu_backend {
   static constexpr bool is_builtin_array = std::is_pointer_v<I> && builtin_input<std::remove_pointer_t<I>, T>;
 
   template <class T, class Source, class O, class Op>
-  static constexpr bool is_builtin = builtin<Op, T> && is_builtin_array<decltype(Source::first), T> &&
-                                     std::is_pointer_v<O> && builtin_output<std::remove_pointer_t<O>, T>;
+  static constexpr bool is_builtin = has_kernel<Op, T, decltype(Source::first), O>;
 
-  template <class I, class O>
-  void check(const line_job& job, const I& in, const O& out) const {
-    current_gpu(function);
-    if (job.layout.line_count() * job.layout.steps.extent != 0) require_access("the input", in);
-    if (job.output_count() != 0) require_access("the output", out);
-    if (job.is_segmented() && policy_.status() != nullptr)
-      require_access("the status word", policy_.status());
-  }
-
-  template <class T, class Source, class Element>
-  gpu_job job(const Source& input, Element* out, const void* init, const gpu_resume& resume = {}) const {
-    return {.function = function,
-            .policy = policy_,
-            .accumulator = dtype_of<T>,
-            .count = input.size(),
-            .input = {input.first, dtype_of<std::iter_value_t<decltype(input.first)>>},
-            .output = {out, dtype_of<Element>},
-            .init = init,
+  template <class Op, class T, class Source, class Element>
+  static flat_job job(const Source& input, Element* out, emit what, const T* init,
+                      const resume_point& resume = {}) {
+    return {.count = input.size(),
+            .in = {input.first, dtype_of<std::iter_value_t<decltype(input.first)>>},
+            .out = {out, dtype_of<Element>},
+            .what = what,
+            .fold = {opcode_of<Op>, dtype_of<T>, init},
             .resume = resume};
   }
 
   template <emit What, class T, class Source, class O, class Op>
   void run(const Source& input, O out, Op op, const std::optional<T>& init,
-           const gpu_resume& resume = {}) const {
+           const resume_point& resume = {}) const {
     constexpr bool is_dot_product = std::same_as<decltype(input.transform), product_in<T>> &&
                                     std::same_as<Op, plus> && !std::same_as<T, bool> &&
                                     is_builtin_array<decltype(input.second), T>;
     if constexpr (is_builtin<T, Source, O, Op> && (Source::is_plain || is_dot_product)) {
-      const auto start = for_kernel<Op>(address_of(init));
-      const gpu_job described = job<T>(input, out, address_of(start), resume);
+      const flat_job described = job<Op, T>(input, out, What, address_of(init), resume);
       if constexpr (is_dot_product) {
-        gpu_dot_product(described, {input.second, dtype_of<std::iter_value_t<decltype(input.second)>>});
+        execute(
+            where().on_gpu(),
+            dot_product_job{described, {input.second, dtype_of<std::iter_value_t<decltype(input.second)>>}});
       } else {
-        gpu_scan(described, opcode_of<Op, T>, What);
+        execute(where(), described);
       }
     } else {
       launch_custom<What>(function, policy_, input, out, op, init, resume);

@@ -1,9 +1,7 @@
 // The GPU's tuning table, measured on an H100. No entry changes a result.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
+#include "upsweep/detail/core/standard.hpp"
 
 namespace upsweep::detail::gpu_tuning {
 
@@ -16,7 +14,7 @@ inline constexpr unsigned vector_bytes = 16;
 
 // The warp tiles that a warp sweeps together: enough to give a lane 16 items, where registers allow.
 constexpr unsigned batch_warp_tiles(unsigned lane_items, std::size_t value_bytes) {
-  return std::min(16 / lane_items, value_bytes <= 8 ? 8U : value_bytes <= 16 ? 4U : 1U);
+  return least_of(16 / lane_items, value_bytes <= 8 ? 8U : value_bytes <= 16 ? 4U : 1U);
 }
 
 // A tile spends most of its life waiting, so speed follows the bytes that a multiprocessor holds.

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "upsweep/detail/abi/gpu_runtime.hpp"
+#include "upsweep/detail/abi/scan_job.hpp"
 #include "upsweep/detail/cuda/launch.cuh"
 #include "upsweep/detail/cuda/scan_kernel.cuh"
 #include "upsweep/detail/cuda/store.cuh"
@@ -86,7 +87,7 @@ class tile_state_memory {
 /// A reduction needs an item or an init.
 template <class Load, class Op, class Store, class T = typename Load::value_type>
 void launch_scan(const char* function, const gpu& policy, std::size_t count, Load load, Op op, Store store,
-                 const std::type_identity_t<T>* init, const gpu_resume& resume = {},
+                 const std::type_identity_t<T>* init, const resume_point& resume = {},
                  const gpu_rows& rows = {}) {
   require_gpu_value<T>();
   constexpr unsigned widest =

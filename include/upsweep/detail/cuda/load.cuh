@@ -10,12 +10,6 @@
 // that many bytes stay in flight while a tile looks back.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <iterator>
-#include <type_traits>
-
 #include "upsweep/detail/cuda/stager.cuh"
 
 namespace upsweep::detail {
@@ -123,7 +117,7 @@ struct transform_load {
 template <class T, class F, class LoadA, class LoadB>
 struct zip_load {
   using value_type = T;
-  static constexpr unsigned widest_bytes = std::max(LoadA::widest_bytes, LoadB::widest_bytes);
+  static constexpr unsigned widest_bytes = greatest_of(LoadA::widest_bytes, LoadB::widest_bytes);
   static constexpr unsigned staged_bytes = LoadA::staged_bytes + LoadB::staged_bytes;
 
   template <class TileA, class TileB>

@@ -1,9 +1,6 @@
 // Instructions that CUDA C++ has no name for.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include "upsweep/detail/collective/registers.cuh"
 
 // Bulk copies and dependent launches exist from sm_90 on. Older targets compile them to nothing,
@@ -12,6 +9,14 @@
 #define UPSWEEP_HOPPER_PTX(...) asm volatile(__VA_ARGS__)
 #else
 #define UPSWEEP_HOPPER_PTX(...) (void)0
+#endif
+
+// sm_120 makes a copy to the cluster's memory through a slow call to the driver. PTX can say that the target
+// is the block's own from CUDA 12.8 on, which is also the first to know that GPU.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define UPSWEEP_OWN_SHARED "shared::cta"
+#else
+#define UPSWEEP_OWN_SHARED "shared::cluster"
 #endif
 
 namespace upsweep::detail::ptx {
@@ -66,7 +71,7 @@ class arrival {
                            [[maybe_unused]] unsigned bytes) {
     UPSWEEP_HOPPER_PTX(
         "mbarrier.expect_tx.shared.b64 [%0], %3;"
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];" ::"r"(
+        "cp.async.bulk." UPSWEEP_OWN_SHARED ".global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];" ::"r"(
             shared_address(&state_)),
         "r"(shared_address(shared)), "l"(__cvta_generic_to_global(global)), "r"(bytes)
         : "memory");
@@ -166,3 +171,4 @@ UPSWEEP_DEVICE void or_relaxed(std::uint64_t* global, std::uint64_t word) {
 }  // namespace upsweep::detail::ptx
 
 #undef UPSWEEP_HOPPER_PTX
+#undef UPSWEEP_OWN_SHARED

@@ -1,10 +1,6 @@
 // The single-pass kernel behind every scan and reduction: load, up-sweep, look back, down-sweep, store.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
-#include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/detail/cuda/divisor.hpp"
 #include "upsweep/detail/cuda/load.cuh"
 #include "upsweep/detail/cuda/store.cuh"

@@ -2,12 +2,11 @@
 // segment and at the end of the last, and a note for each tile on what came before it.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include "upsweep/detail/collective/scopes.cuh"
-#include "upsweep/detail/cuda/launch.cuh"
+#include "upsweep/detail/core/builtins.hpp"
+#include "upsweep/detail/cuda/gpu_tuning.cuh"
 #include "upsweep/detail/cuda/tile_grid.hpp"
+#include "upsweep/status.hpp"
 
 namespace upsweep::detail {
 
@@ -53,10 +52,7 @@ struct gpu_marks {
   any_offsets offsets;   // null unless the segments are by offsets
 };
 
-/// What it takes to mark by flags or keys.
-struct gpu_marking {
-  const char* function;
-  gpu policy;
+struct marking_plan {
   gpu_marks marks;
   std::int64_t count;
   unsigned tiles;
@@ -65,7 +61,7 @@ struct gpu_marking {
 
 /// A warp to a tile. Its note is of the tile itself, until a scan of the notes makes it of those before.
 template <class IsHead>
-__global__ void mark_kernel(const gpu_marking job, IsHead is_head) {
+__global__ void mark_kernel(const marking_plan job, IsHead is_head) {
   const unsigned tile = blockIdx.x * gpu_tuning::block_warps + warp_index();
   if (tile > job.tiles) return;
   const std::int64_t start = std::int64_t{tile} * job.tile_size;
@@ -99,28 +95,5 @@ __global__ void mark_kernel(const gpu_marking job, IsHead is_head) {
   warp<>{}.reduce_each(operand{count, plus{}}, operand{last, maximum{}});
   if (lane_index() == 0) job.marks.notes[tile] = {count != 0 ? start + last : 0, count};
 }
-
-/// is_head(i) is asked about every item but the first.
-template <class IsHead>
-void launch_marking(const gpu_marking& job, IsHead is_head) {
-  launch(job.function, job.policy, mark_kernel<IsHead>, job.tiles / gpu_tuning::block_warps + 1, 0, false,
-         job, is_head);
-}
-
-/// The scratch memory of a job over lines: a ticket, the tile states, and the marks if it has segments. The
-/// constructor queues the kernels that prepare it, which check the segments too.
-class UPSWEEP_API line_scratch {
- public:
-  line_scratch(const line_job& job, const gpu& policy, const gpu_device& device, const tile_grid& grid,
-               std::size_t state_bytes, bool allows_empty);
-
-  [[nodiscard]] const gpu_marks& marks() const { return marks_; }
-  [[nodiscard]] void* tile_states() const { return tile_states_; }
-
- private:
-  cleared_scratch memory_;
-  gpu_marks marks_{};
-  void* tile_states_ = nullptr;
-};
 
 }  // namespace upsweep::detail

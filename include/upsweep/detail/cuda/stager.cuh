@@ -1,12 +1,6 @@
 // A tile's way from global memory into shared memory, and from there into registers.
 #pragma once
 
-#include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <tuple>
-#include <type_traits>
-
 #include "upsweep/detail/collective/warp_tiles.cuh"
 #include "upsweep/detail/core/layout.hpp"
 #include "upsweep/detail/cuda/gpu_tuning.cuh"
@@ -20,8 +14,9 @@ inline constexpr bool one_vector =
     std::has_single_bit(N * sizeof(T)) && N * sizeof(T) <= gpu_tuning::vector_bytes;
 
 template <std::size_t Bytes>
-using vector_of = std::tuple_element_t<std::countr_zero(Bytes),
-                                       std::tuple<std::uint8_t, std::uint16_t, unsigned, uint2, uint4>>;
+using vector_of = std::conditional_t<
+    Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
+    std::conditional_t<Bytes == 4, unsigned, std::conditional_t<Bytes == 8, uint2, uint4>>>;
 
 /// Hands out a block's shared memory and fills it. Position p of the tile is item `origin + p`.
 class stager {

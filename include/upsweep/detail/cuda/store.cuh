@@ -8,10 +8,6 @@
 // Stores write through an *output*, which has put(index, value) and write(origin, share, values, extent).
 #pragma once
 
-#include <cstdint>
-#include <iterator>
-#include <type_traits>
-
 #include "upsweep/detail/core/builtins.hpp"
 #include "upsweep/detail/cuda/load.cuh"
 

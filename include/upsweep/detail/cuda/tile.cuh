@@ -4,9 +4,6 @@
 // The number of warp tiles sets the tile's size at run time, so one kernel serves every size of input.
 #pragma once
 
-#include <bit>
-#include <cstdint>
-
 #include "upsweep/detail/collective/warp_tiles.cuh"
 #include "upsweep/detail/cuda/gpu_tuning.cuh"
 

@@ -4,11 +4,7 @@
 // or an aligned part of one long line, or a window on a line of segments.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
-#include "upsweep/detail/abi/gpu_runtime.hpp"
-#include "upsweep/detail/abi/line_job.hpp"
+#include "upsweep/detail/core/layout.hpp"
 #include "upsweep/detail/cuda/divisor.hpp"
 
 namespace upsweep::detail {
@@ -91,8 +87,5 @@ struct tile_grid {
   int share;                // in items; negative to go backwards
   std::int64_t items;
 };
-
-/// Throws std::invalid_argument if there would be 2^31 tiles.
-UPSWEEP_API tile_grid plan_tiles(const line_job& job, const gpu_device& device, std::size_t value_bytes);
 
 }  // namespace upsweep::detail

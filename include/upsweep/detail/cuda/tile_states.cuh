@@ -6,9 +6,6 @@
 // and so are running. There is no chain of prefixes to wait for, and no deadlock.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
 #include "upsweep/detail/collective/tree.cuh"
 #include "upsweep/detail/cuda/gpu_tuning.cuh"
 #include "upsweep/detail/cuda/ptx.cuh"

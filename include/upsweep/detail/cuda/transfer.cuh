@@ -6,9 +6,6 @@
 // few dozen.
 #pragma once
 
-#include <cstdint>
-#include <type_traits>
-
 #include "upsweep/detail/cuda/gpu_tuning.cuh"
 #include "upsweep/detail/cuda/ptx.cuh"
 #include "upsweep/detail/cuda/tile_grid.hpp"

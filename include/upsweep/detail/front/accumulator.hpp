@@ -9,6 +9,7 @@
 
 #include "upsweep/detail/abi/cpu_runtime.hpp"
 #include "upsweep/detail/core/builtins.hpp"
+#include "upsweep/detail/core/inits.hpp"
 #include "upsweep/detail/core/numbers.hpp"
 #include "upsweep/detail/core/operator_traits.hpp"
 #include "upsweep/error.hpp"
@@ -20,9 +21,6 @@ struct no_init_t {};
 inline constexpr no_init_t no_init;
 
 namespace detail {
-
-template <class T>
-using half_as_float_t = std::conditional_t<half_number<T>, float, T>;
 
 template <class T>
 constexpr auto real_part() {
@@ -45,29 +43,49 @@ constexpr auto common_number() {
   }
 }
 
+/// Whether an operator's results may wrap in a narrow integer that the caller did not ask for. A typed one,
+/// such as std::plus<std::uint8_t>, does ask.
+template <class Op>
+concept may_outgrow = std::is_void_v<typename namesake<Op>::operand> &&
+                      (!builtin_operator<namesake_t<Op>> || operator_that<namesake_t<Op>, effect::grows>);
+
 /// The accumulator of a range form: the common type of the items and the init, or the output's type if
-/// that is a wider one of the same kind. Types that are not numbers follow <numeric>.
-template <class Item, class Init, class Output>
+/// that is a wider one of the same kind. Integers on their way to a floating output have 64 bits. Types that
+/// are not numbers follow <numeric>.
+template <class Item, class Init, class Output, class Op>
 constexpr auto range_accumulator() {
   if constexpr (std::same_as<Init, no_init_t>) {
-    return range_accumulator<Item, Item, Output>();
+    return range_accumulator<Item, Item, Output, Op>();
   } else if constexpr (!number<Item> || !number<Init>) {
     return std::type_identity<Init>{};
+  } else if constexpr (!number<Output>) {
+    return common_number<Item, Init>();
   } else {
     using common = typename decltype(common_number<Item, Init>())::type;
-    if constexpr (number<Output>) {
+    if constexpr (std::is_integral_v<common> && !std::is_integral_v<Output>) {
+      // Any operator but a sum or a product may take unsigned items below zero, as a difference does.
+      constexpr bool stays_unsigned =
+          std::is_unsigned_v<Item> && std::is_unsigned_v<Init> && builtin_operator<namesake_t<Op>>;
+      using wide = std::conditional_t<stays_unsigned, std::uint64_t, std::int64_t>;
+      return std::type_identity<std::conditional_t<(sizeof(common) < 8) && may_outgrow<Op>, wide, common>>{};
+    } else {
       constexpr bool wider = sizeof(Output) > sizeof(common) || std::same_as<common, bool>;
       constexpr bool alike = std::is_integral_v<Output> == std::is_integral_v<common> &&
                              complex_number<Output> == complex_number<common>;
       return std::type_identity<std::conditional_t<wider && alike, Output, common>>{};
-    } else {
-      return std::type_identity<common>{};
     }
   }
 }
 
-template <class Item, class Init = Item, class Output = void>
-using range_accumulator_t = typename decltype(range_accumulator<Item, Init, Output>())::type;
+template <class Item, class Init = Item, class Output = void, class Op = plus>
+using range_accumulator_t = typename decltype(range_accumulator<Item, Init, Output, Op>())::type;
+
+/// An operator that stands where an init could, as in reduce(x, maximum{}).
+template <class Op, class Item>
+concept operator_for = !std::same_as<Op, Item> && std::is_invocable_v<Op&, const Item&, const Item&>;
+
+template <class Init, class Item>
+concept init_for = !operator_for<Init, Item>;
 
 /// An init, converted to the accumulator if one is named.
 template <class T = void, class Init>
@@ -110,20 +128,7 @@ struct computing {
   }
 };
 
-/// The total of no items that users expect of a built-in. A minimum or a maximum has none.
-template <class T, class UserOp>
-std::optional<T> total_of_nothing() {
-  using Op = decltype(native_operator<T>(std::declval<UserOp>()));
-  if constexpr (!number<T> || !builtin_operators::contains<Op> || one_of<Op, minimum, maximum>) {
-    return std::nullopt;
-  } else if constexpr (one_of<Op, bit_and, log_add_exp>) {
-    return identity_of<Op, T>;
-  } else {
-    return convert<T>(std::same_as<Op, multiplies> ? 1 : 0);
-  }
-}
-
-/// The same, for a call that needs one.
+/// The total of no items, for a call that needs one.
 template <class T, class Op>
 T total_of_nothing(const char* function) {
   std::optional<T> total = total_of_nothing<T, Op>();

@@ -35,6 +35,12 @@ void check_not_null(const char* function, const char* argument, const I& first, 
   }
 }
 
+template <random_access I>
+void require_in_order(const char* function, const I& first, const I& last) {
+  if (last - first < 0)
+    fail(function, "last is %lld items before first", static_cast<long long>(first - last));
+}
+
 template <class I, class F = std::identity, class J = no_second>
 using iterator_source =
     source<decltype(detail::unwrap(std::declval<I>())), decltype(detail::unwrap(std::declval<I>())), F,
@@ -43,8 +49,7 @@ using iterator_source =
 template <class I, class F = std::identity, class J = no_second>
 iterator_source<I, F, J> make_source(const char* function, I first, I last, F transform = {}, J second = {}) {
   if constexpr (random_access<I>) {
-    if (last - first < 0)
-      fail(function, "last is %lld items before first", static_cast<long long>(first - last));
+    require_in_order(function, first, last);
     check_not_null(function, "the input", first, static_cast<std::size_t>(last - first));
     check_not_null(function, "the second input", second, static_cast<std::size_t>(last - first));
   }
@@ -84,27 +89,18 @@ auto begin_of_partner(const char* function, const char* argument, In& input, Oth
   return std::ranges::begin(other);
 }
 
-/// An output that shares no byte with another argument.
-template <class In, class Out>
-void check_apart(const char* function, const char* argument, const In* in, std::size_t in_count,
-                 const Out* out, std::size_t out_count) {
-  const auto from = reinterpret_cast<std::uintptr_t>(in);
-  const auto to = reinterpret_cast<std::uintptr_t>(out);
-  const std::size_t in_bytes = in_count * sizeof(In);
-  const std::size_t out_bytes = out_count * sizeof(Out);
-  if (from >= to + out_bytes || to >= from + in_bytes || in_bytes == 0 || out_bytes == 0) return;
-  fail(function,
-       "the output (%zu bytes at %#zx) partly overlaps %s (%zu bytes at %#zx); only a scan may be in place, "
-       "and then exactly",
-       out_bytes, to, argument, in_bytes, from);
-}
-
 /// An output may be the input itself, and otherwise shares no byte with it.
 template <class In, class Out>
 void check_overlap(const char* function, const In* in, const Out* out, std::size_t count) {
-  if (sizeof(In) != sizeof(Out) ||
-      reinterpret_cast<std::uintptr_t>(in) != reinterpret_cast<std::uintptr_t>(out))
-    check_apart(function, "the input", in, count, out, count);
+  const auto from = reinterpret_cast<std::uintptr_t>(in);
+  const auto to = reinterpret_cast<std::uintptr_t>(out);
+  const std::size_t in_bytes = count * sizeof(In);
+  const std::size_t out_bytes = count * sizeof(Out);
+  if (from >= to + out_bytes || to >= from + in_bytes || (from == to && in_bytes == out_bytes)) return;
+  fail(function,
+       "the output (%zu bytes at %#zx) partly overlaps the input (%zu bytes at %#zx); they must be the same "
+       "or apart",
+       out_bytes, to, in_bytes, from);
 }
 
 /// Calls write(output) for an output with an item for each of the input's, and returns where it ended.

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <concepts>
+#include <iterator>
+#include <memory>
 #include <ranges>
 #include <type_traits>
 #include <utility>
 
 #include "upsweep/detail/abi/job.hpp"
-#include "upsweep/error.hpp"
 #include "upsweep/view.hpp"
 
 namespace upsweep::detail {
@@ -47,26 +48,43 @@ concept index_array = integer_array<A> && sizeof(element_t<A>) >= 4;
 template <class A>
 concept plain_array = array<A> && std::is_trivially_copyable_v<element_t<A>>;
 
-/// Throws unless the array is in C order, and the back end can reach it.
-template <array A>
-dense_array dense_input(const auto& backend, const char* name, A& argument) {
-  using item = element_t<A>;
-  const auto& viewed = detail::as_view(argument);
-  require_dense(backend.function, name, viewed);
-  dense_array found{name, const_cast<item*>(viewed.data()), viewed.size(), sizeof(item)};
-  if constexpr (builtin_element<item>) found.type = dtype_of<item>;
-  if (found.size == 0) return found;
-  if (found.data == nullptr)
-    fail(backend.function, "%s is a null pointer, for %lld items", name, static_cast<long long>(found.size));
-  backend.require_access(name, viewed.data());
+template <class R>
+concept indexed_range = std::ranges::random_access_range<R> && std::ranges::sized_range<R>;
+
+/// Items as a job holds them. The library sees only the number of those behind an iterator.
+template <class I>
+any_array as_argument(const char* name, const I& first, std::size_t count) {
+  any_array found{.name = name, .size = static_cast<std::int64_t>(count)};
+  if constexpr (std::contiguous_iterator<I>) {
+    using item = std::iter_value_t<I>;
+    found.data = const_cast<item*>(std::to_address(first));
+    found.item_bytes = sizeof(item);
+    if constexpr (builtin_element<item>) found.type = dtype_of<item>;
+  }
+  return found;
+}
+
+template <indexed_range R>
+any_array as_argument(const char* name, R& range) {
+  return detail::as_argument(name, std::ranges::begin(range),
+                             static_cast<std::size_t>(std::ranges::size(range)));
+}
+
+/// The result refers to the view's shape.
+template <class T>
+any_array as_argument(const char* name, const view<T>& array) {
+  any_array found = detail::as_argument(name, array.data(), static_cast<std::size_t>(array.size()));
+  found.rank = array.rank();
+  found.extents = array.shape().data();
+  found.item_strides = array.strides().data();
   return found;
 }
 
 template <array A>
-dense_array dense_output(const auto& backend, const char* name, A& argument) {
+any_array as_output(const char* name, A& argument) {
   static_assert(!std::is_const_v<std::remove_pointer_t<decltype(detail::as_view(argument).data())>>,
                 "upsweep: an output cannot be const");
-  return dense_input(backend, name, argument);
+  return detail::as_argument(name, argument);
 }
 
 }  // namespace upsweep::detail

@@ -1,5 +1,6 @@
-// What all the public functions share: an optional policy in front, and the warning about an init
-// that narrows. They are objects, so argument-dependent lookup cannot make them ambiguous with std's.
+// What all the public functions share: an optional policy in front, the warnings, and a short error for a
+// call that fits no form. They are objects, so argument-dependent lookup cannot make them ambiguous with
+// std's.
 #pragma once
 
 #include <concepts>
@@ -90,6 +91,22 @@ inline constexpr bool is_narrowed = false;
 template <class T>
 inline constexpr bool is_narrowed<narrowed<T>> = true;
 
+/// The base of the overloads of a scan or a reduction, whose operator must be associative.
+struct folding {
+  static constexpr bool ends_in_transform = false;  // of two inputs, which may well be a difference
+};
+
+template <class Overloads, class... Args>
+constexpr bool has_wrong_operator() {
+  if constexpr (std::is_base_of_v<folding, Overloads>) {
+    std::size_t after = sizeof...(Args);
+    return (((--after != 0 || !Overloads::ends_in_transform) && not_associative<std::remove_cvref_t<Args>>) ||
+            ...);
+  } else {
+    return false;
+  }
+}
+
 /// `Overloads` has a `name`, and static functions `call` that take a back end first.
 template <class Overloads, bool TakesPolicy = true>
 class function_object {
@@ -121,13 +138,22 @@ class function_object {
   using result = decltype(call(std::declval<Args>()...));
 
  public:
+  // Deleted, where a static_assert would make std::invocable true of any arguments.
   template <class... Args>
-    requires(!is_narrowed<result<Args...>>)
+  void operator()(Args&&...) const = delete;  // upsweep: these arguments fit no form of the function
+
+  template <class... Args>
+    requires(!is_narrowed<result<Args...>> && !has_wrong_operator<Overloads, Args...>())
   auto operator()(Args&&... arguments) const {
     return call(std::forward<Args>(arguments)...);
   }
 
-  // The warning has to come from the caller's own line: compilers keep quiet inside system headers.
+  template <class... Args>
+    requires(!is_narrowed<result<Args...>> && has_wrong_operator<Overloads, Args...>())
+  UPSWEEP_NOT_ASSOCIATIVE auto operator()(Args&&... arguments) const {
+    return call(std::forward<Args>(arguments)...);
+  }
+
   template <class... Args>
     requires is_narrowed<result<Args...>>
   [[deprecated(

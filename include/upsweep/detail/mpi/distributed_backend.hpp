@@ -71,12 +71,7 @@ class distributed_backend {
     return ranks.frontier_before(own);
   }
 
-  void run_recurrence(const recurrence_job& job) const { execute(local.call(), job, ranks); }
-
-  template <class I>
-  void require_access(const char* argument, const I& first) const {
-    local.require_access(argument, first);
-  }
+  void run_recurrence(const recurrence_job& job) const { execute(local.where(), job, ranks); }
 
   const char* function;
   Local local;
@@ -117,7 +112,7 @@ class distributed_backend {
   template <class T, class Source, class Op>
   void sum_up(const Source& input, const Op& op, std::span<const item_run> blocks, std::byte* totals) const {
     if constexpr (is_on_gpu) {
-      const gpu_scratch on_device(function, local.call().policy, blocks.size() * sizeof(T));
+      const gpu_scratch on_device(function, local.where().policy, blocks.size() * sizeof(T));
       for (T* place = static_cast<T*>(on_device.data()); const item_run block : blocks)
         local.template reduce_into<T>(slice(input, block), place++, op, {});
       on_device.read(totals);
@@ -127,8 +122,8 @@ class distributed_backend {
     }
   }
 
-  /// With the arithmetic of the local back end, so the bits are those that it gives alone. The GPU is spared
-  /// where the CPU is known to agree with it.
+  /// The user's operator runs where it was compiled to run. A built-in has the same bits on the CPU, which
+  /// spares the GPU a round trip.
   template <class T, class Op>
   T join(const Op& op, const T& earlier, const T& later) const {
     using native = decltype(native_operator<T>(op));
@@ -136,10 +131,10 @@ class distributed_backend {
     const auto total = [&](const auto& backend, const T* values) {
       return *backend.template reduce<T>(source<const T*, const T*>{values, values + 2}, op, {});
     };
-    if constexpr (!is_on_gpu || (builtin<native, T> && !std::same_as<native, log_add_exp>)) {
+    if constexpr (!is_on_gpu || builtin<native, T>) {
       return total(cpu_backend(function, 1), pair.data());
     } else {
-      const gpu_scratch on_device(function, local.call().policy, sizeof(pair));
+      const gpu_scratch on_device(function, local.where().policy, sizeof(pair));
       on_device.write(pair.data());
       return total(local, static_cast<const T*>(on_device.data()));
     }

@@ -73,11 +73,11 @@ void run_segments(const distributed_backend<Local>& backend, emit what, In& in, 
                   const segment_marks<By, I, Equal>& flags, Op op, Init init) {
   static_assert(By == segmentation::kind::flags, "upsweep: across ranks, segments are marked by flags");
   using accumulator =
-      range_accumulator_t<std::ranges::range_value_t<In>, Init, std::ranges::range_value_t<Out>>;
+      range_accumulator_t<std::ranges::range_value_t<In>, Init, std::ranges::range_value_t<Out>, Op>;
   using how = computing<accumulator, Op>;
   const Local& local = backend.local;
   const auto input = range_source(backend.function, in);
-  check_marks(local, flags, input.size());
+  plan_lines(local.where(), segment_request<Local>(what, in, out, flags), true);  // before the ranks speak
   with_output(
       backend.function, input, begin_of_partner(backend.function, "the output", in, out), [&](auto to) {
         const head_finder heads(local, flags.first, flags.size);

@@ -19,7 +19,7 @@ def _running(call: Call, x: Array, op: Literal["min", "max"], axis: int | None, 
     return values, call.result(indices)
 
 
-def measure(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, Array]:
+def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, Array]:
     x = call.array("x", x, "biuf")
     lines, index = call.along(x, axis)
     first = second = call.dtype(x)
@@ -66,7 +66,7 @@ def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     >>> argmax([[1, 3, 3], [9, 0, 4]], axis=1)
     array([1, 0])
     """
-    return measure(begin("argmax", x), x, "max", axis, keepdims)[1]
+    return map_reduce(begin("argmax", x), x, "max", axis, keepdims)[1]
 
 
 @in_ieee_mode
@@ -76,7 +76,7 @@ def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     >>> argmin([4, 2, 2])
     np.int64(1)
     """
-    return measure(begin("argmin", x), x, "min", axis, keepdims)[1]
+    return map_reduce(begin("argmin", x), x, "min", axis, keepdims)[1]
 
 
 @in_ieee_mode
@@ -86,7 +86,7 @@ def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tup
     >>> aminmax([[1, 5], [4, 3]], axis=0)
     (array([1, 3]), array([4, 5]))
     """
-    return measure(begin("aminmax", x), x, "range", axis, keepdims)
+    return map_reduce(begin("aminmax", x), x, "range", axis, keepdims)
 
 
 @in_ieee_mode
@@ -98,4 +98,4 @@ def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False
     >>> sum_and_squares([1, 2, 3])
     (np.int64(6), np.int64(14))
     """
-    return measure(begin("sum_and_squares", x), x, "moments", axis, keepdims)
+    return map_reduce(begin("sum_and_squares", x), x, "moments", axis, keepdims)

@@ -5,8 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "algorithms/histogram/binners.hpp"
+#include "gpu/gpu_executor.cuh"
 #include "gpu/stream_items.cuh"
-#include "recipes/binners.hpp"
 #include "upsweep/detail/cuda/segment_marks.cuh"
 
 namespace upsweep::detail {
@@ -49,8 +50,11 @@ __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
 }
 
 template <class Binner>
-void launch_histogram(const gpu_call& call, const gpu_device& device, const typename Binner::element* values,
-                      std::int64_t size, const Binner& binner, std::uint64_t* counts) {
+void count_bins(const gpu_executor& on, const any_array& array, const Binner& binner, std::uint64_t* counts) {
+  const gpu_call& call = on.call();
+  const gpu_device device = current_gpu(call.function);
+  const auto* const values = array.as<const typename Binner::element>();
+  const std::int64_t size = array.size;
   constexpr unsigned threads = gpu_tuning::histogram_threads;
   if (binner.bins != 0)
     check_cuda(call.function, "clear the counts",

@@ -1,0 +1,43 @@
+// Python's way of naming an operator, an init and a form of scan.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "call.hpp"
+#include "upsweep/detail/abi/scan_job.hpp"
+
+namespace upsweep::detail::python {
+
+/// The table of operators, by opcode.
+inline constexpr auto all_operators = []<class... Ops>(type_list<Ops...>) {
+  return std::array{facts_of<Ops>...};
+}(builtin_operators{});
+
+/// Halves are computed in float.
+inline dtype accumulator_for(dtype result) {
+  return result == dtype_of<float16> || result == dtype_of<bfloat16> ? dtype_of<float> : result;
+}
+
+/// `initial` has the bytes of an accumulator, or none.
+inline const void* init_in(const nb::bytes& initial, dtype accumulator) {
+  return initial.size() == size_of(accumulator) ? initial.data() : nullptr;
+}
+
+inline emit emit_named(std::string_view name) {
+  return named<emit>(name, {"inclusive", "exclusive", "total"});
+}
+
+/// Along the first axis.
+inline scan_job scan_of(call& on, const input_array& x, const output_array& result, std::string_view op,
+                        std::string_view form, const nb::bytes& initial) {
+  const auto* const row = std::ranges::find(all_operators, op, &operator_facts::name);
+  if (row == all_operators.end()) throw nb::value_error("upsweep._native: an unknown operator");
+  const line_request lines{on.take("x", x), on.take("out", result), emit_named(form)};
+  const dtype accumulator = accumulator_for(lines.out.type);
+  return {lines,
+          {static_cast<opcode>(row - all_operators.begin()), accumulator, init_in(initial, accumulator)}};
+}
+
+}  // namespace upsweep::detail::python

@@ -1,0 +1,27 @@
+// Histograms whose arguments have been checked. Most of their jobs need no other plan.
+#pragma once
+
+#include <cstdint>
+
+#include "upsweep/detail/abi/histogram_job.hpp"
+
+namespace upsweep::detail {
+
+/// A value that has no count is a fault of that kind.
+struct bincount_plan : bincount_job {
+  fault kind;
+};
+
+/// Throws std::invalid_argument past the limit.
+void require_bins(const char* function, std::int64_t count, const char* what = "bins");
+
+void perform(const cpu_call& call, const histogram_job& job);
+void perform(const gpu_call& call, const histogram_job& job);
+void perform(const cpu_call& call, const bincount_plan& job);
+void perform(const gpu_call& call, const bincount_plan& job);
+void perform(const cpu_call& call, const quantiles_job& job);
+void perform(const gpu_call& call, const quantiles_job& job);
+void perform(const cpu_call& call, const equalize_job& job);
+void perform(const gpu_call& call, const equalize_job& job);
+
+}  // namespace upsweep::detail
