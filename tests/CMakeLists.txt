@@ -61,12 +61,11 @@ function(compile_as result extension)
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
-compile_as(builtin_suite cpp
-  suite/along_test.cpp suite/builtin_test.cpp suite/chunks_test.cpp suite/compact_test.cpp suite/digests_test.cpp
-  suite/histogram_test.cpp suite/map_reduce_test.cpp suite/numbers_test.cpp suite/operators_test.cpp
-  suite/quantize_test.cpp suite/recurrence_test.cpp suite/segmented_test.cpp suite/softmax_test.cpp suite/sort_test.cpp
-  suite/sparse_test.cpp)
+# These have operators of their own, so for the GPU they take nvcc.
 set(custom_suite suite/custom_test.cpp suite/custom_compact_test.cpp suite/custom_lines_test.cpp suite/resume_test.cpp)
+file(GLOB builtin_tests RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS suite/*_test.cpp)
+list(REMOVE_ITEM builtin_tests ${custom_suite} suite/large_test.cpp)
+compile_as(builtin_suite cpp ${builtin_tests})
 
 compile_as(cpu_suite cpp ${custom_suite}
   cpu/environment_test.cpp cpu/limits_test.cpp cpu/lines_test.cpp cpu/networks_test.cpp cpu/standard_test.cpp)

@@ -6,6 +6,7 @@ import itertools
 import pickle
 import sys
 import threading
+import typing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -192,3 +193,18 @@ def test_threads_change_no_bit():
         up.set_num_threads(None)
     with pytest.raises(ValueError, match="n is 0"):
         up.set_num_threads(0)
+
+
+def test_the_type_of_op_names_the_library_s_operators():
+    assert typing.get_args(up._types.Operator) == tuple(up._native.operators)
+
+
+@pytest.mark.parametrize("op", up._native.operators)
+@pytest.mark.parametrize("dtype", ["?", "i1", "u4", "f2", "f8", "c8"])
+def test_an_operator_takes_the_kinds_in_its_row(op, dtype):
+    x = np.ones(3, dtype)
+    if x.dtype.kind in up._native.operators[op][0]:
+        assert_same(up.reduce(x, op, dtype=dtype), up.scan(x, op, dtype=dtype)[-1])
+    else:
+        with pytest.raises(TypeError, match="is not defined for"):
+            up.scan(x, op, dtype=dtype)

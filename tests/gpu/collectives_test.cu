@@ -273,7 +273,7 @@ TEST_F(Collectives, HalvesSumInFloatAndTheirNansWin) {
 }
 
 __global__ void sum_in_other_types(float* out) {
-  const up::warp<> warp;
+  up::warp<> warp;
   out[0] = warp.reduce(1.75F, std::plus<int>{});
   out[1] = static_cast<float>(warp.reduce(100, std::plus<std::uint8_t>{}));
   out[2] = warp.reduce(1.75F, std::plus<>{});

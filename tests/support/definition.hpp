@@ -16,7 +16,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "upsweep/half.hpp"
+#include "upsweep/detail/core/numbers.hpp"
 
 namespace test {
 

@@ -1,8 +1,10 @@
-// Scans a *panel*: some lines side by side, whose items at one step make a *row*.
+// Scans a *panel*: several lines at once, such as some columns of a matrix. Their items at one step make a
+// *row*, and rows are added as vectors, so no instruction works along a line.
 //
-// A block of rows is swept up in tiers and then down, straight between the arrays where their rows are
-// contiguous. As in the flat SIMD engine, it writes the prefix before each row: an exclusive scan at the
-// row's place, and an inclusive one a step earlier.
+// The up-sweep of a block of rows turns each four rows into their total, tier after tier, until one is left.
+// The down-sweep then turns each total into the prefix before it. Those are an exclusive scan's results, and
+// an inclusive scan writes each of them one row earlier. Contiguous rows are read and written where they
+// are; others pass through a buffer.
 #pragma once
 
 #include <algorithm>

@@ -1,9 +1,11 @@
 // The canonical trees of all the lines in a tile, in shared memory.
 //
-// A thread sweeps each chunk of its cells. Above the chunks, each cell's node is the largest block that
-// ends with its full chunk, as in a Fenwick tree: first the block's total, and then the prefix after it.
-// The tree goes on across tiles, which post the few nodes that later ones can need: their part of the
-// frontier at their end.
+// cells.cuh cuts each line into chunks of 16 items, and gives each *cell* of 16 positions at most one full
+// chunk. A thread sweeps a chunk in registers. The levels above are a Fenwick tree with one *node* to a cell:
+// if the cell has the line's k-th chunk, its node stands for the last 2^h chunks, where 2^h is the lowest set
+// bit of k. The up-sweep leaves their total there, and the down-sweep the prefix after them.
+//
+// A line that is longer than a tile needs some nodes of earlier tiles. look_back() fetches them.
 #pragma once
 
 #include "upsweep/detail/cuda/cells.cuh"
@@ -46,17 +48,25 @@ class cell_tree {
       follow(levels_, [&](const node& own) { return own.climbs > levels_; });
   }
 
-  /// Finishes the nodes that reach back into earlier tiles. `frontier` is shared memory. With
-  /// `needs_prefixes`, it also turns those of the open line into prefixes. No barrier need follow: before its
-  /// own first one, down_sweep touches only the nodes of lines that start in the tile.
+  /// Exchanges nodes with the other tiles of the line that enters this tile, and of the one that leaves it.
   ///
-  /// A tile's one node of 2^cell_bits cells or more waits only for smaller ones, so the longest chain of
-  /// waits is logarithmic. Everything awaited belongs to an earlier ticket, and so cannot deadlock.
+  /// The entering line has had `before` chunks, so its frontier has a block for each set bit of that number.
+  /// Earlier tiles have posted their totals, and the block copies them to `frontier`, in shared memory:
+  ///
+  /// 1. Post the nodes of the leaving line's frontier that are smaller than a tile. They need nothing else.
+  /// 2. Fetch the small blocks, which complete the nodes that start before this tile and end in it. Post the
+  ///    largest of those nodes.
+  /// 3. If the job `needs_prefixes`, fetch the remaining blocks, and turn those nodes into prefixes.
+  ///
+  /// A post waits only for smaller nodes, so a chain of waits is logarithmic, and only for tiles with earlier
+  /// tickets, so there is no deadlock. No barrier need follow, since down_sweep has one before it touches the
+  /// entering line.
   UPSWEEP_DEVICE void look_back(mailbox<T>* tile_states, unsigned ticket, T* frontier, bool needs_prefixes) {
     const std::uint64_t before = table_.chunks_before();
     const std::uint64_t after = table_.chunks_after();
     if (before == 0 && after == 0) return;
     tile_states += grid_.first_mailbox(ticket);
+    // The mailbox for a node of that level, of the tile that is `distance` tiles back along the line.
     const auto box = [&](unsigned distance, unsigned level, unsigned column) -> mailbox<T>& {
       const unsigned post = grid_.cell_bits - min(level, grid_.cell_bits);
       const auto rows = static_cast<int>(distance * (grid_.abreast / grid_.column_tiles));
@@ -71,7 +81,7 @@ class cell_tree {
     const unsigned top = highest_bit(before ^ (before + grid_.cells));
 #pragma unroll 1
     for (unsigned round = 0; round < 2; ++round) {
-      const bool is_late = round != 0;
+      const bool is_late = round != 0;  // step 3
       for_each_level(before & (is_late ? ~low_bits(top) : low_bits(top)), [&](unsigned level,
                                                                               unsigned column) {
         const auto distance = static_cast<unsigned>(1 + ((before & low_bits(level)) >> grid_.cell_bits));
@@ -215,8 +225,8 @@ class cell_tree {
     }
   }
 
-  // The *spine* is the ancestors of the tile's first chunk, which has `before` others ahead of it. One
-  // thread per column walks it. block(level) gives the totals of the frontier there.
+  // The nodes that start before the tile and end in it are all ancestors of its first chunk, so they lie on
+  // one path, the *spine*. One thread for each column walks it. block(level) is a total of the frontier.
 
   template <class Block>
   UPSWEEP_DEVICE void climb_spine(std::uint64_t before, unsigned top, Block block) {
