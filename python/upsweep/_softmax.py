@@ -12,9 +12,11 @@ def _exponentials(form: str, x: Array, axis: int | None, *, keepdims: bool = Fal
     call = begin(form, x)
     x = call.dense(call.floats("x", x))
     lines, index = call.along(x, axis)
-    out = call.empty(reduced_shape(x.shape, axis, keepdims=keepdims) if form == "logsumexp" else x.shape, call.dtype(x))
+    reduces = form == "logsumexp"
+    out = call.empty(reduced_shape(lines.shape, index, keepdims=keepdims) if reduces else lines.shape, call.dtype(x))
     call.run(_native.softmax, lines, out, index, form)
-    return call.result(out)
+    shape = reduced_shape(x.shape, axis, keepdims=keepdims) if reduces else tuple(x.shape)
+    return call.result(out if tuple(out.shape) == shape else out.reshape(shape))
 
 
 def softmax(x: Array, axis: int | None = -1) -> Array:
