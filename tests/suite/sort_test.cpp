@@ -119,6 +119,18 @@ TYPED_TEST(Sort, EveryTypeOfKeyIsInNumPysOrder) {
         0.0);
 }
 
+TYPED_TEST(Sort, AnyDigitsMayBeTheSameInAllKeys) {
+  for (const std::uint64_t varying : {0x0ULL, 0x3FFULL, 0xFF0000ULL, 0x0100FF0000000100ULL, ~0xFF00ULL}) {
+    std::vector<std::uint64_t> keys = random_values<std::uint64_t>(60000);
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      keys[i] = (keys[i] & varying) ^ (i < 30000 ? 0 : 0x0807060504030201);  // each row has its own
+    check_sorts(this->policy, keys, varying % 2 != 0, 2);
+  }
+  std::vector<std::int32_t> keys(50000, 7);
+  keys.back() = 7 - (1 << 16);
+  check_sorts(this->policy, keys);
+}
+
 TYPED_TEST(Sort, SkewedAndEqualKeysAreOrdinary) {
   for (const std::uint64_t mask : {0ULL, 1ULL, 0x8000000000000003ULL, 0x0100010001000100ULL})
     check_sorts<double>(this->policy, random_keys<std::uint64_t>(200001, mask));

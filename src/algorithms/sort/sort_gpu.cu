@@ -50,52 +50,44 @@ typename Order::key padding_for(const Order& order, digit_place digit) {
   return static_cast<typename Order::key>(padding);
 }
 
-/// An array on its way from pass to pass. It alternates between the output and a spare, so as to end in the
-/// output.
-class relay {
+/// The spare arrays of a relay.
+class relay_memory {
  public:
-  relay(const any_array& input, const any_array& output, std::size_t item_bytes, std::int64_t batch_items,
-        unsigned passes, const gpu_call& call)
+  relay_memory(const any_array& input, const any_array& output, std::size_t item_bytes,
+               std::int64_t batch_items, unsigned passes, const gpu_call& call)
       : input_(input.as<std::byte>()),
         output_(output.as<std::byte>()),
         item_bytes_(item_bytes),
-        passes_(passes),
-        is_in_the_way_(input_ != nullptr && input_ == output_ && passes % 2 != 0),
+        is_in_the_way_(is_in_place() && passes % 2 != 0),
         spare_(call.function, call.policy,
                passes > 1 || is_in_the_way_ ? item_bytes * static_cast<std::size_t>(batch_items) : 0),
         stand_in_(call.function, call.policy,
                   output_ == nullptr && passes > 2 ? item_bytes * static_cast<std::size_t>(batch_items) : 0) {
   }
 
-  void start_batch(const gpu_call& call, std::int64_t first, std::int64_t count) {
-    offset_ = static_cast<std::size_t>(first) * item_bytes_;
-    if (!is_in_the_way_) return;
-    check_cuda(call.function, "copy the input",
-               cudaMemcpyAsync(spare_.data(), input_ + offset_, static_cast<std::size_t>(count) * item_bytes_,
-                               cudaMemcpyDefault, call.policy.stream()));
-  }
+  [[nodiscard]] bool is_in_place() const { return input_ != nullptr && input_ == output_; }
 
-  [[nodiscard]] const void* source(unsigned pass) const {
-    return pass != 0           ? target(pass - 1)
-           : is_in_the_way_    ? spare_.data()
-           : input_ != nullptr ? input_ + offset_
-                               : nullptr;
-  }
-
-  [[nodiscard]] void* target(unsigned pass) const {
-    if ((passes_ - pass) % 2 == 0) return spare_.data();
-    return output_ != nullptr ? output_ + offset_ : pass + 1 != passes_ ? stand_in_.data() : nullptr;
+  [[nodiscard]] relay start_batch(const gpu_call& call, std::int64_t first, std::int64_t count) const {
+    const auto at = [&](std::byte* array) {
+      return array != nullptr ? array + static_cast<std::size_t>(first) * item_bytes_ : nullptr;
+    };
+    auto* const spare = static_cast<std::byte*>(spare_.data());
+    if (is_in_the_way_) {
+      check_cuda(call.function, "copy the input",
+                 cudaMemcpyAsync(spare, at(input_), static_cast<std::size_t>(count) * item_bytes_,
+                                 cudaMemcpyDefault, call.policy.stream()));
+    }
+    return {is_in_the_way_ ? spare : at(input_), at(output_), spare,
+            static_cast<std::byte*>(stand_in_.data())};
   }
 
  private:
   std::byte* input_;
   std::byte* output_;
   std::size_t item_bytes_;
-  std::size_t offset_ = 0;
-  unsigned passes_;
   bool is_in_the_way_;
   gpu_scratch spare_;
-  gpu_scratch stand_in_;  // for an output that the caller does not want
+  gpu_scratch stand_in_;
 };
 
 /// A batch has a spare copy of its rows, and `note_words` for each. Together those stay within five quarters
@@ -116,37 +108,43 @@ void sort_long_rows(const gpu_call& call, const gpu_device& device, const sort_p
   const std::size_t value_bytes = job.sorted_values.item_bytes;
   const std::int64_t batch_rows =
       rows_per_batch(all_rows, job.length, sizeof(Key) + value_bytes, (passes + row_tiles) * radix);
-  relay keys(job.keys, job.sorted_keys, sizeof(Key), batch_rows * job.length, passes, call);
-  relay values(job.values, job.sorted_values, value_bytes, batch_rows * job.length, passes, call);
+  const relay_memory key_memory(job.keys, job.sorted_keys, sizeof(Key), batch_rows * job.length, passes,
+                                call);
+  const relay_memory value_memory(job.values, job.sorted_values, value_bytes, batch_rows * job.length, passes,
+                                  call);
 
-  // A ticket for each pass, the totals, and the tile states.
+  // A ticket for each pass, the digits that vary, the totals, and the tile states.
   const auto total_words = static_cast<std::size_t>(batch_rows) * passes * radix;
   const std::size_t note_bytes =
       (radix + total_words + static_cast<std::size_t>(batch_rows * row_tiles) * radix) *
       sizeof(std::uint64_t);
   const gpu_scratch notes(call.function, call.policy, note_bytes);
   std::uint64_t* const totals = static_cast<std::uint64_t*>(notes.data()) + radix;
+  std::uint64_t* const varies = totals - 1;
 
   for (std::int64_t first_row = 0; first_row < all_rows; first_row += batch_rows) {
     const std::int64_t rows = std::min(batch_rows, all_rows - first_row);
     check_cuda(call.function, "clear scratch memory",
                cudaMemsetAsync(notes.data(), 0, note_bytes, call.policy.stream()));
-    keys.start_batch(call, first_row * job.length, rows * job.length);
-    values.start_batch(call, first_row * job.length, rows * job.length);
+    const relay keys = key_memory.start_batch(call, first_row * job.length, rows * job.length);
+    const relay values = value_memory.start_batch(call, first_row * job.length, rows * job.length);
     const std::int64_t row_blocks =
         std::max({std::min(2 * device.multiprocessors / rows, row_tiles), job.length >> 30, std::int64_t{1}});
     launch(call.function, call.policy, count_digits_kernel<Order>,
            {static_cast<unsigned>(rows * row_blocks), gpu_tuning::histogram_threads}, 0, false,
-           static_cast<const Key*>(keys.source(0)), job.length, divisor(row_blocks), order,
+           reinterpret_cast<const Key*>(keys.input), job.length, divisor(row_blocks), order,
            std::min<int>(job.begin_bit, 8 * sizeof(Key) - 1),
            job.end_bit == job.begin_bit ? std::min<int>(job.begin_bit, 8 * sizeof(Key) - 1) : job.end_bit,
-           passes, reinterpret_cast<unsigned long long*>(totals));
+           passes, reinterpret_cast<unsigned long long*>(totals), reinterpret_cast<std::uint8_t*>(varies));
     for (unsigned pass = 0; pass < passes; ++pass) {
       const digit_place digit = digit_of_pass(pass, job.begin_bit, job.end_bit);
       const pass_plan<Order> plan{
-          .keys = static_cast<const Key*>(keys.source(pass)),
-          .sorted_keys = static_cast<Key*>(keys.target(pass)),
-          .values = {values.source(pass), values.target(pass), value_bytes},
+          .keys = keys,
+          .values = values,
+          .words = {values.input, values.output, value_bytes},
+          .is_in_place = key_memory.is_in_place() || value_memory.is_in_place(),
+          .varies = varies,
+          .pass = pass,
           .length = job.length,
           .row_tiles = divisor(row_tiles),
           .order = order,
@@ -159,8 +157,8 @@ void sort_long_rows(const gpu_call& call, const gpu_device& device, const sort_p
           .tile_states = {totals + total_words, pass},
           .prefetch_tiles = static_cast<unsigned>(gpu_tuning::prefetch_bytes / (Memory::size * sizeof(Key)))};
       launch(call.function, call.policy, sort_pass_kernel<Order, Memory>,
-             {static_cast<unsigned>(rows * row_tiles), Memory::threads},
-             Memory::bytes(plan.values.word_bytes), false, plan);
+             {static_cast<unsigned>(rows * row_tiles), Memory::threads}, Memory::bytes(plan.words.word_bytes),
+             false, plan);
     }
   }
 }

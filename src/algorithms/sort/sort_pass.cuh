@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "algorithms/sort/digits.cuh"
+#include "algorithms/sort/relay.cuh"
 #include "algorithms/sort/sort_values.hpp"
 #include "gpu/stream_items.cuh"
 #include "upsweep/detail/cuda/divisor.hpp"
@@ -14,12 +15,13 @@
 
 namespace upsweep::detail {
 
-/// `totals` has, for each row and each pass, a zeroed count for each value of the digit.
+/// `totals` has, for each row and each pass, a zeroed count for each value of the digit. `varies` has a
+/// zeroed byte for each pass, which is set if some row has two values of its digit.
 template <class Order>
 __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
     count_digits_kernel(const typename Order::key* keys, std::int64_t length, divisor row_blocks,
                         const Order order, int begin_bit, int end_bit, unsigned passes,
-                        unsigned long long* totals) {
+                        unsigned long long* totals, std::uint8_t* varies) {
   constexpr unsigned most_passes = sizeof(*keys);
   __shared__ unsigned tallies[most_passes * radix];
   for (unsigned i = threadIdx.x; i < most_passes * radix; i += blockDim.x) tallies[i] = 0;
@@ -36,8 +38,11 @@ __global__ void __launch_bounds__(gpu_tuning::histogram_threads, 2)
                  }
                });
   __syncthreads();
+  const auto first_digits = order.rank(keys[row * length]) >> begin_bit & mask;
   for (unsigned i = threadIdx.x; i < passes * radix; i += blockDim.x) {
-    if (tallies[i] != 0) atomicAdd(totals + (std::size_t{row} * passes * radix + i), tallies[i]);
+    if (tallies[i] == 0) continue;
+    atomicAdd(totals + (std::size_t{row} * passes * radix + i), tallies[i]);
+    if ((first_digits >> i / radix * digit_bits) % radix != i % radix) varies[i / radix] = 1;
   }
 }
 
@@ -85,9 +90,12 @@ class digit_tile_states {
 
 template <class Order>
 struct pass_plan {
-  const typename Order::key* keys;
-  typename Order::key* sorted_keys;  // may be null
-  sort_values values;
+  relay keys;
+  relay values;
+  value_words words;
+  bool is_in_place;
+  const std::uint64_t* varies;
+  unsigned pass;
   std::int64_t length;
   divisor row_tiles;
   Order order;
@@ -127,6 +135,11 @@ struct pass_memory {
   std::byte* value_origins[HasValues ? radix : 1];
   std::int64_t warp_totals[radix / warp_size];
   unsigned ticket;
+  // This pass's arrays. The source of the keys is null if it is left out.
+  const Key* keys;
+  Key* sorted_keys;  // may be null
+  const void* values;
+  void* sorted_values;
 };
 
 /// Calls visit(k, place) for the places of a sorted tile that this thread writes. A full tile has no branch.
@@ -152,14 +165,15 @@ UPSWEEP_DEVICE T* in_global(T* pointer) {
 
 /// This lane's values of one word, or the indices that stand for them.
 template <class Word, unsigned WarpTiles>
-UPSWEEP_DEVICE items<Word, WarpTiles> fetch_values(const sort_values& values, std::int64_t origin,
+UPSWEEP_DEVICE items<Word, WarpTiles> fetch_values(const void* values, std::int64_t origin,
                                                    std::int64_t index, unsigned size) {
   const unsigned first = position_in_tile<WarpTiles>(0);
-  const Word* const from = static_cast<const Word*>(values.from) + (origin + first);
+  const Word* const from = static_cast<const Word*>(values) + (origin + first);
   items<Word, WarpTiles> held;
-  if (values.from != nullptr) {
+  if (values != nullptr) {
 #pragma unroll
-    for (unsigned k = 0; k < WarpTiles; ++k) held[k] = first + k * warp_size < size ? from[k * warp_size] : 0;
+    for (unsigned k = 0; k < WarpTiles; ++k)
+      held[k] = first + k * warp_size < size ? in_global(from)[k * warp_size] : 0;
   } else {
 #pragma unroll
     for (unsigned k = 0; k < WarpTiles; ++k) held[k] = static_cast<Word>(index + first) + k * warp_size;
@@ -184,11 +198,12 @@ UPSWEEP_DEVICE void move_values(const items<Word, Memory::warp_tiles>& held, Mem
 }
 
 /// Any other value goes straight to its place.
-__device__ __noinline__ inline void move_value(sort_values values, void* to, std::int64_t from) {
+__device__ __noinline__ inline void move_value(value_words values, void* to, const void* source,
+                                               std::int64_t from) {
   visit_word(values.word_bytes, [&]<class Word>(std::type_identity<Word>) {
 #pragma unroll 1
     for (unsigned word = 0; word < values.words; ++word)
-      static_cast<Word*>(to)[word] = static_cast<const Word*>(values.from)[from * values.words + word];
+      static_cast<Word*>(to)[word] = static_cast<const Word*>(source)[from * values.words + word];
   });
 }
 
@@ -202,8 +217,16 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
   };
 
   if (threadIdx.x == 0) memory.ticket = atomicAdd(plan.tickets, 1U);
+  if (threadIdx.x == warp_size) {
+    const leg own = leg_of(plan.pass, plan.passes, __ldg(plan.varies), plan.is_in_place);
+    memory.keys = own.count != 0 ? reinterpret_cast<const Key*>(plan.keys.source(own)) : nullptr;
+    memory.sorted_keys = reinterpret_cast<Key*>(plan.keys.target(own));
+    memory.values = plan.values.source(own);
+    memory.sorted_values = plan.values.target(own);
+  }
   memory.counters.clear();
   __syncthreads();
+  if (memory.keys == nullptr) return;
   const unsigned ticket = memory.ticket;
   const unsigned row = ticket / plan.row_tiles;
   const std::int64_t index = std::int64_t{ticket % plan.row_tiles} * Memory::size;
@@ -212,7 +235,7 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
 
   // Padding ends up last, and spoils only a count that no tile needs.
   items<typename Order::word, Memory::warp_tiles> keys;
-  const Key* const from = plan.keys + (origin + position_in_tile<Memory::warp_tiles>(0));
+  const Key* const from = in_global(memory.keys) + (origin + position_in_tile<Memory::warp_tiles>(0));
   if (size == Memory::size) {
 #pragma unroll
     for (unsigned k = 0; k < Memory::warp_tiles; ++k) keys[k] = from[k * warp_size];
@@ -224,7 +247,7 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
   if (threadIdx.x == 0) {
     const std::int64_t ahead = std::int64_t{plan.prefetch_tiles} * Memory::size;
     if (index + ahead + Memory::size <= plan.length)
-      ptx::prefetch(plan.keys + (origin + ahead), Memory::size * sizeof(Key));
+      ptx::prefetch(memory.keys + (origin + ahead), Memory::size * sizeof(Key));
   }
 
 #pragma unroll
@@ -244,10 +267,11 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
   }
 
   // The commonest values are fetched now, to arrive during the look-back.
-  const sort_values& values = plan.values;
+  const value_words& values = plan.words;
   [[maybe_unused]] items<std::uint32_t, Memory::warp_tiles> held;
   const bool holds_values = HasValues && values.words == 1 && values.word_bytes == 4;
-  if (holds_values) held = fetch_values<std::uint32_t, Memory::warp_tiles>(values, origin, index, size);
+  if (holds_values)
+    held = fetch_values<std::uint32_t, Memory::warp_tiles>(memory.values, origin, index, size);
 
   std::int64_t start = 0;
   if (index == 0) {
@@ -260,14 +284,14 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
   if (threadIdx.x < radix) {
     if (index != 0) start = plan.tile_states.look_back(ticket);
     plan.tile_states.post_end(ticket, start + count);
-    memory.key_origins[threadIdx.x] = plan.sorted_keys + (start - first);
+    memory.key_origins[threadIdx.x] = memory.sorted_keys + (start - first);
     if constexpr (HasValues)
       memory.value_origins[threadIdx.x] =
-          static_cast<std::byte*>(plan.values.to) + (start - first) * plan.values.bytes();
+          static_cast<std::byte*>(memory.sorted_values) + (start - first) * values.bytes();
   }
   __syncthreads();
 
-  const bool writes_keys = !HasValues || plan.sorted_keys != nullptr;
+  const bool writes_keys = !HasValues || memory.sorted_keys != nullptr;
   for_each_place<Memory>(size, [&](unsigned k, unsigned place) {
     const Key key = tile[place];
     const unsigned digit = digit_of(key);
@@ -278,14 +302,14 @@ __global__ void __launch_bounds__(Memory::threads, Memory::shape.resident)
   if constexpr (HasValues) {
     if (holds_values) return move_values(held, memory, routes, size);
     if (values.words == 1 && values.word_bytes == 8)
-      return move_values(fetch_values<std::uint64_t, Memory::warp_tiles>(values, origin, index, size), memory,
-                         routes, size);
+      return move_values(fetch_values<std::uint64_t, Memory::warp_tiles>(memory.values, origin, index, size),
+                         memory, routes, size);
 #pragma unroll
     for (unsigned k = 0; k < Memory::warp_tiles; ++k) {
       const unsigned place = routes[k] & 0xFFFF;
       if (place < size)
         move_value(values, memory.value_origins[digit_of(tile[place])] + std::size_t{place} * values.bytes(),
-                   origin + position_in_tile<Memory::warp_tiles>(k));
+                   memory.values, origin + position_in_tile<Memory::warp_tiles>(k));
     }
   }
 }
