@@ -89,14 +89,31 @@ def _large() -> None:
 
 
 def _small() -> None:
-    print_head("cumsum of 100 items, microseconds a call, queued", "upsweep", "own", "time vs own")
+    print_head("100 items, microseconds a call, queued", "upsweep", "own", "time vs own")
     x = torch.rand(100, device="cuda")
-    for label, library, array in ("PyTorch", torch, x), ("CuPy", cupy, cupy.from_dlpack(x)):
-        ours, own = race([partial(each.cumsum, array, 0) for each in (upsweep, library)], wait=torch.cuda.synchronize)
+    y = cupy.from_dlpack(x)
+    for label, *calls in (
+        ("cumsum, PyTorch", partial(upsweep.cumsum, x, 0), partial(torch.cumsum, x, 0)),
+        ("sum, PyTorch", partial(upsweep.reduce, x), partial(torch.sum, x)),
+        ("softmax, PyTorch", partial(upsweep.softmax, x, 0), partial(torch.softmax, x, 0)),
+        ("cumsum, CuPy", partial(upsweep.cumsum, y, 0), partial(cupy.cumsum, y, 0)),
+        ("sum, CuPy", partial(upsweep.reduce, y), partial(cupy.sum, y)),
+    ):
+        ours, own = race(calls, wait=torch.cuda.synchronize)
         print_row(label, ours * 1e6, own * 1e6, ours / own)
+
+
+def _few_values() -> None:
+    print_head("2^25 int64 below 1000, in copies of the input", "upsweep", "PyTorch")
+    x = torch.randint(1000, (2**25,), device="cuda")
+    for label, own in ("argsort", partial(torch.argsort, stable=True)), ("unique", torch.unique):
+        calls: list[Contender] = [partial(getattr(upsweep, label), x), partial(own, x), x.clone]
+        ours, theirs, copy = race(calls, rounds=5, wait=torch.cuda.synchronize)
+        print_row(label, ours / copy, theirs / copy)
 
 
 def run() -> None:
     torch.manual_seed(1)
     _large()
+    _few_values()
     _small()

@@ -88,8 +88,11 @@ void csr(call& on, const input_array& rows, const input_array& columns, const in
          data_errors::thrown);
 }
 
-void exponentials(call& on, const input_array& x, const output_array& out, int index, std::string_view form) {
-  on.run(softmax_job{on.take("x", x), on.take("out", out), index,
+void exponentials(call& on, const input_array& x, const output_array& out, std::optional<int> along,
+                  std::string_view form) {
+  any_array in = on.take("x", x);
+  const int index = flatten_unless(along, in);
+  on.run(softmax_job{in, on.take("out", out), index,
                      named<softmax_form>(form, {"softmax", "log_softmax", "logsumexp"})});
 }
 

@@ -101,6 +101,14 @@ any_array call::describe(const char* name, const input_array& array) {
   return found;
 }
 
+int flatten_unless(std::optional<int> axis, any_array& array) {
+  if (axis) return *axis;
+  if (!is_in_c_order(array)) throw nb::value_error("upsweep._native: the array cannot be flattened");
+  array.rank = 1;
+  array.extents = array.item_strides = nullptr;
+  return 0;
+}
+
 void call::run_on_gpu(const std::function<void(const call_site&)>& work, data_errors errors) const {
   const bool waits = nb::cast<bool>(gpu_[2]);
   framework_allocator scratch(gpu_[1], !waits);

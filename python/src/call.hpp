@@ -79,6 +79,9 @@ class call {
   std::int64_t most_items_ = 0;
 };
 
+/// Returns the axis. With none, the array becomes a vector, and must be in C order.
+int flatten_unless(std::optional<int> axis, any_array& array);
+
 /// The member of an enumeration, given the names of all of them in order.
 template <class Enum>
 Enum named(std::string_view name, std::initializer_list<std::string_view> names) {

@@ -30,13 +30,6 @@ std::string describe_gpu() {
   }
 }
 
-bool is_in_c_order(const input_array& array) {
-  std::int64_t stride = 1;
-  for (std::size_t i = array.ndim(); i-- != 0; stride *= array.shape_ptr()[i])
-    if (array.shape(i) != 1 && array.stride(i) != stride) return array.size() == 0;
-  return true;
-}
-
 /// A context manager.
 struct float_mode {
   std::optional<ieee_mode> held;
@@ -76,7 +69,8 @@ NB_MODULE(_native, module) {
       .def(nb::init<>())
       .def("__enter__", [](float_mode& mode) { mode.held.emplace(); })
       .def("__exit__", [](float_mode& mode, const nb::args& /*exception*/) { mode.held.reset(); });
-  module.def("is_in_c_order", is_in_c_order);
+  module.def("is_in_c_order",
+             [](const input_array& array) { return is_in_c_order(call("", {}).take("x", array)); });
   module.attr("version") = UPSWEEP_VERSION;
   module.attr("most_bins") = most_bins;
   module.attr("most_threads") = std::numeric_limits<int>::max();

@@ -34,17 +34,18 @@ class steps_of {
 };
 
 /// `form` may also be "complete", for the identity and then the inclusive scan.
-void lines(call& on, const input_array& x, const output_array& result, std::string_view op,
-           std::string_view form, int index, bool reverse, const nb::bytes& initial) {
+void lines(call& on, const input_array& x, const output_array& result, std::optional<int> along,
+           std::string_view op, std::string_view form, bool reverse, const nb::bytes& initial) {
   const bool is_complete = form == "complete";
   scan_job job = scan_of(on, x, result, op, is_complete ? "inclusive" : form, initial);
+  const int index = flatten_unless(along, job.lines.in);
   job.lines.along = reverse ? axis(index).reversed() : index;
   if (!is_complete) return on.run(job);
 
   // As in NumPy, the identity is not an init, which would turn a leading -0 into +0.
   const any_array in = job.lines.in;
   const any_array out = job.lines.out;
-  const steps_of totals(out, index, 1, x.shape_ptr()[index]);
+  const steps_of totals(out, index, 1, in.shape()[static_cast<std::size_t>(index)]);
   const steps_of no_items(in, index, 0, 0);
   const steps_of identities(out, index, 0, 1);
   on.run(scan_job{{in, totals.array(), emit::inclusive, index}, job.fold});

@@ -7,6 +7,7 @@ Gpu: TypeAlias = tuple[()] | tuple[int, Callable[[int], object], bool]
 version: str
 most_bins: int
 most_threads: int
+operators: dict[str, tuple[str, bool]]  # for each name, the kinds that it takes and whether its totals grow
 
 class IeeeMode:
     def __enter__(self) -> None: ...

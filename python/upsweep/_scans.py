@@ -1,10 +1,10 @@
 """Scans and reductions along an axis."""
 
-from . import _native
+from . import _native, _shortcut
 from ._float_mode import in_ieee_mode
-from ._fold import plan, reduced_shape, with_extent, write
-from ._libraries import CALLS_BY_TYPE, Call, begin
-from ._types import Array, DTypeLike, Number, Operator
+from ._fold import OPERATORS, plan, reduced_shape, with_extent, write
+from ._libraries import Call, begin
+from ._types import Array, DTypeLike, Number, Operator, Result
 
 
 @in_ieee_mode
@@ -24,23 +24,23 @@ def scan_lines(
     fold = plan(call, x, op, is_scan=True, initial=initial, dtype=dtype, out=out)
     shape = with_extent(x.shape, axis, x.shape[axis] + (form == "complete"))
     return write(
-        call, fold, shape, out, lambda y: call.run(_native.lines, fold.items, y, op, form, axis, reverse, fold.initial)
+        call, fold, shape, out, lambda y: call.run(_native.lines, fold.items, y, axis, op, form, reverse, fold.initial)
     )
 
 
-def _plain_scan(function: str, x: Array, op: Operator, axis: int | None, dtype: DTypeLike, out: Array) -> Array:
-    """An inclusive "sum" or "prod". On a short array the checks would take longer than the scan, so it tries without.
+_RESULTS: dict[str, Result] = {
+    op: "widened" if facts.grows else "floating" if facts.kinds == "f" else "real" for op, facts in OPERATORS.items()
+}
 
-    The library refuses bad arguments before it writes. The full path then mends them, or names the fault.
-    """
-    if dtype is None and (library := CALLS_BY_TYPE.get(type(x))):
-        try:
-            if (x.ndim == 1 if axis is None else type(axis) is int) and (ready := library.shortcut(x, out)):
-                y, gpu, items, totals = ready
-                _native.lines(function, gpu, items, totals, op, "inclusive", axis or 0, False, b"")
-                return y
-        except (BufferError, RuntimeError, TypeError, ValueError):
-            pass
+
+def plain_scan(
+    function: str, x: Array, op: Operator, axis: int | None, dtype: DTypeLike = None, out: Array = None
+) -> Array:
+    """An inclusive scan with no initial value."""
+    if dtype is None and type(op) is str and op in _RESULTS:
+        y = _shortcut.same_shape(function, _native.lines, x, axis, _RESULTS[op], out, op, "inclusive", False, b"")
+        if y is not None:
+            return y
     return scan_lines(begin(function, x), x, op, axis, dtype, out)
 
 
@@ -67,13 +67,12 @@ def scan(
     array([[5, 5, 2],
            [4, 3, 0]])
     """
-    if op in ("sum", "prod") and not (exclusive or reverse) and initial is None:
-        return _plain_scan("scan", x, op, axis, dtype, out)
+    if not (exclusive or reverse) and initial is None:
+        return plain_scan("scan", x, op, axis, dtype, out)
     form = "exclusive" if exclusive else "inclusive"
     return scan_lines(begin("scan", x), x, op, axis, dtype, out, form=form, reverse=bool(reverse), initial=initial)
 
 
-@in_ieee_mode
 def reduce(
     x: Array,
     op: Operator = "sum",
@@ -92,12 +91,21 @@ def reduce(
     >>> reduce([], "min", initial=7)
     np.float64(7.0)
     """
+    if initial is None and dtype is None and type(op) is str and op in _RESULTS:
+        y = _shortcut.reduced("reduce", _native.lines, x, axis, _RESULTS[op], keepdims, op, "total", False, b"")
+        if y is not None:
+            return y
+    return _reduce_lines(x, op, axis, initial, dtype, keepdims)
+
+
+@in_ieee_mode
+def _reduce_lines(x: Array, op: Operator, axis: int | None, initial: Number, dtype: DTypeLike, keepdims: bool) -> Array:
     call = begin("reduce", x)
     x = call.array("x", x)
     lines, index = call.along(x, axis)
     fold = plan(call, lines, op, is_scan=False, initial=initial, dtype=dtype)
     totals = call.empty(with_extent(lines.shape, index, 1), fold.dtype)
-    call.run(_native.lines, fold.items, totals, op, "total", index, False, fold.initial)
+    call.run(_native.lines, fold.items, totals, index, op, "total", False, fold.initial)
     return call.result(totals.reshape(reduced_shape(x.shape, axis, keepdims=keepdims)))
 
 
@@ -107,7 +115,7 @@ def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arra
     >>> cumsum(np.array([200, 100, 250], np.uint8))
     array([200, 300, 550], dtype=uint64)
     """
-    return _plain_scan("cumsum", a, "sum", axis, dtype, out)
+    return plain_scan("cumsum", a, "sum", axis, dtype, out)
 
 
 def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
@@ -119,7 +127,7 @@ def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arr
     >>> cumprod([1, 2, 3, 4])
     array([ 1,  2,  6, 24])
     """
-    return _plain_scan("cumprod", a, "prod", axis, dtype, out)
+    return plain_scan("cumprod", a, "prod", axis, dtype, out)
 
 
 @in_ieee_mode
@@ -164,4 +172,4 @@ def logcumsumexp(x: Array, axis: int | None = None) -> Array:
     >>> logcumsumexp([-np.inf, 1000.0, 1000.0]).round(3)
     array([    -inf, 1000.   , 1000.693])
     """
-    return scan_lines(begin("logcumsumexp", x), x, "logsumexp", axis)
+    return plain_scan("logcumsumexp", x, "logsumexp", axis)

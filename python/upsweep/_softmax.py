@@ -1,14 +1,22 @@
 """Softmax and its kin."""
 
-from . import _native
+from . import _native, _shortcut
 from ._float_mode import in_ieee_mode
 from ._fold import reduced_shape
 from ._libraries import begin
 from ._types import Array
 
 
-@in_ieee_mode
 def _exponentials(form: str, x: Array, axis: int | None, *, keepdims: bool = False) -> Array:
+    if form == "logsumexp":
+        y = _shortcut.reduced(form, _native.softmax, x, axis, "floating", keepdims, form)
+    else:
+        y = _shortcut.same_shape(form, _native.softmax, x, axis, "floating", None, form)
+    return y if y is not None else _with_checks(form, x, axis, keepdims)
+
+
+@in_ieee_mode
+def _with_checks(form: str, x: Array, axis: int | None, keepdims: bool) -> Array:
     call = begin(form, x)
     x = call.dense(call.floats("x", x))
     lines, index = call.along(x, axis)

@@ -32,12 +32,9 @@ void require_reachable(const call_site& where, const char* name, const void* add
 
 void require_dense(const call_site& where, std::initializer_list<any_array> arrays) {
   for (const any_array& array : arrays) {
-    std::int64_t stride = 1;
-    for (std::size_t i = array.shape().size(); i-- != 0 && array.size != 0; stride *= array.shape()[i]) {
-      if (array.shape()[i] != 1 && array.strides()[i] != stride) {
-        fail(where.function, "%s has strides %s for shape %s, but must be contiguous in C order", array.name,
-             text(array.strides()).c_str(), text(array.shape()).c_str());
-      }
+    if (!is_in_c_order(array)) {
+      fail(where.function, "%s has strides %s for shape %s, but must be contiguous in C order", array.name,
+           text(array.strides()).c_str(), text(array.shape()).c_str());
     }
     require_reachable(where, array);
   }

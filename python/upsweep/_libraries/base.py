@@ -11,7 +11,7 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from .. import _native
-from .._types import INT64, UINT64, Array, DType, DTypeLike, Shape
+from .._types import INT64, UINT64, Array, DType, DTypeLike, Result, Shape
 from .missing import columns_with_nulls, is_masked, nested_arrays, unwrapped
 
 _Result = TypeVar("_Result")
@@ -80,9 +80,14 @@ class Call(ABC):
     # Where libraries differ from NumPy.
 
     @staticmethod
-    def shortcut(x: Array, out: Array) -> Shortcut | None:
-        """Prepares a running sum or product of a plain array in the least time. None leaves it to the full checks."""
+    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
+        """Prepares a call on a plain array in the least time, for a result of that shape or else of the array's."""
         return None
+
+    @staticmethod
+    def scalar(array: Array) -> Array:
+        """What the caller gets of a shortcut's result that has no dimensions."""
+        return array
 
     def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
         return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import cupy
 
 from .. import _native
-from .._types import Array, DType, Shape
+from .._types import Array, DType, Result, Shape
 from .base import Shortcut
-from .numpy import SUM_DTYPES, NumPyLikeCall, true_is_one
+from .numpy import RESULT_DTYPES, NumPyLikeCall, true_is_one
 
 
 def _is_exportable(array: Array) -> bool:
@@ -44,11 +44,11 @@ class CuPyCall(NumPyLikeCall):
         self.gpu = _gpu()
 
     @staticmethod
-    def shortcut(x: Array, out: Array) -> Shortcut | None:
-        dtype = SUM_DTYPES.get(x.dtype)
+    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
+        dtype = RESULT_DTYPES[result].get(x.dtype)
         if out is not None or dtype is None or not x.flags.c_contiguous or x.device.id != cupy.cuda.runtime.getDevice():
             return None
-        y = cupy.empty(x.shape, dtype)
+        y = cupy.empty(x.shape if shape is None else shape, dtype)
         return y, _gpu(), _export(x), _export(y)
 
     def _accept(self, name: str, array: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
+from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Result, Shape
 from .base import Call, Shortcut
 
 
@@ -31,7 +31,11 @@ def _is_exportable(array: Array) -> bool:
     return bool(flags.aligned and whole_items and array.dtype.isnative)
 
 
-SUM_DTYPES = {np.dtype(code): np.zeros(0, code).cumsum().dtype for code in "bhilBHILefdFD"}
+RESULT_DTYPES = {
+    "widened": {np.dtype(code): np.zeros(0, code).cumsum().dtype for code in "bhilBHILefdFD"},
+    "real": {np.dtype(code): np.dtype(code) for code in "bhilBHILefd"},
+    "floating": {np.dtype(code): np.dtype(code) for code in "efd"},
+}
 
 
 class NumPyLikeCall(Call):
@@ -61,14 +65,18 @@ class NumPyCall(NumPyLikeCall):
         pass
 
     @staticmethod
-    def shortcut(x: Array, out: Array) -> Shortcut | None:
-        if (dtype := SUM_DTYPES.get(x.dtype)) is None or not x.flags.c_contiguous:
+    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
+        if (dtype := RESULT_DTYPES[result].get(x.dtype)) is None or not x.flags.c_contiguous:
             return None
         if out is None:
-            out = np.empty(x.shape, dtype)
+            out = np.empty(x.shape if shape is None else shape, dtype)
         elif type(out) is not np.ndarray or out.dtype is not x.dtype or not out.flags.carray:
             return None
         return out, (), x, out
+
+    @staticmethod
+    def scalar(array: Array) -> Array:
+        return array[()]
 
     def _accept(self, name: str, array: Array) -> Array:
         if type(array) is not np.ndarray:

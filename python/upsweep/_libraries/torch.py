@@ -10,14 +10,15 @@ from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from .. import _native
-from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape, named
+from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Result, Shape, named
 from .base import Call, Shortcut
 from .rounding import ready_for
 
-_SUM_DTYPES = {
-    getattr(torch, dtype.name): getattr(torch, dtype.name) if dtype.kind == "f" else torch.int64
-    for dtype in ALL
-    if dtype.kind not in "bc"  # which `_accept` may have to mend
+_REALS = [getattr(torch, dtype.name) for dtype in ALL if dtype.kind in "iuf"]  # `_accept` may have to mend the others
+_RESULT_DTYPES = {
+    "widened": {dtype: dtype if dtype.is_floating_point else torch.int64 for dtype in _REALS},
+    "real": {dtype: dtype for dtype in _REALS},
+    "floating": {dtype: dtype for dtype in _REALS if dtype.is_floating_point},
 }
 
 
@@ -60,13 +61,16 @@ class TorchCall(Call):
             raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
 
     @staticmethod
-    def shortcut(x: Array, out: Array) -> Shortcut | None:
-        dtype = _SUM_DTYPES.get(x.dtype)
+    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
+        dtype = _RESULT_DTYPES[result].get(given := x.dtype)
         if out is not None or dtype is None or x.requires_grad or x.is_neg() or not x.is_contiguous():
             return None
-        if _is_traced() or forward_ad.unpack_dual(x).tangent is not None:
+        if _is_traced() or forward_ad._current_level >= 0:
             return None
-        y = torch.empty_like(x, dtype=dtype)
+        if dtype is given:  # PyTorch takes a while to parse each option
+            y = torch.empty_like(x) if shape is None else x.new_empty(shape)
+        else:
+            y = x.new_empty(x.shape if shape is None else shape, dtype=dtype)
         return y, _gpu_of(x), to_dlpack(x), to_dlpack(y)
 
     def _check(self, name: str, tensor: Array) -> None:

@@ -67,6 +67,14 @@ struct any_array {
   const std::int64_t* item_strides = nullptr;
 };
 
+inline bool is_in_c_order(const any_array& array) {
+  std::int64_t stride = 1;
+  for (std::size_t i = array.shape().size(); i-- != 0 && array.size != 0; stride *= array.shape()[i]) {
+    if (array.shape()[i] != 1 && array.strides()[i] != stride) return false;
+  }
+  return true;
+}
+
 /// Throws std::invalid_argument if two contiguous arrays share a byte.
 UPSWEEP_API void require_apart(const char* function, const any_array& output, const any_array& other);
 
