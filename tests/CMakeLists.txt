@@ -3,7 +3,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 include(GoogleTest)
 
 # The expected values are computed here, and must not be fused either.
-add_library(test_support STATIC support/digest.cpp)
+add_library(test_support STATIC support/digest.cpp support/exponentials.cpp)
 upsweep_own_target(test_support)
 target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(test_support PUBLIC
@@ -68,22 +68,25 @@ list(REMOVE_ITEM builtin_tests ${custom_suite} suite/large_test.cpp)
 compile_as(builtin_suite cpp ${builtin_tests})
 
 compile_as(cpu_suite cpp ${custom_suite}
-  cpu/environment_test.cpp cpu/limits_test.cpp cpu/lines_test.cpp cpu/networks_test.cpp cpu/standard_test.cpp)
+  cpu/elementary_test.cpp cpu/environment_test.cpp cpu/limits_test.cpp cpu/lines_test.cpp cpu/networks_test.cpp
+  cpu/standard_test.cpp)
 upsweep_test(test_cpu cpu ${builtin_suite} ${cpu_suite})
 target_link_libraries(test_cpu PRIVATE TBB::tbb)
 upsweep_test(test_threads cpu cpu/threads_test.cpp)
-upsweep_test(test_cpu_large large suite/large_test.cpp)
+upsweep_test(test_cpu_large large suite/large_test.cpp cpu/every_float_test.cpp)
 target_compile_definitions(test_cpu_large PRIVATE UPSWEEP_TEST_BEST_PATH)
+set(native "$<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-march=native>")
+set_source_files_properties(cpu/every_float_test.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;${native}")
 
 # As a user might build. Linking with -ffast-math also makes the process flush subnormals to zero.
 upsweep_test(test_fast_math cpu suite/digests_test.cpp)
-set_source_files_properties(suite/digests_test.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-ffast-math;-ffp-contract=fast;$<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-march=native>")
+set_source_files_properties(suite/digests_test.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffast-math;-ffp-contract=fast;${native}")
 target_link_options(test_fast_math PRIVATE -ffast-math)
 
 if(UPSWEEP_HAS_CUDA)
   compile_as(gpu_suite cu ${custom_suite} gpu/collectives_test.cu gpu/stream_test.cu gpu/textbook_test.cu)
-  upsweep_test(test_gpu gpu ${builtin_suite} ${gpu_suite})
+  upsweep_test(test_gpu gpu ${builtin_suite} ${gpu_suite} gpu/fast_math_test.cu)
+  set_source_files_properties(gpu/fast_math_test.cu PROPERTIES COMPILE_OPTIONS --use_fast_math)
   upsweep_test(test_gpu_large large suite/large_test.cpp)
   add_test(NAME test_gpu.CanBeRequired COMMAND test_gpu --gtest_filter=Gpu.LambdasWork)
   set_tests_properties(test_gpu.CanBeRequired PROPERTIES ENVIRONMENT "UPSWEEP_REQUIRE_GPU=1;CUDA_VISIBLE_DEVICES="

@@ -180,14 +180,15 @@ struct bit_xor {
   }
 };
 
-/// log(exp(a) + exp(b)), without overflow. Its scan is PyTorch's logcumsumexp.
+/// log(exp(a) + exp(b)), without overflow, and with the same bits under any compiler flags. Its scan is
+/// PyTorch's logcumsumexp.
 struct log_add_exp {
   template <detail::one_of<float, double> T>
   UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T operator()(T a, T b) const {
 #ifdef __CUDA_ARCH__
-    return detail::add_logarithms(a, b, maximum{}(a, b));
+    return detail::inline_log_add_exp{}(a, b);
 #else
-    return detail::add_logarithms(a, b, detail::choose(a < b, b, detail::choose(std::isnan(b), b, a)));
+    return detail::compiled_log_add_exp(a, b);
 #endif
   }
 };

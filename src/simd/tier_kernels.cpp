@@ -58,10 +58,15 @@ class tiers {
   static constexpr tier_kernels<T> kernels{join, sweep<true>, sweep<false>};
 };
 
+/// On the host, the public log_add_exp is a call into the library, which would not vectorise.
+template <class Op>
+using inlined_t = std::conditional_t<std::is_same_v<Op, log_add_exp>, inline_log_add_exp, Op>;
+
 const void* of_builtin(opcode op, dtype accumulator) {
   const void* found = nullptr;
-  visit_builtin(op, accumulator,
-                [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) { found = &tiers<Op, T>::kernels; });
+  visit_builtin(op, accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
+    found = &tiers<inlined_t<Op>, T>::kernels;
+  });
   return found;
 }
 

@@ -7,17 +7,21 @@
 #include <complex>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <list>
 #include <numeric>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "support/backend.hpp"
 #include "support/digest.hpp"
+#include "support/exponentials.hpp"
 
 namespace test::digests_test {
 namespace {
 
+using testing::Each;
 using testing::ElementsAre;
 using complex = std::complex<float>;
 
@@ -175,6 +179,62 @@ TYPED_TEST(Digests, OfDifferences) {
   EXPECT_EQ(sha256(y.get()), "b926cf93ed82d9dba02617a28a1f37ed232162eef9cbbbb92c83ca90b81abd50");
 }
 
+/// The reference sample times 64, which is exact: from -5.3 to 16.
+template <class Element>
+std::vector<Element> logits(std::size_t count) {
+  std::vector<Element> x;
+  for (const auto value : reference_sample<std::conditional_t<sizeof(Element) == 8, double, float>>(count))
+    x.emplace_back(value * 64);
+  return x;
+}
+
+TYPED_TEST(Digests, OfLogSumExpScans) {
+  const auto digests = [&]<class T>(const std::vector<T>& x) {
+    const buffer<T> values(x);
+    up::inclusive_scan(this->policy, values, values, up::log_add_exp{});
+    return std::vector{sha256(values.get()),
+                       sha256(inclusive_by_definition(x, exponentials<T>::log_add_exp))};
+  };
+  EXPECT_THAT(digests(logits<float>(n)),
+              Each("573396a642048242060bc579d59abb315be9498e99bfaa18b5635ec4f14781c9"));
+  EXPECT_THAT(digests(logits<double>(n)),
+              Each("309f86ddd701de3d4de2825fba572692cac1d1e575747793bf9908bf5360d320"));
+}
+
+/// The digests of the library's results and of the definition's: softmax, log_softmax and then logsumexp, of
+/// short rows, of rows, of columns and then of one long line.
+template <class Element, class Policy>
+std::vector<std::string> softmax_digests(Policy policy) {
+  std::vector<Element> got;
+  std::vector<Element> expected;
+  for (const line_shape shape : {line_shape{100, 7, 1}, {10, 1000, 1}, {1, 300, 50}, {1, 150001, 1}}) {
+    const auto [outer, length, inner] = shape;
+    const std::vector<Element> x = logits<Element>(shape.size());
+    const buffer<Element> in(x);
+    const buffer<Element> out(2 * x.size() + outer * inner);
+    const up::view lines(in.begin(), {outer, length, inner});
+    up::softmax(policy, lines, up::view(out.begin(), {outer, length, inner}), 1);
+    up::log_softmax(policy, lines, up::view(out.begin() + x.size(), {outer, length, inner}), 1);
+    up::logsumexp(policy, lines, up::view(out.begin() + 2 * x.size(), {outer, inner}), 1);
+    std::ranges::copy(out.get(), std::back_inserter(got));
+    for (const softmax_kind wanted :
+         {softmax_kind::softmax, softmax_kind::log_softmax, softmax_kind::logsumexp})
+      std::ranges::copy(softmax_by_definition(wanted, x, shape), std::back_inserter(expected));
+  }
+  return {sha256(got), sha256(expected)};
+}
+
+TYPED_TEST(Digests, OfSoftmax) {
+  EXPECT_THAT(softmax_digests<float>(this->policy),
+              Each("f86719218688556d4fdc87a6246f4d1c300c8fce17a1a62dee25c47f95889ef9"));
+  EXPECT_THAT(softmax_digests<double>(this->policy),
+              Each("4146c65a06c93403abe0861291421e4e9c359530458259742e8451aa825221e4"));
+  EXPECT_THAT(softmax_digests<up::float16>(this->policy),
+              Each("47cdf9c20de4952cd6cd93f31951dd8758962d8294a4ff8a3c46b63f12c6a2eb"));
+  EXPECT_THAT(softmax_digests<up::bfloat16>(this->policy),
+              Each("d3f11144fd79b10294c5773ed4b722ab9d156318dc401eea0da3e8caf5b3bc0a"));
+}
+
 TYPED_TEST(Digests, SubnormalsAddLikeIntegers) {
   std::vector<std::uint32_t> steps(n, 3);
   const buffer<float> x(cast_bits<float>(steps));
@@ -199,6 +259,35 @@ TYPED_TEST(Digests, ZerosKeepTheirSignsAndANanPropagates) {
 }
 
 #ifndef UPSWEEP_TEST_GPU
+
+template <class T>
+std::vector<std::string> elementary_digests(elementary function) {
+  const std::vector<T> x = exponentials<T>::arguments(n);
+  return {sha256(exponentials<T>::by_library(function, x)),
+          sha256(exponentials<T>::by_definition(function, x))};
+}
+
+TEST(HostDigests, OfExpAndLog) {
+  EXPECT_THAT(elementary_digests<float>(elementary::exp),
+              Each("7b00e20390b8b3a9563dd56f53adb66690b483c2f5f99b067a36d1b557441294"));
+  EXPECT_THAT(elementary_digests<double>(elementary::exp),
+              Each("a7ac6a636e06acb28fc8d6b2bab36baef12f89c5920d3d7022fcbe38d585f87a"));
+  EXPECT_THAT(elementary_digests<float>(elementary::log),
+              Each("3d7c7aa4da4f3abb8cbcd6a04fc2756eb339d0ce6a1ee628d1795c79abaf1c24"));
+  EXPECT_THAT(elementary_digests<double>(elementary::log),
+              Each("d58425774c3752212ac24dc0db9ea83260131b7f1fc35ec0b8eadfe7db58f814"));
+  EXPECT_THAT(elementary_digests<float>(elementary::log1p),
+              Each("0f3b53723dc56f6f12bc1eae387b7d7c776e4cd997c42bca0870c7f28de0a89c"));
+  EXPECT_THAT(elementary_digests<double>(elementary::log1p),
+              Each("3e20c36567e8f99fa1835bc05a8b202a14a8965ba1d83ad494fb86c8fda32bba"));
+}
+
+TEST(HostDigests, OfLogAddExpInTheCallersOwnCode) {
+  std::vector<float> x = logits<float>(n);
+  up::inclusive_scan(x, x, [](float a, float b) { return up::log_add_exp{}(a, b); });
+  EXPECT_EQ(sha256(x), "573396a642048242060bc579d59abb315be9498e99bfaa18b5635ec4f14781c9");
+  EXPECT_EQ(std::bit_cast<std::uint32_t>(up::log_add_exp{}(0.0F, -100.0F)), 27);  // exp(-100) is subnormal
+}
 
 TEST(HostDigests, OfAList) {
   const std::vector<complex> z = near_one();

@@ -30,6 +30,17 @@ TYPED_TEST(Large, CountsPass32Bits) {
   }
 }
 
+TYPED_TEST(Large, SoftmaxPasses31Bits) {
+  constexpr std::size_t n = std::size_t{3} << 30;
+  const buffer<up::bfloat16> x(n);  // all the same
+  const up::view rows(x.begin(), {3, n / 3});
+  up::softmax(this->policy, rows, rows);
+  EXPECT_THAT(x.get(n - 40, 40), testing::Each(0x1p-30F));
+  const up::view columns(x.begin(), {1 << 15, n >> 15});
+  up::softmax(this->policy, columns, columns, 0);
+  EXPECT_THAT(x.get(n - 40, 40), testing::Each(0x1p-15F));
+}
+
 constexpr std::size_t past_32_bits = (std::size_t{1} << 32) + 40;
 
 TYPED_TEST(Large, StridesPass32Bits) {

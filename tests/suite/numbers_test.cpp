@@ -10,6 +10,7 @@
 #include <numbers>
 #include <vector>
 
+#include "support/exponentials.hpp"
 #include "support/lines.hpp"
 
 namespace test::numbers_test {
@@ -233,16 +234,17 @@ void check_logsumexp(Policy policy) {
   const T ulp = std::numeric_limits<T>::epsilon();
   const T nan = std::numeric_limits<T>::quiet_NaN();
   EXPECT_THAT(each_as<double>(scan({-infinity, -infinity, 0, 0})),
-              ElementsAre(-infinity, -infinity, 0, testing::DoubleNear(std::numbers::ln2, 2 * ulp)));
+              ElementsAre(-infinity, -infinity, 0, std::numbers::ln2_v<T>));
   EXPECT_THAT(scan({infinity, infinity, 3}), testing::Each(infinity));
   EXPECT_TRUE(same_bits(scan({T(-0.0), 5000, nan, 1}), {T(-0.0), 5000, nan, nan}));
-  EXPECT_NEAR(scan({0, -30})[1] / std::log1p(std::exp(-30.0)), 1, 32 * ulp);
+  EXPECT_NEAR(scan({0, -30})[1] / std::log1p(std::exp(-30.0)), 1, 2 * ulp);
 
   // The bound of docs/reproducibility.md, at several scales.
   for (const T scale : {T(1e-3), T(0.1), T(10)}) {
     std::vector<T> x = random_values<T>(70001);
     for (T& value : x) value = value * scale / 64 - 8;
     const std::vector<T> results = scan(x);
+    EXPECT_TRUE(same_bits(results, inclusive_by_definition(x, exponentials<T>::log_add_exp)));
     const auto exact = inclusive_by_definition(each_as<long double>(x), [](long double a, long double b) {
       return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
     });
@@ -250,7 +252,7 @@ void check_logsumexp(Policy policy) {
       ASSERT_LE(std::abs(results[i] - exact[i]), 4 * ulp * std::max<long double>(12, std::abs(exact[i])))
           << i;
 
-    // One machine gives the same bits for any batch and any cut.
+    // Any batch and any cut give the same bits.
     const buffer<T> in(x);
     const buffer<T> out(3 * x.size());
     up::inclusive_scan_along(policy, up::view(in.begin(), {x.size(), 3}, {1, 0}),
@@ -265,8 +267,8 @@ void check_logsumexp(Policy policy) {
   }
 }
 
-TYPED_TEST(Numbers, FloatLogSumExpIsCloseAndRepeats) { check_logsumexp<float>(this->policy); }
-TYPED_TEST(Numbers, DoubleLogSumExpIsCloseAndRepeats) { check_logsumexp<double>(this->policy); }
+TYPED_TEST(Numbers, FloatLogSumExpFollowsTheDefinition) { check_logsumexp<float>(this->policy); }
+TYPED_TEST(Numbers, DoubleLogSumExpFollowsTheDefinition) { check_logsumexp<double>(this->policy); }
 
 }  // namespace
 }  // namespace test::numbers_test

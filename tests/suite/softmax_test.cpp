@@ -8,6 +8,7 @@
 #include <numbers>
 #include <vector>
 
+#include "support/exponentials.hpp"
 #include "support/lines.hpp"
 
 namespace test::softmax_test {
@@ -68,11 +69,104 @@ void check_accuracy(Policy policy, std::size_t length, double spread, double cen
   }
 }
 
+/// Scores with ties and both zeros, a masked stretch, and in some lines a NaN or a +inf.
+template <class T>
+std::vector<T> awkward_scores(line_shape shape) {
+  std::vector<T> x = scores<T>(shape.size(), shape.length % 2 == 0 ? 12 : 250, -5);
+  for (std::size_t i = 0; i < x.size(); i += 7) x[i] = T(i % 3 == 0 ? 1.0 : i % 3 == 1 ? 0.0 : -0.0);
+  std::fill_n(&x[x.size() / 3], x.size() / 8, T(-infinity));
+  if (shape.outer * shape.inner > 4) x[x.size() / 5] = T(nan), x.back() = T(infinity);
+  return x;
+}
+
+/// The input and the output start so many items past an aligned address. The logarithms are taken in place.
+template <class T, class Policy>
+void check_definition(Policy policy, line_shape shape, std::size_t in_offset, std::size_t out_offset) {
+  const auto [outer, length, inner] = shape;
+  SCOPED_TRACE(testing::Message() << sizeof(T) << " bytes, shape " << outer << ", " << length << ", "
+                                  << inner);
+  const std::vector<T> x = awkward_scores<T>(shape);
+  const auto expect = [&](softmax_kind wanted, const buffer<T>& array, std::size_t first) {
+    const std::vector<T> y = softmax_by_definition(wanted, x, shape);
+    const std::vector<T> got = array.get(first, y.size());
+    EXPECT_TRUE(same_bits<double>({got.begin(), got.end()}, {y.begin(), y.end()}))
+        << static_cast<int>(wanted);
+    EXPECT_TRUE(array.untouched(0, first) &&
+                array.untouched(first + y.size(), std::ranges::size(array) - first - y.size()));
+  };
+  const buffer<T> in(in_offset + x.size());
+  const buffer<T> out(out_offset + x.size() + 40);
+  in.assign(x, in_offset);
+  const up::view lines(in.begin() + in_offset, {outer, length, inner});
+  up::logsumexp(policy, lines, up::view(out.begin() + out_offset, {outer, inner}), 1);
+  expect(softmax_kind::logsumexp, out, out_offset);
+  up::softmax(policy, lines, up::view(out.begin() + out_offset, {outer, length, inner}), 1);
+  expect(softmax_kind::softmax, out, out_offset);
+  up::log_softmax(policy, lines, lines, 1);
+  expect(softmax_kind::log_softmax, in, in_offset);
+}
+
+/// Each shape in float and in one of the other types, which take turns, as the offsets do.
+template <class Policy>
+void check_shapes(Policy policy, const std::vector<line_shape>& shapes) {
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    check_definition<float>(policy, shapes[i], i % 2, i % 4 / 2);
+    const auto other =
+        std::array{check_definition<up::bfloat16, Policy>, check_definition<up::float16, Policy>,
+                   check_definition<double, Policy>}[i % 3];
+    other(policy, shapes[i], i % 2 == 0 ? 5 : 0, i % 4 == 0 ? 5 : 0);
+  }
+}
+
+TYPED_TEST(Softmax, ShortLinesFollowTheDefinition) {
+  std::vector<line_shape> shapes{{5000, 3, 1}, {1, 3, 4999}, {2, 16, 1024}};
+  for (std::size_t length = 1; length <= 34; ++length)
+    shapes.insert(shapes.end(), {{41, length, 1}, {3, length, length % 5 * 7 + 2}});
+  check_shapes(this->policy, shapes);
+}
+
+TYPED_TEST(Softmax, RowsFollowTheDefinition) {
+  check_shapes(this->policy, {{300, 64, 1},
+                              {90, 96, 1},
+                              {101, 197, 1},
+                              {19, 1000, 1},
+                              {9, 1025, 1},
+                              {5, 8192, 1},
+                              {2, 16385, 1},
+                              {2, 24000, 1},
+                              {2, 50257, 1},
+                              {1, 100003, 1},
+                              {1, 300001, 1}});
+}
+
+TYPED_TEST(Softmax, ColumnsFollowTheDefinition) {
+  check_shapes(this->policy, {{7, 100, 3},
+                              {3, 70, 17},
+                              {2, 40, 333},
+                              {2, 200, 128},
+                              {1, 700, 70},
+                              {1, 1100, 72},
+                              {1, 1030, 261},
+                              {2, 4200, 20},
+                              {1, 4500, 65},
+                              {1, 50001, 3}});
+}
+
+TYPED_TEST(Softmax, MaskedItemsAtTheEndChangeNoBit) {
+  std::vector<float> x = scores<float>(1000, 30);
+  const buffer<float> bare(x);
+  x.resize(70000, -infinity);
+  const buffer<float> padded(x);
+  up::softmax(this->policy, bare, bare);
+  up::softmax(this->policy, padded, padded);
+  EXPECT_TRUE(same_bits(padded.get(0, 1000), bare.get()));
+}
+
 TYPED_TEST(Softmax, EveryResultIsCloseToTheExactOne) {
   for (const std::size_t length :
        {1U, 2U, 7U, 32U, 33U, 128U, 500U, 1024U, 1025U, 4096U, 8191U, 16383U, 32768U, 70001U}) {
-    check_accuracy<float>(this->policy, length, 4, 1000, 2e-5, 0x1p-149);
-    check_accuracy<float>(this->policy, length, length > 7 ? 110 : 80, -200, 2e-5, 0x1p-149);
+    check_accuracy<float>(this->policy, length, 4, 1000, 1e-5, 0x1p-149);
+    check_accuracy<float>(this->policy, length, length > 7 ? 110 : 80, -200, 1e-5, 0x1p-149);
   }
   for (const std::size_t length : {5U, 256U, 3001U, 40000U}) {
     check_accuracy<up::float16>(this->policy, length, 12, 0, 0x1.1p-11, 0x1p-24);
@@ -88,7 +182,7 @@ TYPED_TEST(Softmax, ARowOf2To24StaysAccurate) {
   const buffer<float> row(x);
   up::softmax(this->policy, row, row);
   const double low = 4.0 / n / (3 + std::numbers::e);
-  EXPECT_NEAR(row.get(n - 1, 1)[0], low, 2e-5 * low);
+  EXPECT_NEAR(row.get(n - 1, 1)[0], low, 1e-5 * low);
 }
 
 TYPED_TEST(Softmax, ALinesBitsDependNeitherOnItsBatchNorOnItsAxis) {

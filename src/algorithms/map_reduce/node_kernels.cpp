@@ -78,38 +78,6 @@ twin<T> total_of(const moments_nodes<T>& /*map_reduce*/, const T* items, std::in
   return {sum(items), sum(squares.data())};
 }
 
-/// Level by level, with the members of the nodes apart so that the loops vectorise.
-template <class T>
-twin<T> total_of(const exponentials_nodes<T>& /*map_reduce*/, const T* items, std::int64_t /*index*/,
-                 std::size_t count) {
-  if (count == 1) return {items[0], 0};
-  constexpr std::size_t room = cpu_tuning::panel_block_bytes / sizeof(twin<T>);
-  std::array<T, room> peaks;  // a level of n nodes starts at n
-  std::array<T, room> rests;
-  const auto join = [](std::size_t first, std::size_t last, auto child, T* HWY_RESTRICT to_peaks,
-                       T* HWY_RESTRICT to_rests) HWY_ATTR {
-    // In one loop, the long chains of the exponentials would not overlap.
-    for (std::size_t i = first; i < last; ++i)
-      to_rests[i] = std::abs(child(2 * i).first - child(2 * i + 1).first);
-    for (std::size_t i = first; i < last; ++i) to_rests[i] = decay_or_zero(to_rests[i]);
-    for (std::size_t i = first; i < last; ++i) {
-      const twin<T> parent = add_exponentials<T>::weighted(child(2 * i), child(2 * i + 1), to_rests[i]);
-      to_peaks[i] = parent.first;
-      to_rests[i] = parent.second;
-    }
-  };
-  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
-    join(
-        first / 2, last / 2, [=](std::size_t i) HWY_ATTR { return twin<T>{items[i], 0}; }, &peaks[count / 2],
-        &rests[count / 2]);
-  });
-  for (std::size_t nodes = count / 4; nodes != 0; nodes /= 2)
-    join(
-        0, nodes, [&](std::size_t i) HWY_ATTR { return twin<T>{peaks[2 * nodes + i], rests[2 * nodes + i]}; },
-        &peaks[nodes], &rests[nodes]);
-  return {peaks[1], rests[1]};
-}
-
 template <class MapReduce, class Item = typename MapReduce::item, class Node = typename MapReduce::node>
 struct over_runs {
   HWY_FLATTEN static void lift(MapReduce map_reduce, const Item* HWY_RESTRICT items, std::int64_t index,

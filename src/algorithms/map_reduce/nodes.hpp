@@ -118,42 +118,6 @@ struct moments_nodes {
   UPSWEEP_HOST_DEVICE static T second(const node& found) { return found.second; }
 };
 
-/// Joins sums of exponentials. A node {peak, rest} stands for exp(peak) * (1 + rest), which neither overflows
-/// nor loses a small rest beside the 1.
-template <class T>
-struct add_exponentials : transparent_operator {
-  UPSWEEP_HOST_DEVICE static twin<T> identity() { return {identity_of<maximum, T>, 0}; }
-
-  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE twin<T> operator()(twin<T> a, twin<T> b) const {
-    return weighted(a, b, decay_or_zero(std::abs(a.first - b.first)));
-  }
-
-  /// `weight` is that of the lower peak, relative to the higher.
-  UPSWEEP_HOST_DEVICE UPSWEEP_INLINE static twin<T> weighted(twin<T> a, twin<T> b, T weight) {
-    const bool rises = a.first < b.first;
-#ifdef __CUDA_ARCH__
-    return {maximum{}(a.first, b.first),
-            ::fma(rises ? a.second : b.second, weight, rises ? b.second : a.second) + weight};
-#else
-    return {choose(rises, b.first, choose(std::isnan(b.first), b.first, a.first)),
-            choose(rises, a.second, b.second) * weight + choose(rises, b.second, a.second) + weight};
-#endif
-  }
-};
-
-/// The greatest item, and the sum of the others' exponentials relative to its own.
-template <class T>
-struct exponentials_nodes {
-  using item = T;
-  static constexpr bool is_indexed = false;
-  using node = twin<T>;
-  using join = add_exponentials<T>;
-
-  UPSWEEP_HOST_DEVICE static node lift(T value, std::int64_t /*index*/) { return {value, 0}; }
-  UPSWEEP_HOST_DEVICE static T first(const node& found) { return found.first; }
-  UPSWEEP_HOST_DEVICE static T second(const node& found) { return found.second; }
-};
-
 /// Of equal items, a total takes the first, and a running extremum the last that it met.
 inline bool least_index_wins(const line_job& job) {
   return job.what == emit::total || job.layout.steps.stride.in.second < 0;
@@ -168,8 +132,6 @@ void visit_map_reduce(map_reduce kind, dtype accumulator, bool least_index_wins,
       const auto order = [](bool greatest) { return ranking<T>(greatest, std::is_signed_v<Accumulator>); };
       if (kind == map_reduce::range) {
         f(range_nodes<T>{order(false), order(true)});
-      } else if (kind == map_reduce::exponentials) {
-        if constexpr (std::is_floating_point_v<T>) f(exponentials_nodes<T>{});
       } else if (kind != map_reduce::moments) {
         f(indexed_extremum<T>{order(kind == map_reduce::indexed_maximum),
                               least_index_wins ? ~typename ranking<T>::key{0} : 0});

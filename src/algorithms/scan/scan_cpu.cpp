@@ -59,22 +59,12 @@ class flat_io final : public builtin_io<T> {
   const frontier_job& job_;
 };
 
-/// An operator that is too long to unroll.
-template <class T, class Op>
-struct out_of_line : transparent_operator {
-  static T identity() { return detail::identity<T>(Op{}); }
-
-  UPSWEEP_NOINLINE T operator()(T a, T b) const { return Op{}(a, b); }
-};
-
 template <class T, class Op>
 class compiled_operator final : public line_operator<T> {
-  static constexpr bool is_slow = one_of<Op, log_add_exp, add_exponentials<float>, add_exponentials<double>>;
-
  public:
   explicit compiled_operator(const void* kernels) : kernels_(*static_cast<const tier_kernels<T>*>(kernels)) {
     if constexpr (transparent<Op, T>) this->neutral = identity<T>(Op{});
-    if constexpr (is_slow) {
+    if constexpr (std::is_same_v<Op, log_add_exp>) {  // a sweep would call it for each item
       this->longest_sweep = cpu_tuning::longest_slow_sweep;
     } else if constexpr (has_simd_engine<Op, T>) {
       this->simd = opcode_of<Op>;
@@ -87,7 +77,7 @@ class compiled_operator final : public line_operator<T> {
   void sweep_down(const tier<T>& rows) const override { kernels_.sweep_down(rows); }
 
   void sweep(emit what, const T* in, T* out, const line_batch& lines, line_start<T> start) const override {
-    std::conditional_t<is_slow, out_of_line<T, Op>, Op> op;
+    Op op;
     sweep_short_lines(what, in, out, lines, start, op);
   }
 

@@ -1,103 +1,213 @@
-// Softmax of contiguous rows: in one kernel if they stay in the cache, and otherwise with a faster second
-// pass than the recipe's. All give the same bits.
+// Chooses the tiles and the kernels of a softmax. A line is read once if a thread, a block or a cluster can
+// hold it, and otherwise twice. logsumexp always reads once.
 
-#include "algorithms/softmax/softmax_recipe.hpp"
-
-#include <cmath>
+#include <algorithm>
+#include <bit>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <type_traits>
 
-#include "gpu/gpu_executor.cuh"
-#include "gpu/row_groups.cuh"
+#include "algorithms/softmax/softmax_kernels.cuh"
+#include "upsweep/detail/core/layout.hpp"
 
 namespace upsweep::detail {
 namespace {
 
-using exponentials = exponentials_nodes<float>;
+template <class Element>
+class softmax_launcher {
+ public:
+  softmax_launcher(const gpu_call& call, const softmax_plan& job)
+      : call_(call), job_(job), shape_(job.shape), device_(current_gpu(call.function)) {}
 
-template <unsigned Size, class Element>
-UPSWEEP_DEVICE void normalize_row(const Element* in, Element* out, int length, normalizer<float> line,
-                                  softmax_form form) {
-  constexpr unsigned run = gpu_tuning::vector_bytes / sizeof(Element);
-  for_each_run<Size, run>(in, aligned_start<run>(out), length, [&](int first, const items<float, run>& x) {
-    items<Element, run> y;
-#pragma unroll
-    for (unsigned i = 0; i < run; ++i)
-      y[i] =
-          convert<Element>(form == softmax_form::logarithms ? line.logarithm(x[i]) : line.probability(x[i]));
-    write_run(out, first, length, y);
-  });
-}
-
-template <unsigned Size>
-__global__ void __launch_bounds__(row_group<Size>::threads, row_group<Size>::resident)
-    softmax_kernel(const __grid_constant__ softmax_plan job) {
-  constexpr unsigned run = gpu_tuning::row_items;
-  __shared__ block_memory<row_group<Size>::threads, exponentials::node> memory;
-  auto group = partition<Size>(memory);
-  const std::int64_t row = row_group<Size>::row();
-  if (row >= job.shape.outer) return;
-  const auto length = static_cast<int>(job.shape.length);
-
-  // For two tiles, one value is the whole frontier.
-  exponentials::node total = exponentials::join::identity();
-#pragma unroll 1
-  for (int first = 0; first < length; first += Size * run) {
-    items<float, run> x;
-    with_typed<float, float16, bfloat16>(job.in, [&](const auto* in) {
-      x = read_run<run>(in + row * length, first + static_cast<int>(group.rank() * run), length);
-    });
-    exponentials::node nodes[run];
-#pragma unroll
-    for (unsigned i = 0; i < run; ++i) nodes[i] = exponentials::lift(x[i], 0);
-    total = group.reduce(leading{nodes, length - first}, exponentials::join{}, total);
+  void run() const {
+    if (shape_.length <= longest_short_line) return run_short_lines();
+    const std::int64_t runs = divide_up(shape_.length, softmax_run);
+    const unsigned columns = columns_for(threads / runs);
+    if (job_.form != softmax_form::log_sum) {
+      if (const auto tiling = on_chip(runs, columns)) return normalize(*tiling, nullptr);
+    }
+    run_in_passes(runs, columns);
   }
 
-  with_typed<float, float16, bfloat16>(job.out, [&]<class Element>(Element* out) {
-    if (job.form != softmax_form::log_sum) {
-      normalize_row<Size>(job.in.as<Element>() + row * length, out + row * length, length,
-                          normalizer<float>::of(total, job.form), job.form);
-    } else if (group.rank() == 0) {
-      out[row] = convert<Element>(normalizer<float>::log_sum(total));
+ private:
+  using node = node_of<Element>;
+  static constexpr unsigned threads = tile_threads<Element>;
+  static constexpr unsigned most_threads = most_tile_threads<Element>;
+  static constexpr unsigned static_bytes = 1024;  // of shared memory, at most
+  static constexpr unsigned vector = vector_items<Element>;
+
+  void run_short_lines() const {
+    const auto steps = static_cast<unsigned>(std::max<std::int64_t>(shape_.length, 1));
+    const unsigned lines =
+        std::max<unsigned>(gpu_tuning::short_softmax_bytes / sizeof(Element) / steps / threads, 1) * threads;
+    const unsigned columns = columns_for(lines);
+    const softmax_tiling tiling = cut(slabs_for(lines, columns), steps, columns, 1);
+    if constexpr (std::is_same_v<Element, double>) {
+      start(short_lines_kernel<Element, 4, 8, longest_short_line>, tiling, {spans_of(tiling), threads}, 0,
+            nullptr);
+    } else {
+      start(short_lines_kernel<Element, 2, 3, 4, 6, 8, 12, longest_short_line>, tiling,
+            {spans_of(tiling), threads}, 0, nullptr);
     }
-  });
-}
+  }
 
-constexpr unsigned tile_threads = 256;
-constexpr int tile_size = tile_threads * gpu_tuning::row_items;
+  /// One block if it can hold the lines, or else a cluster of the smallest that can.
+  [[nodiscard]] std::optional<softmax_tiling> on_chip(std::int64_t runs, unsigned columns) const {
+    const bool has_clusters =
+        device_.hopper && built_for_hopper<normalize_kernel<Element, false>>(call_.function, device_);
+    for (const unsigned most : {threads, most_threads}) {
+      std::optional<softmax_tiling> tiling;
+      if (runs * columns <= most_threads) {
+        tiling = whole_lines(runs, columns);
+      } else if (const unsigned part = std::bit_floor(most / columns);
+                 has_clusters && runs <= part * gpu_tuning::most_cluster_blocks) {
+        tiling = cut(1, part * softmax_run, columns, static_cast<unsigned>(divide_up(runs, part)));
+      }
+      if (tiling && tiling->tile_bytes + normalized_nodes(*tiling) * sizeof(node) + static_bytes <=
+                        device_.shared_bytes)
+        return tiling;
+    }
+    return std::nullopt;
+  }
 
-/// The second pass over long rows. It goes backwards, to start with what the first has left in L2.
-__global__ void __launch_bounds__(tile_threads)
-    normalize_kernel(const __grid_constant__ softmax_plan job, divisor row_tiles, const float* shifts,
-                     const float* scales) {
-  const unsigned tile = gridDim.x - 1 - blockIdx.x;
-  const unsigned row = tile / row_tiles;
-  const std::int64_t first = std::int64_t{tile % row_tiles} * tile_size;
-  const std::int64_t origin = row * job.shape.length + first;
-  with_typed<float, float16, bfloat16>(job.out, [&]<class Element>(Element* out) {
-    normalize_row<tile_threads>(job.in.as<Element>() + origin, out + origin,
-                                static_cast<int>(min(job.shape.length - first, std::int64_t{tile_size})),
-                                {shifts[row], scales[row]}, job.form);
-  });
-}
+  void run_in_passes(std::int64_t runs, unsigned columns) const {
+    const unsigned part = std::bit_floor(threads / columns);
+    softmax_tiling tiling =
+        runs * columns <= threads ? whole_lines(runs, columns) : cut(1, part * softmax_run, columns, 1);
+    tiling = cut(tiling.slabs, tiling.steps, columns, span_tiles_for(tiling));
+
+    const std::int64_t lines = shape_.outer * shape_.inner;
+    std::optional<gpu_scratch> scratch;
+    if (job_.form != softmax_form::log_sum || tiling.spans > 1)
+      scratch.emplace(call_.function, call_.policy,
+                      static_cast<std::size_t>(tiling.spans * lines) * sizeof(node));
+    node* const span_nodes = scratch ? static_cast<node*>(scratch->data()) : nullptr;
+
+    start(summarize_kernel<Element>, tiling, {spans_of(tiling), threads_of(tiling)},
+          tiling.span_tiles * threads_of(tiling), span_nodes);
+    if (tiling.spans > 1) {
+      const unsigned block_lines = std::clamp(4 * threads / tiling.spans, 1U, threads);
+      launch(call_.function, call_.policy, merge_spans_kernel<Element>,
+             {static_cast<unsigned>(divide_up(lines, block_lines)), threads}, 0, false,
+             arguments(tiling, span_nodes), divisor(block_lines));
+    }
+    if (job_.form != softmax_form::log_sum) {
+      // Stretches may end within a sector of memory, which is slow to write, so this pass takes the longest.
+      const unsigned wide = columns_for(threads);
+      normalize(cut(1, std::bit_floor(threads / wide) * softmax_run, wide, 1), span_nodes);
+    }
+  }
+
+  void normalize(const softmax_tiling& tiling, node* totals) const {
+    grid_shape grid(blocks_for(call_.function, spans_of(tiling), tiling.span_tiles), threads_of(tiling));
+    grid.cluster_blocks = tiling.span_tiles;
+    start(job_.form == softmax_form::logarithms ? normalize_kernel<Element, true>
+                                                : normalize_kernel<Element, false>,
+          tiling, grid, normalized_nodes(tiling), totals, divisor(tiling.span_tiles));
+  }
+
+  /// Long spans share the cost of their merges, but there must be enough to fill the GPU several times. With
+  /// 1024 steps or more, their nodes stay under 1% of the input.
+  [[nodiscard]] unsigned span_tiles_for(const softmax_tiling& single) const {
+    const unsigned wave = device_.multiprocessors * gpu_tuning::softmax_resident_tiles;
+    const unsigned wanted = std::max(std::bit_floor(spans_of(single) / (4 * wave)), 1023 / single.steps + 1);
+    return std::min({wanted, gpu_tuning::most_summed_tiles, unsigned{single.spans}});
+  }
+
+  /// The columns of a tile that has room for so many whole lines. It has a line of the cache even if it must
+  /// then cut its lines, and the last tile across is not left nearly empty.
+  [[nodiscard]] unsigned columns_for(std::int64_t lines) const {
+    if (shape_.inner <= std::max<std::int64_t>(lines, threads / 4))
+      return static_cast<unsigned>(shape_.inner);
+    const bool has_room = shape_.length <= gpu_tuning::longest_wide_softmax;
+    const std::int64_t least = has_room ? threads / 4 : gpu_tuning::row_bytes / sizeof(Element);
+    const std::int64_t tiles = divide_up(shape_.inner, std::max(lines / least * least, least));
+    return static_cast<unsigned>(divide_up(divide_up(shape_.inner, tiles), vector) * vector);
+  }
+
+  [[nodiscard]] unsigned slabs_for(std::int64_t lines, unsigned columns) const {
+    return columns == shape_.inner
+               ? static_cast<unsigned>(std::clamp<std::int64_t>(lines / columns, 1, shape_.outer))
+               : 1;
+  }
+
+  [[nodiscard]] softmax_tiling whole_lines(std::int64_t runs, unsigned columns) const {
+    return cut(slabs_for(threads / runs, columns), static_cast<unsigned>(shape_.length), columns, 1);
+  }
+
+  [[nodiscard]] softmax_tiling cut(unsigned slabs, unsigned steps, unsigned columns,
+                                   unsigned span_tiles) const {
+    // A stretch keeps its distance from a vector's boundary, and has room for all that it touches.
+    const auto skew = static_cast<unsigned>(shape_.inner % vector);
+    const bool is_aligned =
+        skew == 0 && reinterpret_cast<std::uintptr_t>(job_.in.data) % gpu_tuning::vector_bytes == 0;
+    const unsigned pitch = columns == shape_.inner || is_aligned ? columns : columns + vector + skew;
+    const auto slots = [=](unsigned count) {
+      const unsigned alike = skew == 0 ? 1 : vector;
+      return stretch_slots{divisor(std::max(count, 1U)),
+                           std::max(threads / std::max(count, 1U) / alike, 1U) * alike};
+    };
+    const unsigned tile_vectors = slabs * steps * pitch / vector + 2;
+    return {
+        .shape = shape_,
+        .size = job_.in.size,
+        .slabs = slabs,
+        .steps = steps,
+        .columns = divisor(columns),
+        .runs = divisor(divide_up(steps, softmax_run)),
+        .lines = divisor(slabs * columns),
+        .pitch = pitch,
+        .stretch_vectors = slots(columns / vector + (is_aligned ? 0 : 1)),
+        .loose_items = slots(2 * vector),
+        .tile_bytes = tile_vectors * gpu_tuning::vector_bytes,
+        .span_tiles = span_tiles,
+        .spans = count_of(divide_up(std::max<std::int64_t>(shape_.length, 1), steps * span_tiles)),
+        .column_tiles = count_of(divide_up(shape_.inner, columns)),
+        .prefetch_items = columns == shape_.inner ? int{gpu_tuning::prefetch_bytes / sizeof(Element)} : 0};
+  }
+
+  [[nodiscard]] divisor count_of(std::int64_t tiles) const {
+    return divisor(blocks_for(call_.function, static_cast<std::uint64_t>(tiles), 1));
+  }
+
+  [[nodiscard]] unsigned spans_of(const softmax_tiling& tiling) const {
+    return blocks_for(call_.function, static_cast<std::uint64_t>(divide_up(shape_.outer, tiling.slabs)),
+                      std::uint64_t{tiling.spans} * tiling.column_tiles);
+  }
+
+  static unsigned threads_of(const softmax_tiling& tiling) {
+    return static_cast<unsigned>(divide_up(tiling.runs * tiling.lines, warp_size)) * warp_size;
+  }
+
+  /// One for each thread, and then those from the cluster.
+  static unsigned normalized_nodes(const softmax_tiling& tiling) {
+    return threads_of(tiling) + (tiling.span_tiles > 1 ? tiling.span_tiles * tiling.lines : 0);
+  }
+
+  [[nodiscard]] softmax_launch<Element> arguments(const softmax_tiling& tiling, node* span_nodes) const {
+    return {tiling,    job_.in.as<Element>(),         job_.out.as<Element>(),
+            job_.form, job_.out.type != job_.in.type, span_nodes};
+  }
+
+  void start(auto kernel, const softmax_tiling& tiling, grid_shape grid, unsigned block_nodes,
+             node* span_nodes, auto... others) const {
+    launch(call_.function, call_.policy, kernel, grid, tiling.tile_bytes + block_nodes * sizeof(node), false,
+           arguments(tiling, span_nodes), others...);
+  }
+
+  const gpu_call& call_;
+  const softmax_plan& job_;
+  dense_axis shape_;
+  gpu_device device_;
+};
 
 }  // namespace
 
 void perform(const gpu_call& call, const softmax_plan& job) {
-  const auto [rows, length, inner] = job.shape;
-  gpu_executor on(call);
-  const bool is_rows = inner == 1 && job.in.type != dtype_of<double>;
-  if (is_rows && length > longest_grouped_row && job.form != softmax_form::log_sum) {
-    const auto lines = on.allocate<float>(2 * rows);
-    const divisor row_tiles((length - 1) / tile_size + 1);
-    find_normalizers(on, job, lines.data(), lines.data() + rows);
-    return launch(call.function, call.policy, normalize_kernel,
-                  {static_cast<unsigned>(rows * row_tiles), tile_threads}, 0, false, job, row_tiles,
-                  lines.data(), lines.data() + rows);
-  }
-  if (!is_rows || !suits_row_groups(rows, length)) return follow(on, job);
-  with_group_size(length, [&](auto size) {
-    launch(call.function, call.policy, softmax_kernel<size()>, row_group<size()>::grid(job.shape.outer), 0,
-           false, job);
+  element_types::visit(job.in.type, [&]<class Element>(std::type_identity<Element>) {
+    if constexpr (real_number<Element> && !std::is_integral_v<Element>)
+      softmax_launcher<Element>(call, job).run();
   });
 }
 

@@ -8,7 +8,7 @@
 
 namespace upsweep::detail {
 
-enum class map_reduce : std::uint8_t { indexed_minimum, indexed_maximum, range, moments, exponentials };
+enum class map_reduce : std::uint8_t { indexed_minimum, indexed_maximum, range, moments };
 
 /// What sums are computed in: 64 bits for integers, and at least a float otherwise.
 template <class Item>

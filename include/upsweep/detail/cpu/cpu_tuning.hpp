@@ -74,6 +74,19 @@ inline constexpr int least_shared_panel_bits = 8;
 inline constexpr std::size_t select_tile_bytes = 64 << 10;
 inline constexpr std::size_t recurrence_tile_bytes = 32 << 10;
 
+// A tile of softmax. It grows to hold a whole line, which then takes one exp an item rather than two.
+inline constexpr std::size_t softmax_tile_bytes = 16 << 10;
+inline constexpr std::size_t largest_softmax_tile_bytes = 256 << 10;
+inline constexpr std::size_t longest_softmax_row_bytes = 1 << 20;
+
+// Shorter rows are transposed, to fill vectors. Up to the second length, rows merge their nodes side by side.
+inline constexpr int least_softmax_row = 12;
+inline constexpr int longest_batched_softmax_row = 1024;
+
+// What a tile of columns takes of a row: if it must, and if it can.
+inline constexpr std::size_t narrow_softmax_bytes = 256;
+inline constexpr std::size_t wide_softmax_bytes = 4 << 10;
+
 // Up to so many bins, four tallies of each stay in L1.
 inline constexpr int most_interleaved_bins = 1025;
 

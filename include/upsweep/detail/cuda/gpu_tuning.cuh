@@ -60,7 +60,22 @@ inline constexpr unsigned column_run_bytes = 64;
 inline constexpr int most_lane_steps = 16;
 inline constexpr int lane_batch = 4;
 
-// Softmax and quantisation: the items that a thread has in flight, and the threads of a multiprocessor.
+// Softmax: the threads of a tile, each of which holds 32 items in registers. A line that needs more gets a
+// larger block, or a cluster of them, rather than be read twice.
+constexpr unsigned softmax_threads(std::size_t value_bytes) {
+  return 1024 / static_cast<unsigned>(value_bytes);
+}
+inline constexpr unsigned softmax_resident_tiles = 4;
+inline constexpr unsigned most_cluster_blocks = 8;
+
+// Up to this length, a tile of columns is wider than row_bytes, and so splits fewer sectors of memory.
+inline constexpr int longest_wide_softmax = 1024;
+
+// A tile of lines that take a thread each, and the tiles of long lines that one block sums.
+inline constexpr unsigned short_softmax_bytes = 32U << 10;
+inline constexpr unsigned most_summed_tiles = 8;
+
+// Quantisation: the items that a thread has in flight, and the threads of a multiprocessor.
 // Prefetching rows into L2 made floats slower.
 inline constexpr unsigned row_items = 16;
 inline constexpr unsigned row_threads = 1024;

@@ -51,6 +51,7 @@ struct grid_shape {
 
   unsigned blocks;
   unsigned threads;
+  unsigned cluster_blocks = 1;  // more need Hopper's features
 };
 
 /// With `early`, the kernel may start before the one ahead of it has ended, and must wait for it
@@ -59,15 +60,22 @@ template <class... Parameters>
 void launch(const char* function, const gpu& policy, void (*kernel)(Parameters...), grid_shape grid,
             std::size_t shared_bytes, bool early, const std::type_identity_t<Parameters>&... arguments) {
   if (shared_bytes > block_shared_bytes) allow_all_shared_memory(function, kernel);
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchAttribute attributes[2]{};
+  unsigned count = 0;
+  if (early) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.cluster_blocks > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {grid.cluster_blocks, 1, 1};
+  }
   const cudaLaunchConfig_t config{.gridDim = grid.blocks,
                                   .blockDim = grid.threads,
                                   .dynamicSmemBytes = shared_bytes,
                                   .stream = policy.stream(),
-                                  .attrs = &overlap,
-                                  .numAttrs = early ? 1U : 0U};
+                                  .attrs = attributes,
+                                  .numAttrs = count};
   check_cuda(function, "launch a kernel", cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 

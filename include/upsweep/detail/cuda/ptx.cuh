@@ -77,6 +77,21 @@ class arrival {
         : "memory");
   }
 
+  /// In place of a copy: so many bytes will be sent by the blocks of the cluster.
+  UPSWEEP_DEVICE void expect([[maybe_unused]] unsigned bytes) {
+    UPSWEEP_HOPPER_PTX("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(shared_address(&state_)), "r"(bytes) : "memory");
+  }
+
+  /// Writes a word to where `shared` lies in a block of the cluster, and counts it at that block's barrier.
+  UPSWEEP_DEVICE void send([[maybe_unused]] unsigned block, [[maybe_unused]] void* shared,
+                           [[maybe_unused]] std::uint64_t word) {
+    UPSWEEP_HOPPER_PTX(
+        "{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.b64 [to], %3, [barrier]; }" ::"r"(shared_address(shared)),
+        "r"(shared_address(&state_)), "r"(block), "l"(word)
+        : "memory");
+  }
+
   /// Says that no more copies will be started.
   UPSWEEP_DEVICE void commit() {
     UPSWEEP_HOPPER_PTX("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&state_)) : "memory");
@@ -109,6 +124,17 @@ UPSWEEP_DEVICE void copy_async(T* shared, const T* global) {
                : "memory");
 }
 
+/// Starts to copy a vector that is read only once, past L1. Before sm_80 it waits for it.
+UPSWEEP_DEVICE void stream_async(uint4* shared, const uint4* global) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
+               "l"(__cvta_generic_to_global(global))
+               : "memory");
+#else
+  *shared = *global;
+#endif
+}
+
 /// Waits for this thread's copy_async calls.
 UPSWEEP_DEVICE void wait_for_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -130,6 +156,13 @@ UPSWEEP_DEVICE void launch_dependents() { UPSWEEP_HOPPER_PTX("griddepcontrol.lau
 
 /// Waits until the previous kernel has ended and its writes are visible.
 UPSWEEP_DEVICE void wait_for_previous_kernel() { UPSWEEP_HOPPER_PTX("griddepcontrol.wait;" ::: "memory"); }
+
+/// The two halves of a barrier for all the threads of a cluster. It orders no write but an arrival's init,
+/// since a fence would wait for every load in flight.
+UPSWEEP_DEVICE void arrive_in_cluster() {
+  UPSWEEP_HOPPER_PTX("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+UPSWEEP_DEVICE void wait_for_cluster() { UPSWEEP_HOPPER_PTX("barrier.cluster.wait;" ::: "memory"); }
 
 /// One word or an aligned pair. Each word is read atomically.
 template <unsigned Count>
