@@ -60,7 +60,7 @@ class framework_allocator final : public gpu_allocator {
 void run_and_check(const std::function<void(const call_site&)>& work, call_site where) {
   std::uint64_t word = 0;
   const gpu_scratch status(where.function, where.policy, sizeof(word));
-  status.write(&word);
+  status.clear();
   where.policy = where.policy.status(static_cast<gpu_status*>(status.data()));
   work(where);
   status.read(&word);

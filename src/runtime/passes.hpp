@@ -19,7 +19,7 @@ struct builtin_operands {
 };
 
 void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& operands, opcode op);
-void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode op);
+void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);
 
 void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& operands, map_reduce kind);
 void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
@@ -38,7 +38,7 @@ struct gpu_job {
   gpu_rows rows{};
 };
 
-void gpu_scan(const gpu_job& job, opcode op, emit what);
+void gpu_scan(const gpu_job& job, opcode code, emit what);
 void gpu_dot_product(const gpu_job& job, any_input factors);
 void gpu_adjacent_difference(const gpu_job& job);
 

@@ -24,13 +24,11 @@ std::optional<kernel_t<Op, T>> for_kernel(const T* value) {
 template <class T, class UserOp>
 std::optional<T> total_of_nothing() {
   using Op = decltype(native_operator<T>(std::declval<UserOp>()));
-  if constexpr (!number<T> || !builtin_operator<Op>) {
-    return std::nullopt;
-  } else if constexpr (facts_of<Op>.of_nothing == constant::none) {
-    return std::nullopt;
-  } else {
-    return convert<T>(constant_as<facts_of<Op>.of_nothing, std::conditional_t<arithmetic<T>, T, float>>);
+  if constexpr (number<T> && builtin_operator<Op>) {
+    if (constexpr constant total = facts_of<Op>.of_nothing; total != constant::none)
+      return convert<T>(constant_as<std::conditional_t<arithmetic<T>, T, float>>(total));
   }
+  return std::nullopt;
 }
 
 /// Where the lines of a job start from. Either may be null.

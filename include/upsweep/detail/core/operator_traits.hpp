@@ -48,27 +48,19 @@ concept not_associative = std::same_as<namesake_t<Op>, minus> || is_division<Op>
       "upsweep: minus and divides are not associative, so a scan or a reduction will not give what a loop " \
       "does. Use partial_sum, or sum or multiply the items first")]]
 
-template <constant Value, arithmetic T>
-inline constexpr T constant_as = [] {
+template <arithmetic T>
+constexpr T constant_as(constant value) {
   using limits = std::numeric_limits<T>;
-  if constexpr (Value == constant::zero) {
-    return T{0};
-  } else if constexpr (Value == constant::minus_zero) {
-    return static_cast<T>(-0.0);
-  } else if constexpr (Value == constant::one) {
-    return T{1};
-  } else if constexpr (Value == constant::all_ones) {
-    return static_cast<T>(-1);
-  } else if constexpr (Value == constant::least) {
+  if (value == constant::least)
     return limits::has_infinity ? static_cast<T>(-limits::infinity()) : limits::lowest();
-  } else {
-    static_assert(Value == constant::greatest);
-    return limits::has_infinity ? limits::infinity() : limits::max();
-  }
-}();
+  if (value == constant::greatest) return limits::has_infinity ? limits::infinity() : limits::max();
+  if (value == constant::minus_zero) return static_cast<T>(-0.0);
+  if (value == constant::all_ones) return static_cast<T>(-1);
+  return static_cast<T>(value == constant::one);
+}
 
 template <builtin_operator Op, arithmetic T>
-inline constexpr T identity_of = constant_as<facts_of<Op>.identity, T>;
+inline constexpr T identity_of = constant_as<T>(facts_of<Op>.identity);
 
 template <class T, class Op>
   requires transparent<Op, T>
