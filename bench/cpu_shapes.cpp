@@ -6,12 +6,12 @@
 #include <functional>
 #include <vector>
 
-#include "arrays/array_checks.hpp"
 #include "cpu_peers.hpp"
 #include "cpu_timing.hpp"
 #include "host_memory.hpp"
 #include "report.hpp"
 #include "rows.hpp"
+#include "shapes.hpp"
 #include "upsweep/upsweep.hpp"
 
 namespace up = upsweep;

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "arrays/array_checks.hpp"
 #include "cub_peers.hpp"
 #include "gpu_timing.cuh"
 #include "report.hpp"
 #include "rows.hpp"
+#include "shapes.hpp"
 #include "upsweep/upsweep.hpp"
 
 namespace up = upsweep;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "report.hpp"
+#include "shapes.hpp"
 #include "upsweep/upsweep.hpp"
 
 namespace bench {

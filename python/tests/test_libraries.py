@@ -67,8 +67,8 @@ def test_the_bits_are_those_of_numpy(library, case):
 
 
 @pytest.mark.parametrize("function", [up.softmax, up.log_softmax, up.logsumexp, up.logcumsumexp])
-def test_exponentials_are_close_to_those_of_numpy(library, function):
-    np.testing.assert_allclose(library.get(function(library.put(X), 1)), function(X, 1), rtol=4e-5, atol=2e-5)
+def test_exponentials_have_the_bits_that_numpy_gets(library, function):
+    assert_same(library.get(function(library.put(X), 1)), function(X, 1))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "int32", "float16", "float32", "complex64"])

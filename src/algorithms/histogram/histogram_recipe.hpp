@@ -28,7 +28,7 @@ UPSWEEP_STEP double edge_at(const Run& run, const bin_layout& bins, std::int64_t
 
 /// The nearest F on one side of a value, so that comparing in F gives what comparing in double would.
 template <class F>
-UPSWEEP_STEP F rounded(double value, bool upward) {
+UPSWEEP_STEP F rounded_toward(double value, bool upward) {
   const auto nearest = static_cast<F>(value);
   if constexpr (std::is_same_v<F, float>) {
     if (upward ? nearest < value : nearest > value)
@@ -71,9 +71,9 @@ void count_by_edges(Executor& on, const any_array& values, const any_array& coun
   on.for_each(counts.size + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
       const double edge = edge_at(run, bins, counts.size, i);
-      edges[i] =
-          rounded<F>(bins.edges.name == nullptr ? convert<double>(convert<edge_t<Element>>(edge)) : edge,
-                     i != counts.size);
+      edges[i] = rounded_toward<F>(
+          bins.edges.name == nullptr ? convert<double>(convert<edge_t<Element>>(edge)) : edge,
+          i != counts.size);
     });
   });
   edge_binner<Element> binner{edges, static_cast<unsigned>(counts.size)};
