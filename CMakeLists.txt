@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(upsweep VERSION 0.1.0 LANGUAGES CXX
+project(upsweep VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Scans and reductions at the speed of a memory copy, with the same bits everywhere")
 
 option(UPSWEEP_CUDA "Build the GPU back end if nvcc is found" ON)
