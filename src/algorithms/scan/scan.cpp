@@ -68,7 +68,7 @@ void scan_flat(const cpu_call& call, const flat_job& job, const kernel_fold& fol
   });
 }
 
-gpu_job for_gpu(const gpu_call& call, const flat_job& job, const kernel_fold& fold) {
+[[maybe_unused]] gpu_job for_gpu(const gpu_call& call, const flat_job& job, const kernel_fold& fold) {
   return {call.function, call.policy, fold.accumulator,   job.count,
           job.in,        job.out,     init_of(job, fold), job.resume};
 }
