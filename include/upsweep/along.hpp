@@ -41,8 +41,8 @@ template <bool IsComplete>
 struct exclusive_scan_along_overloads : folding {
   static constexpr const char* name = IsComplete ? "complete_scan_along" : "exclusive_scan_along";
 
-  template <array In, array Out, init_for<element_t<In>> Init, class Op = std::plus<>>
-    requires(!std::same_as<Init, no_init_t>)
+  template <array In, array Out, class Init, class Op = std::plus<>>
+    requires(!std::same_as<Init, no_init_t> && init_for<Init, element_t<In>, Op>)
   static void call(const auto& backend, In&& in, Out&& out, axis along, Init init, Op op = {}) {
     run_along(backend, IsComplete ? emit::inclusive : emit::exclusive, in, out, along, std::move(op),
               std::move(init), IsComplete);
@@ -52,7 +52,8 @@ struct exclusive_scan_along_overloads : folding {
 struct reduce_along_overloads : folding {
   static constexpr const char* name = "reduce_along";
 
-  template <array In, array Out, init_for<element_t<In>> Init = no_init_t, class Op = std::plus<>>
+  template <array In, array Out, class Init = no_init_t, class Op = std::plus<>>
+    requires init_for<Init, element_t<In>, Op>
   static void call(const auto& backend, In&& in, Out&& out, axis along, Init init = {}, Op op = {}) {
     run_along(backend, emit::total, in, out, along, std::move(op), std::move(init));
   }

@@ -80,6 +80,17 @@ struct copy_if_overloads {
   }
 };
 
+/// An output whose end the caller has not named, with room for at most `room` items.
+template <class O>
+struct open_output {
+  [[nodiscard]] O begin() const { return first; }
+  [[nodiscard]] std::unreachable_sentinel_t end() const { return {}; }
+  [[nodiscard]] std::size_t size() const { return room; }
+
+  O first;
+  std::size_t room;
+};
+
 /// copy_if also takes iterators, as the standard's does.
 struct counting_copy_if_overloads : counting<copy_if_overloads> {
   using counting::call;
@@ -88,8 +99,15 @@ struct counting_copy_if_overloads : counting<copy_if_overloads> {
     requires(!std::ranges::range<Keep>)
   static O call(const auto& backend, I first, I last, O out, Keep keep) {
     require_in_order(name, first, last);
-    return detail::advanced(out, call(backend, std::ranges::subrange(first, last),
-                                      std::ranges::subrange(out, out + (last - first)), keep));
+    auto room = static_cast<std::size_t>(last - first);
+    if constexpr (std::contiguous_iterator<I> && std::contiguous_iterator<O>) {
+      // An output that starts before the input must end there.
+      const auto from = reinterpret_cast<std::uintptr_t>(std::to_address(first));
+      const auto to = reinterpret_cast<std::uintptr_t>(std::to_address(out));
+      if (to < from) room = std::min(room, (from - to) / sizeof(std::iter_value_t<O>));
+    }
+    return detail::advanced(
+        out, call(backend, std::ranges::subrange(first, last), open_output<O>{out, room}, keep));
   }
 };
 

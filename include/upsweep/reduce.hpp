@@ -81,7 +81,8 @@ struct reduce_overloads : folding {
     return reduce_source<std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(op), {});
   }
 
-  template <iterator I, init_for<std::iter_value_t<I>> T, class Op = std::plus<>>
+  template <iterator I, class T, class Op = std::plus<>>
+    requires init_for<T, std::iter_value_t<I>, Op>
   static checked<T, iterator_source<I>, T> call(const auto& backend, I first, I last, T init, Op op = {}) {
     return reduce_source(backend, make_source(name, first, last), std::move(op),
                          detail::holding(std::move(init)));
@@ -98,7 +99,7 @@ struct reduce_overloads : folding {
   }
 
   template <std::ranges::input_range In, not_its_end<In> T, class Op = std::plus<>>
-    requires init_for<T, std::ranges::range_value_t<In>>
+    requires init_for<T, std::ranges::range_value_t<In>, Op>
   static reduced_t<In, T> call(const auto& backend, In&& in, T init, Op op = {}) {
     return reduce_source(backend, range_source(name, in), std::move(op),
                          detail::holding<reduced_t<In, T>>(std::move(init)));
@@ -126,7 +127,8 @@ struct reduce_into_overloads : folding {
     return write(backend, input, out, std::plus<>{}, init_if_empty<std::iter_value_t<I>>(input));
   }
 
-  template <iterator I, iterator O, init_for<std::iter_value_t<I>> T, class Op = std::plus<>>
+  template <iterator I, iterator O, class T, class Op = std::plus<>>
+    requires init_for<T, std::iter_value_t<I>, Op>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
                                                 Op op = {}) {
     return write(backend, make_source(name, first, last), out, std::move(op),
@@ -141,9 +143,8 @@ struct reduce_into_overloads : folding {
     return write(backend, std::move(input), out, std::plus<>{}, std::move(init));
   }
 
-  template <std::ranges::input_range In, iterator O, init_for<std::ranges::range_value_t<In>> T,
-            class Op = std::plus<>>
-    requires(not_its_end<O, In> || !iterator<T>)
+  template <std::ranges::input_range In, iterator O, class T, class Op = std::plus<>>
+    requires((not_its_end<O, In> || !iterator<T>) && init_for<T, std::ranges::range_value_t<In>, Op>)
   static O call(const auto& backend, In&& in, O out, T init, Op op = {}) {
     using accumulator = reduced_t<In, T, std::identity, no_second, output_value_t<O>, Op>;
     return write(backend, range_source(name, in), out, std::move(op),

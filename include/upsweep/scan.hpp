@@ -44,10 +44,18 @@ auto scan_range(const Backend& backend, In& in, Out& out, Op op, F transform, In
 template <class R>
 concept forward_range = std::ranges::forward_range<R>;
 
+/// A const number can never be written, whereas a const proxy may.
+template <class R>
+concept forward_output =
+    forward_range<R> &&
+    !(number<std::ranges::range_value_t<R>> &&
+      std::same_as<std::ranges::range_reference_t<R>, const std::ranges::range_value_t<R>&>);
+
 struct inclusive_scan_overloads : folding {
   static constexpr const char* name = "inclusive_scan";
 
   template <iterator I, iterator O, class Op = std::plus<>>
+    requires(!number<Op>)
   static O call(const auto& backend, I first, I last, O out, Op op = {}) {
     return scan_source<false, std::iter_value_t<I>>(backend, make_source(name, first, last), std::move(out),
                                                     std::move(op), {});
@@ -59,13 +67,13 @@ struct inclusive_scan_overloads : folding {
                                  detail::holding(std::move(init)));
   }
 
-  template <forward_range In, forward_range Out, class Op = std::plus<>>
-    requires(!iterator<Op>)
+  template <forward_range In, forward_output Out, class Op = std::plus<>>
+    requires(!iterator<Op> && !number<Op>)
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, Op op = {}) {
     return scan_range<false>(backend, in, out, std::move(op), std::identity{});
   }
 
-  template <forward_range In, forward_range Out, class Op, class T>
+  template <forward_range In, forward_output Out, class Op, class T>
     requires(!iterator<Op>)
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, Op op, T init) {
     return scan_range<false>(backend, in, out, std::move(op), std::identity{}, std::move(init));
@@ -75,15 +83,16 @@ struct inclusive_scan_overloads : folding {
 struct exclusive_scan_overloads : folding {
   static constexpr const char* name = "exclusive_scan";
 
-  template <iterator I, iterator O, init_for<std::iter_value_t<I>> T, class Op = std::plus<>>
+  template <iterator I, iterator O, class T, class Op = std::plus<>>
+    requires init_for<T, std::iter_value_t<I>, Op>
   static checked<O, iterator_source<I>, T> call(const auto& backend, I first, I last, O out, T init,
                                                 Op op = {}) {
     return scan_source<true, T>(backend, make_source(name, first, last), std::move(out), std::move(op),
                                 detail::holding(std::move(init)));
   }
 
-  template <forward_range In, forward_range Out, init_for<std::ranges::range_value_t<In>> T,
-            class Op = std::plus<>>
+  template <forward_range In, forward_output Out, class T, class Op = std::plus<>>
+    requires init_for<T, std::ranges::range_value_t<In>, Op>
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init,
                                                     Op op = {}) {
     return scan_range<true>(backend, in, out, std::move(op), std::identity{}, std::move(init));
@@ -107,7 +116,7 @@ struct transform_inclusive_scan_overloads : folding {
                                  std::move(out), std::move(op), detail::holding(std::move(init)));
   }
 
-  template <forward_range In, forward_range Out, class Op, class F, class... T>
+  template <forward_range In, forward_output Out, class Op, class F, class... T>
     requires(!iterator<Op> && sizeof...(T) <= 1)
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, Op op,
                                                     F transform, T... init) {
@@ -125,7 +134,7 @@ struct transform_exclusive_scan_overloads : folding {
                                 std::move(op), detail::holding(std::move(init)));
   }
 
-  template <forward_range In, forward_range Out, class T, class Op, class F>
+  template <forward_range In, forward_output Out, class T, class Op, class F>
   static std::ranges::borrowed_iterator_t<Out> call(const auto& backend, In&& in, Out&& out, T init, Op op,
                                                     F transform) {
     return scan_range<true>(backend, in, out, std::move(op), std::move(transform), std::move(init));

@@ -93,9 +93,9 @@ struct segmented_inclusive_scan_overloads : folding {
 struct segmented_exclusive_scan_overloads : folding {
   static constexpr const char* name = "segmented_exclusive_scan";
 
-  template <indexed_range In, indexed_range Out, segmentation::kind By, class... Rest,
-            init_for<std::ranges::range_value_t<In>> Init, class Op = std::plus<>>
-    requires(!std::same_as<Init, no_init_t>)
+  template <indexed_range In, indexed_range Out, segmentation::kind By, class... Rest, class Init,
+            class Op = std::plus<>>
+    requires(!std::same_as<Init, no_init_t> && init_for<Init, std::ranges::range_value_t<In>, Op>)
   static void call(const auto& backend, In&& in, Out&& out, const segment_marks<By, Rest...>& marks,
                    Init init, Op op = {}) {
     run_segments(backend, emit::exclusive, in, out, marks, std::move(op), std::move(init));
@@ -105,8 +105,9 @@ struct segmented_exclusive_scan_overloads : folding {
 struct segmented_reduce_overloads : folding {
   static constexpr const char* name = "segmented_reduce";
 
-  template <indexed_range In, indexed_range Out, segmentation::kind By, class... Rest,
-            init_for<std::ranges::range_value_t<In>> Init = no_init_t, class Op = std::plus<>>
+  template <indexed_range In, indexed_range Out, segmentation::kind By, class... Rest, class Init = no_init_t,
+            class Op = std::plus<>>
+    requires init_for<Init, std::ranges::range_value_t<In>, Op>
   static std::size_t call(const auto& backend, In&& in, Out&& out, const segment_marks<By, Rest...>& marks,
                           Init init = {}, Op op = {}) {
     const auto run = [&](std::uint64_t* found) {
@@ -135,8 +136,9 @@ struct segmented_reduce_overloads : folding {
 struct segmented_reduce_into_overloads : folding {
   static constexpr const char* name = "segmented_reduce_into";
 
-  template <indexed_range In, indexed_range Out, segmentation::kind By, class... Rest,
-            init_for<std::ranges::range_value_t<In>> Init = no_init_t, class Op = std::plus<>>
+  template <indexed_range In, indexed_range Out, segmentation::kind By, class... Rest, class Init = no_init_t,
+            class Op = std::plus<>>
+    requires init_for<Init, std::ranges::range_value_t<In>, Op>
   static void call(const auto& backend, In&& in, Out&& out, std::uint64_t* count,
                    const segment_marks<By, Rest...>& marks, Init init = {}, Op op = {}) {
     if (count == nullptr) fail(name, "the count is a null pointer");

@@ -28,7 +28,7 @@ EXACT = {
     "scalar": (up.cumsum, X[0, 0]),
     "reduce": (lambda x: (up.reduce(x), up.reduce(x, "max"), up.reduce(x, axis=0)), X),
     "cummax": (lambda x: (up.cummax(x), *up.cummin(x, 1, return_indices=True)), X),
-    "measures": (lambda x: (up.argmax(x, 0), up.argmin(x), *up.aminmax(x), *up.sum_and_squares(x, 1)), X),
+    "map_reduce": (lambda x: (up.argmax(x, 0), up.argmin(x), *up.aminmax(x), *up.sum_and_squares(x, 1)), X),
     "chunks": (in_chunks, LONG),
     "offsets": (lambda x, o: (up.segmented_scan(x, offsets=o), up.segmented_reduce(x, offsets=o)), LONG, OFFSETS),
     "keys": (lambda x, k: (up.segmented_scan(x, keys=k), up.segmented_reduce(x, keys=k)), LONG, KEYS),

@@ -13,7 +13,7 @@ function(short_error_test name flag expected)
            "-DEXPECTED=${expected}" -P "${CMAKE_CURRENT_SOURCE_DIR}/short_error.cmake")
 endfunction()
 short_error_test(AnOlderStandardGetsAShortError -std=c++17 "upsweep needs C..20")
-foreach(call 1 2 3)
+foreach(call RANGE 1 5)
   short_error_test(AWrongCallGetsAShortError.${call} -DWRONG=${call} "fit no form of the function")
 endforeach()
 

@@ -1,4 +1,5 @@
 // With WRONG defined, calls that fit no form.
+#include <utility>
 #include <vector>
 
 #include "upsweep/upsweep.hpp"
@@ -10,5 +11,9 @@ void wrong_call([[maybe_unused]] std::vector<float>& x) {
   upsweep::sort(upsweep::par, x, "descending");
 #elif WRONG + 0 == 3
   upsweep::copy_if(x, 7);
+#elif WRONG + 0 == 4
+  upsweep::inclusive_scan(upsweep::par, x, x, 0.0F);
+#elif WRONG + 0 == 5
+  upsweep::inclusive_scan(x, std::as_const(x));
 #endif
 }

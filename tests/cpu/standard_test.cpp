@@ -117,6 +117,34 @@ TEST(Standard, TheCallsThatComeNaturallyAreAccepted) {
   EXPECT_THAT(x, testing::ElementsAre(-1, 1, 3, 4));
 }
 
+TEST(Standard, CopyIfNeedsRoomOnlyForWhatItSelects) {
+  std::vector<int> both(104, -1);
+  std::iota(both.begin() + 4, both.end(), 0);
+  const auto is_small = [](int a) { return a < 3; };
+  EXPECT_EQ(up::copy_if(both.begin() + 4, both.end(), both.begin(), is_small), both.begin() + 3);
+  EXPECT_THAT(first_of(both, 6), testing::ElementsAre(0, 1, 2, -1, 0, 1));
+  std::deque<long> other(3);
+  EXPECT_EQ(up::copy_if(both.begin() + 4, both.end(), other.begin(), is_small), other.end());
+  EXPECT_THAT(other, testing::ElementsAre(0, 1, 2));
+}
+
+struct diagonal {
+  diagonal(double scale = 0) : value(scale) {}  // NOLINT(google-explicit-constructor)
+  double operator()(int row, int column) const { return row == column ? value : 0; }
+  friend diagonal operator+(diagonal a, diagonal b) { return a.value + b.value; }
+
+  double value;
+};
+
+TEST(Standard, AnInitThatCanBeCalledIsStillAnInit) {
+  const std::vector x{1, 2, 3};
+  EXPECT_EQ(up::reduce(x.begin(), x.end(), diagonal(10))(0, 0), 16);
+  EXPECT_EQ(up::reduce(x, diagonal(10), std::plus<diagonal>{})(0, 0), 16);
+  diagonal total;
+  up::reduce_into(x, &total, diagonal(10));
+  EXPECT_EQ(total.value, 16);
+}
+
 TEST(Standard, EveryStandardPolicyIsAccepted) {
   const std::vector<int> in{1, 2, 3};
   EXPECT_EQ(up::reduce(std::execution::seq, in), 6);

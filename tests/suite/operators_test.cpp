@@ -1,4 +1,5 @@
-// Every row of the table of operators, with every type that it takes. g++ compiles this file for the GPU too.
+// Every row of the table of operators, with real numbers of every size. g++ compiles this file for the GPU
+// too.
 
 #include <cstddef>
 #include <cstdint>
@@ -17,10 +18,11 @@ template <class Policy>
 using Operators = on_every_backend<Policy>;
 TYPED_TEST_SUITE(Operators, policies, );
 
-/// Calls check(operator, type) for each kernel of real numbers. The other types are converted to these.
+/// Calls check(operator, type). The narrow types share the kernels of 32 bits.
 template <class Check>
 void for_each_kernel(Check check) {
-  using kernels = detail::type_list<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t, float, double>;
+  using kernels = detail::type_list<std::int8_t, std::uint8_t, std::uint16_t, std::int32_t, std::uint32_t,
+                                    std::int64_t, std::uint64_t, float, double>;
   for (std::size_t row = 0; row < detail::builtin_operators::size; ++row) {
     for (std::size_t column = 0; column < kernels::size; ++column) {
       detail::builtin_operators::visit(row, [&]<class Op>(std::type_identity<Op>) {
@@ -59,7 +61,8 @@ TYPED_TEST(Operators, EachKernelAgreesWithItsFunctor) {
 }
 
 TEST(OperatorTable, ItsFactsHoldOfTheFunctors) {
-  for_each_kernel([]<class Op, class T>(Op op, std::type_identity<T>) {
+  for_each_kernel([]<class Op, class T>(Op functor, std::type_identity<T>) {
+    const auto op = [&](T a, T b) { return static_cast<T>(functor(a, b)); };
     std::vector<T> x = random_values<T>(100);
     x.insert(x.end(), {T{0}, static_cast<T>(-0.0)});
     for (std::size_t i = 0; i + 2 < x.size(); ++i) {

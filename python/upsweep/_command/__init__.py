@@ -78,7 +78,8 @@ def _compute(arguments: argparse.Namespace) -> None:
             create(ordered.shape, ordered.dtype, False)[...] = ordered
         return
     form = "total" if arguments.command == "reduce" else "exclusive" if arguments.exclusive else "inclusive"
-    initial = _initial(arguments.initial, is_integer=source.dtype.kind in "biu" and arguments.op != "logsumexp")
+    is_integer = source.dtype.kind in "biu" and OPERATORS[arguments.op].kinds != "f"
+    initial = _initial(arguments.initial, is_integer=is_integer)
     job = tiles.Job(source, arguments.axis, arguments.op, form, initial, device)
     with files.writing(arguments.output) as create:
         job.run(create(job.shape, job.dtype, job.is_fortran))

@@ -3,6 +3,7 @@
 
 #include <complex>
 #include <concepts>
+#include <functional>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -80,12 +81,15 @@ constexpr auto range_accumulator() {
 template <class Item, class Init = Item, class Output = void, class Op = plus>
 using range_accumulator_t = typename decltype(range_accumulator<Item, Init, Output, Op>())::type;
 
-/// An operator that stands where an init could, as in reduce(x, maximum{}).
+/// An operator that stands where an init could, as in reduce(x, maximum{}). A matrix can be called with two
+/// numbers too, but it has a sum.
 template <class Op, class Item>
-concept operator_for = !std::same_as<Op, Item> && std::is_invocable_v<Op&, const Item&, const Item&>;
+concept operator_for = !std::same_as<Op, Item> && std::is_invocable_v<Op&, const Item&, const Item&> &&
+                       !std::is_invocable_v<std::plus<>, Op, Op>;
 
-template <class Init, class Item>
-concept init_for = !operator_for<Init, Item>;
+/// Whatever an operator follows is an init.
+template <class Init, class Item, class Op>
+concept init_for = !std::same_as<Op, std::plus<>> || !operator_for<Init, Item>;
 
 /// An init, converted to the accumulator if one is named.
 template <class T = void, class Init>
