@@ -208,3 +208,8 @@ def test_pipes_in_and_out(tmp_path, source):
     output = subprocess.check_output([*COMMAND, "scan", source, "-o", "-"], input=saved(x))
     assert_same(np.load(io.BytesIO(output)), up.cumsum(x))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_pipe_that_is_named_as_a_file_is_refused_for_what_it_is():
+    ended = subprocess.run([*COMMAND, "scan", "-", "-o", "/dev/stdout"], input=saved(noise(3)), capture_output=True)
+    assert b"not a regular file; - names the standard output" in ended.stderr

@@ -114,3 +114,12 @@ HIDDEN = np.ma.array(1, mask=True)
 def test_a_mask_is_refused_in_any_argument(name, call):
     with pytest.raises(TypeError, match=f"{name} is a masked array"):
         call()
+
+
+@pytest.mark.parametrize("x", [np.arange(4).reshape(2, 2), np.array(3), np.ones(3, "f2"), np.arange(3, dtype=">i4")])
+def test_a_memoryview_is_read_whole(x):
+    assert_same(up.cumsum(memoryview(x)), up.cumsum(x))
+
+
+def test_a_nan_in_a_plain_pandas_column_is_true_as_in_numpy():
+    assert_same(up.flatnonzero(pytest.importorskip("pandas").Series([1.0, np.nan, 0.0])), [0, 1])

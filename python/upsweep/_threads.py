@@ -7,7 +7,7 @@ from ._libraries import begin
 def set_num_threads(n: int | None) -> None:
     """Limits every later call in this process to `n` threads.
 
-    With None, as at the start, the limit is UPSWEEP_NUM_THREADS, or else OMP_NUM_THREADS, if one of them is set.
+    With None, as at the start, the limits are a cgroup's quota, and UPSWEEP_NUM_THREADS or else OMP_NUM_THREADS.
 
     >>> set_num_threads(1)
     >>> get_num_threads()
@@ -18,5 +18,5 @@ def set_num_threads(n: int | None) -> None:
 
 
 def get_num_threads() -> int:
-    """The most threads that a call will use: the limit, or what CPU affinity and a cgroup's quota allow, if less."""
+    """The most threads that a call will use: the limit, or the CPUs of the process's affinity, if fewer."""
     return _native.usable_threads()

@@ -78,9 +78,10 @@ def copy(target: Array, source: Array) -> None:
 def writing(name: str | None) -> Iterator[Callable[[Shape, DTypeLike, bool], Array]]:
     """Yields a function that creates the output. If the block ends well, that goes to `name`, or else is printed."""
     try:
-        target = None if name is None or name == STANDARD else Path(name).resolve()
+        target = None if name is None or name == STANDARD else Path(name)
         if target is not None and target.exists() and not target.is_file():
-            raise OSError("it is not a regular file")
+            raise OSError(f"it is not a regular file; {STANDARD} names the standard output")
+        target = target and target.resolve()
         with TemporaryDirectory(prefix=".upsweep-", dir=None if target is None else target.parent) as folder:
             draft = Path(folder, "draft.npy")
 

@@ -1,5 +1,6 @@
 """Finds the masks and nulls that a conversion to NumPy would drop. It imports none of the libraries that it knows."""
 
+import array
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _MOST_DIMENSIONS = 64  # NumPy's limit
-_PLAIN = (int, float, complex, str, bytes, bytearray, memoryview, range, np.generic)
+_PLAIN = (int, float, complex, str, bytes, bytearray, memoryview, range, array.array, np.generic)
 
 
 def _is(value: object, module: str, *classes: str) -> bool:
@@ -29,7 +30,7 @@ def unwrapped(value: Any) -> Any:
 
 def nested_arrays(value: object) -> Iterator[Any]:
     """Whatever is neither a number nor a sequence, at any depth of a sequence."""
-    level: list[Any] = [value]
+    level: list[Any] = [] if isinstance(value, _PLAIN) else [value]
     for _ in range(_MOST_DIMENSIONS):
         kinds = {kind for kind in set(map(type, chain.from_iterable(level))) if not issubclass(kind, _PLAIN)}
         if not kinds:
@@ -47,7 +48,8 @@ def columns_with_nulls(value: Any) -> Iterator[tuple[object, bool]]:
         parts = [column for _, column in value.items()]
     elif _is(value, "pandas", "Series", "Index") or _is(value, "pandas.api.extensions", "ExtensionArray"):
         dtype = value.dtype.categories.dtype if _is(value.dtype, "pandas", "CategoricalDtype") else value.dtype
-        if dtype.kind != "O" and value.isna().any():
+        # In a column that NumPy holds, a NaN is a number like any other.
+        if dtype.kind != "O" and not isinstance(value.dtype, np.dtype) and value.isna().any():
             yield dtype, dtype.kind in "fc"
     elif _is(value, "polars", "DataFrame"):
         parts = value.get_columns()

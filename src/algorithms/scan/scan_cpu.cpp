@@ -64,7 +64,7 @@ class compiled_operator final : public line_operator<T> {
  public:
   explicit compiled_operator(const void* kernels) : kernels_(*static_cast<const tier_kernels<T>*>(kernels)) {
     if constexpr (transparent<Op, T>) this->neutral = identity<T>(Op{});
-    if constexpr (std::is_same_v<Op, log_add_exp>) {  // a sweep would call it for each item
+    if constexpr (std::is_same_v<Op, log_add_exp>) {  // a sweep would make a call for each item
       this->longest_sweep = cpu_tuning::longest_slow_sweep;
     } else if constexpr (has_simd_engine<Op, T>) {
       this->simd = opcode_of<Op>;

@@ -180,8 +180,8 @@ class softmax_worker {
     T* const converted = needs_copy() ? sums + sum_items() : held;
     if (!is_direct_) {
       if (!tiling_.as_rows) clear_idle_lanes(box, held);
-      for_each_strip(box, [&](std::int64_t index, std::int64_t stride, std::size_t count, std::int64_t at,
-                              std::int64_t spacing) {
+      for_each_span(box, [&](std::int64_t index, std::int64_t stride, std::size_t count, std::int64_t at,
+                             std::int64_t spacing) {
         const T* const from = spacing == 1 ? in_.dense_at<T>(index, stride) : nullptr;
         from != nullptr ? void(std::copy_n(from, count, converted + at))
                         : in_.read(index, stride, count, converted + at, spacing);
@@ -205,8 +205,8 @@ class softmax_worker {
   void normalize(const tile_box& box, const cached_tile<T>& tile, node_rows<T> totals) const {
     layout_.normalize(tile, totals, job_.form);
     if (is_direct_) return;
-    for_each_strip(box, [&](std::int64_t index, std::int64_t stride, std::size_t count, std::int64_t at,
-                            std::int64_t spacing) {
+    for_each_span(box, [&](std::int64_t index, std::int64_t stride, std::size_t count, std::int64_t at,
+                           std::int64_t spacing) {
       T* const to = spacing == 1 ? out_.dense_at<T>(index, stride) : nullptr;
       to != nullptr ? void(std::copy_n(tile.out + at, count, to))
                     : out_.write(index, stride, count, tile.out + at, spacing);
@@ -218,10 +218,10 @@ class softmax_worker {
     out_.write(box.first_line, 1, static_cast<std::size_t>(box.slabs * box.columns), totals.peaks);
   }
 
-  /// Calls copy(index in the array, stride there, count, index in the buffer, stride there) for strips that
+  /// Calls copy(index in the array, stride there, count, index in the buffer, stride there) for spans that
   /// cover a tile. They run along memory, or else along the longest side.
   template <class Copy>
-  void for_each_strip(const tile_box& box, Copy copy) const {
+  void for_each_span(const tile_box& box, Copy copy) const {
     struct side {
       std::int64_t extent;
       std::int64_t stride;

@@ -64,11 +64,11 @@ struct thread_share {
     node = run * tiling.lines + line;
     step = run * softmax_run;
     place = {tile.item(slab, step, column), tiling.pitch, 0, across};
-    measure(tile);
+    fit_to(tile);
   }
 
-  /// Call it again for each later tile of the lines.
-  UPSWEEP_DEVICE void measure(const softmax_tile<Element>& tile) {
+  /// Finds how much of this run lies within the tile. Call it again for each later tile of the lines.
+  UPSWEEP_DEVICE void fit_to(const softmax_tile<Element>& tile) {
     place.count = has_line && step < tile.steps() ? min(tile.steps() - step, softmax_run) : 0;
     place.is_vectors = tile.has_aligned_rows();
     place.is_full = __all_sync(all_lanes, place.count % softmax_run == 0) != 0;
@@ -195,7 +195,7 @@ __global__ void __launch_bounds__(tile_threads<Element>, gpu_tuning::softmax_res
   unsigned runs = 0;
   for (bool has_more = true; has_more; runs += tiling.runs) {
     tile.finish_load();
-    share.measure(tile);
+    share.fit_to(tile);
     held_run<Element> run;
     if (share.place.count != 0) run.read(share.place);
     has_more = !tile.ends_line() && runs + tiling.runs < tiling.span_tiles * tiling.runs;

@@ -1,8 +1,9 @@
 // Where the lines of a tile begin and end.
 //
-// Every line is *cut* at each 16th of its own items, into *chunks*. A chunk belongs to the cell where it
-// starts, so a cell has at most one full chunk, and a line's full chunks lie in consecutive cells. Their
-// totals thus form a dense array, however the lines are aligned and whatever their lengths.
+// Every line is *cut* at each 16th of its own items, into *chunks*. A tile is cut into *cells* of 16
+// positions. A chunk belongs to the cell where it starts, so a cell has at most one full chunk, and a line's
+// full chunks lie in consecutive cells. Their totals thus form a dense array, however the lines are aligned
+// and whatever their lengths.
 #pragma once
 
 #include "upsweep/detail/collective/tree.cuh"
