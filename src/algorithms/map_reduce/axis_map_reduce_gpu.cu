@@ -50,15 +50,15 @@ struct axis_indexed_extremum {
   }
   UPSWEEP_HOST_DEVICE static node identity() { return {}; }
 
-  UPSWEEP_DEVICE void store(const axis_totals& to, std::int64_t index, node total) const {
+  UPSWEEP_DEVICE void store(void* first, void* second, std::int64_t index, node total) const {
     twin<std::uint64_t> found;
     if constexpr (sizeof(Bits) == 8) {
       found = total;
     } else {
       found = {total, (total & ~index_mask) >> 32};
     }
-    static_cast<result*>(to.first)[index] = keys.item(static_cast<key>(found.second));
-    static_cast<std::uint64_t*>(to.second)[index] = ~found.first & index_mask;
+    static_cast<result*>(first)[index] = keys.item(static_cast<key>(found.second));
+    static_cast<std::uint64_t*>(second)[index] = ~found.first & index_mask;
   }
 
   sort_keys<Bits> keys;
@@ -93,15 +93,15 @@ struct axis_range {
   }
   UPSWEEP_HOST_DEVICE static node identity() { return {}; }
 
-  UPSWEEP_DEVICE void store(const axis_totals& to, std::int64_t index, node total) const {
+  UPSWEEP_DEVICE void store(void* first, void* second, std::int64_t index, node total) const {
     twin<key> found;
     if constexpr (is_packed) {
       found = {total << 16, total >> 16 << 16};
     } else {
       found = total;
     }
-    static_cast<result*>(to.first)[index] = least.item(found.first);
-    static_cast<result*>(to.second)[index] = greatest.item(found.second);
+    static_cast<result*>(first)[index] = least.item(found.first);
+    static_cast<result*>(second)[index] = greatest.item(found.second);
   }
 
   sort_keys<Bits> least;

@@ -10,6 +10,7 @@
 
 #include "gpu/axis/axis_look_back.cuh"
 #include "gpu/axis/axis_sweeps.cuh"
+#include "gpu/axis/staged_runs.cuh"
 #include "upsweep/detail/cuda/launch.cuh"
 
 namespace upsweep::detail {
@@ -31,44 +32,71 @@ UPSWEEP_DEVICE unsigned draw_ticket(unsigned* tickets) {
   return drawn;
 }
 
+UPSWEEP_DEVICE staged_runs items_of(const axis_tile& tile) {
+  return {tile, tile.plan.input, tile.shape().item_runs, 0, tile.shape().steps};
+}
+
 template <class Op>
-__global__ void __launch_bounds__(gpu_tuning::axis_most_threads, gpu_tuning::axis_least_resident)
+UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends) {
+  const tile_shape& shape = tile.shape();
+#pragma unroll 1
+  for (unsigned first = 0, last = 0; first != shape.steps; first = last) {
+    if (first != 0) __syncthreads();
+    last = min(first + tile.plan.slice_steps, shape.steps);
+    const staged_runs results(tile, tile.plan.output, shape.result_runs, first, last - first);
+    sweeps.scan_items(first, last, results.origin(), ends);
+    results.store<typename Op::result>(shape.end_team);
+  }
+}
+
+template <class Op>
+UPSWEEP_DEVICE void store_totals(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends,
+                                 const Op& op, const typename Op::node& init) {
+  const tile_shape& shape = tile.shape();
+  const std::int64_t origin = tile.offset_in(tile.plan.output);
+  const auto store_each = [&](auto total) {
+    for_each_in_block(0, shape.lines, [&](unsigned line) {
+      op.store(tile.plan.output.origin, tile.plan.second_output, origin + shape.offset(shape.result_strides, line),
+               total(line));
+    });
+  };
+  // A line of a few items cannot afford the tests that longer ones need.
+  if (tile.plan.shapes[0].steps < chunk_size) return store_each([&](unsigned line) { return sweeps.fold_items(line, init); });
+  store_each([&](unsigned line) {
+    return ends.has_after() ? ends.after(line) : sweeps.fold_items(line, sweeps.fold_chunks(line, ends.before(line)));
+  });
+}
+
+template <class Op>
+__global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::resident_tiles)
     axis_kernel(const __grid_constant__ axis_plan plan, const __grid_constant__ Op op,
                 const __grid_constant__ axis_launch<typename Op::node> call) {
-  using item = typename Op::item;
   const bool scans = Op::scans && plan.what != emit::total;
   if (call.hopper) ptx::wait_for_previous_kernel();
   const unsigned ticket = draw_ticket(call.tickets);
   const axis_tile tile(plan, ticket);
 
-  const staged_runs input(plan.input, tile, sizeof(item));
-  input.load(plan.input_begin, plan.input_end);
-  if (plan.prefetch_tiles != 0 && threadIdx.x < warp_size && ticket + plan.prefetch_tiles < gridDim.x)
-    staged_runs(plan.input, axis_tile(plan, ticket + plan.prefetch_tiles), sizeof(item)).prefetch();
-  axis_sweeps<Op> sweeps(plan, tile, input, op);
+  const staged_runs items = items_of(tile);
+  items.load(plan.input_begin, plan.input_end);
+  if (plan.prefetch_tiles != 0 && threadIdx.x == 0 && ticket + plan.prefetch_tiles < gridDim.x)
+    items_of({plan, ticket + plan.prefetch_tiles}).prefetch();
   ptx::wait_for_copies();
   __syncthreads();
   if (call.hopper && gridDim.x > gpu_tuning::small_launch_tiles) ptx::launch_dependents();
 
+  axis_sweeps<Op> sweeps(tile, items.origin(), op);
   sweeps.up_sweep();
-  const line_ends<Op> ends(plan, tile, op, call.init);
+  const line_ends<Op> ends(tile, op, call.init);
   if (plan.looks_back())
     ends.look_back(call.board, ticket, scans || tile.ends_lines(), [&](unsigned line) { return sweeps.total(line); });
 
   if constexpr (Op::scans) {
     if (scans) {
-      const staged_runs output(plan.output, tile, sizeof(typename Op::result));
-      sweeps.down_sweep(output, ends);
-      return output.store<typename Op::result>();
+      sweeps.down_sweep(ends);
+      return store_prefixes(tile, sweeps, ends);
     }
   }
-  if (!tile.ends_lines()) return;
-  const std::int64_t origin = tile.offset(plan.totals.tile_pitch);
-  const line_offsets offsets(tile, plan.totals.stride);
-  for_each_in_block(tile.lines(), [&](unsigned line) {
-    op.store(plan.totals, origin + offsets(line),
-             ends.has_after() ? ends.after(line) : sweeps.fold(line, ends.before(line)));
-  });
+  if (tile.ends_lines()) store_totals(tile, sweeps, ends, op, call.init);
 }
 
 /// Queues the job if its layout suits the kernel, and says whether it did.
@@ -84,13 +112,13 @@ bool launch_axis(const line_job& job, const gpu& policy, const builtin_operands&
   if (!plan) return false;
 
   constexpr std::size_t ticket_line = gpu_tuning::row_bytes;  // apart from the polling
-  const std::size_t slots = std::size_t{plan->blocks - plan->abreast} * plan->lines;
+  const std::size_t slots = std::size_t{plan->blocks - plan->abreast} * plan->shapes[0].lines;
   const cleared_scratch scratch(job.function, policy, device,
                                 slots == 0 ? 0 : ticket_line + posts<node>::bytes(slots));
   axis_launch<node> call{init, static_cast<unsigned*>(scratch.data()), {},
                          device.hopper && built_for_hopper<kernel>(job.function, device)};
   if (slots != 0) call.board = {static_cast<std::byte*>(scratch.data()) + ticket_line, slots};
-  launch(job.function, policy, kernel, {plan->blocks, plan->threads}, plan->shared_bytes, call.hopper, *plan, op,
+  launch(job.function, policy, kernel, plan->blocks, plan->shared_bytes, call.hopper, *plan, op,
          call);
   return true;
 }

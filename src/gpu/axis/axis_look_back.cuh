@@ -43,31 +43,26 @@ class posts {
 
   /// Fills the first `count` values from slots that are `stride` apart. Their loads are in flight together.
   template <unsigned N>
-  UPSWEEP_DEVICE void wait(std::size_t slot, std::size_t stride, unsigned count, items<T, N>& values) const {
+  UPSWEEP_DEVICE void wait(std::size_t slot, std::size_t stride, unsigned count, T (&values)[N]) const {
     const auto index = [&](unsigned k) { return (slot + k / words * stride) * words + k % words; };
-    word seen[N * words];
-    unsigned missing = (1U << count * words) - 1;
-    while (true) {
+    word seen[N * words]{};
+    unsigned announced = ~0U << count * words;  // the words that are not waited for
+    for (unsigned map = 0, late = 0;;) {
 #pragma unroll
       for (unsigned k = 0; k < N * words; ++k) {
-        if ((missing >> k & 1U) != 0) seen[k] = load(words_ + index(k));
+        if (k / words < count) seen[k] = load(words_ + index(k));
       }
+      announced |= (map & 1U) << late;
+      unsigned ready = announced;
 #pragma unroll
-      for (unsigned k = 0; k < N * words; ++k) {
-        if ((missing >> k & 1U) != 0 && seen[k] != 0) missing ^= 1U << k;
-      }
-      if (missing == 0) break;
-      const unsigned k = __ffs(static_cast<int>(missing)) - 1;
-      missing ^= (load(all_ones_ + index(k) / 32) >> index(k) % 32 & 1U) << k;
+      for (unsigned k = 0; k < N * words; ++k) ready |= seen[k] != 0 ? 1U << k : 0;
+      if (ready == ~0U) break;
+      late = __ffs(static_cast<int>(~ready)) - 1;
+      map = load(all_ones_ + index(late) / 32) >> index(late) % 32;
     }
 #pragma unroll
-    for (unsigned k = 0; k < N; ++k) {
-      if (k >= count) break;
-      word split[words];
-#pragma unroll
-      for (unsigned i = 0; i < words; ++i) split[i] = ~seen[k * words + i];
-      memcpy(&values[k], split, sizeof(T));
-    }
+    for (word& each : seen) each = ~each;
+    memcpy(values, seen, sizeof(values));
   }
 
  private:
@@ -84,11 +79,11 @@ class posts {
 template <class Op>
 class line_ends {
   using node = typename Op::node;
-  static constexpr unsigned group_bits = gpu_tuning::axis_group_bits;
+  static constexpr unsigned group_bits = 3;
 
  public:
-  UPSWEEP_DEVICE line_ends(const axis_plan& plan, const axis_tile& tile, const Op& op, const node& init)
-      : plan_(plan), tile_(tile), op_(op), init_(init) {}
+  UPSWEEP_DEVICE line_ends(const axis_tile& tile, const Op& op, const node& init)
+      : tile_(tile), plan_(tile.plan), op_(op), init_(init) {}
 
   [[nodiscard]] UPSWEEP_DEVICE node before(unsigned line) const {
     return plan_.looks_back() ? node{row(before_row, line)} : node{init_};
@@ -96,30 +91,30 @@ class line_ends {
 
   /// Only a full tile of a longer line has one.
   [[nodiscard]] UPSWEEP_DEVICE bool has_after() const {
-    return plan_.looks_back() && tile_.steps() == plan_.cuts[along].extent;
+    return plan_.looks_back() && tile_.shape().steps == plan_.shapes[0].steps;
   }
   [[nodiscard]] UPSWEEP_DEVICE node after(unsigned line) const { return row(after_row, line); }
 
-  /// By the whole block. Posts before it waits for anything but the group that the tile closes, or the groups
+  /// By the whole block. Posts before it waits for anything but the groups that the tile closes, or the groups
   /// would form a chain.
   template <class Total>
   UPSWEEP_DEVICE void look_back(const posts<node>& board, unsigned ticket, bool needs_ends, Total total) const {
-    const unsigned place = tile_.place();
-    const unsigned merged = __ffs(static_cast<int>(~place)) - 1;  // the levels that a full tile completes
+    const unsigned lines = tile_.shape().lines;
+    const unsigned merged = __ffs(static_cast<int>(~tile_.place())) - 1;  // the levels that a full tile completes
     const unsigned closed = has_after() ? merged / group_bits * group_bits : 0;
     if (closed != 0) gather(board, ticket, 0, closed);
-    for_each_in_block(has_after() ? tile_.lines() : 0, [&](unsigned line) {
+    for_each_in_block(0, has_after() ? lines : 0, [&](unsigned line) {
       const node group = merge(line, total(line), 0, closed);
-      if (!tile_.ends_lines()) board.post(std::size_t{ticket} * plan_.lines + line, group);
+      if (!tile_.ends_lines()) board.post(slot(ticket, line), group);
       row(after_row, line) = group;
     });
     if (!needs_ends) return;
 
-    const unsigned levels = 32 - __clz(static_cast<int>(place));
-    gather(board, ticket, closed, levels);
-    for_each_in_block(tile_.lines(), [&](unsigned line) {
-      const node outer = extend(line, init_, merged, levels);
-      row(before_row, line) = extend(line, outer, 0, merged);
+    gather(board, ticket, closed, 32 - __clz(static_cast<int>(tile_.place())));
+    for_each_in_block(0, lines, [&](unsigned line) {
+      const unsigned completed = (1U << merged) - 1;
+      const node outer = extend(line, init_, tile_.place() - completed);
+      row(before_row, line) = extend(line, outer, completed);
       if (has_after()) row(after_row, line) = op_(outer, merge(line, after(line), closed, merged));
     });
     __syncthreads();
@@ -130,34 +125,39 @@ class line_ends {
   static constexpr unsigned after_row = 1;
 
   [[nodiscard]] UPSWEEP_DEVICE node& row(unsigned number, unsigned line) const {
-    return in_shared<node>(plan_.frontier + (number * plan_.lines + line) * sizeof(node));
+    return in_shared<node>(tile_.shared(plan_.frontier) +
+                           (number * plan_.shapes[0].lines + line) * unsigned{sizeof(node)});
   }
 
   /// The block of 2^level tiles in a line's frontier.
   [[nodiscard]] UPSWEEP_DEVICE node& block(unsigned level, unsigned line) const { return row(2 + level, line); }
 
-  /// Fills the levels [low, high) of the frontiers, a thread to a block, so that the round trips overlap.
+  [[nodiscard]] UPSWEEP_DEVICE std::size_t slot(unsigned ticket, unsigned line) const {
+    return std::size_t{ticket} * plan_.shapes[0].lines + line;
+  }
+
+  /// Fills the levels [low, high) of the frontiers. A thread takes three levels of one line, from the earlier
+  /// members of a group. Where lines are few, the round trips of all the levels overlap.
   UPSWEEP_DEVICE void gather(const posts<node>& board, unsigned ticket, unsigned low, unsigned high) const {
-    constexpr unsigned most = 1U << (group_bits - 1);
-    const tile_divisor lines(tile_.lines());
-    for_each_in_block((high - low) * lines, [&](unsigned i) {
-      const unsigned level = low + i / lines;
+    const tile_divisor& lines = tile_.shape().lines;
+    for_each_in_block(0, (high - low + group_bits - 1) / group_bits * lines, [&](unsigned i) {
+      const unsigned level = low + i / lines * group_bits;
       const unsigned line = i % lines;
-      items<node, most> totals;
-#pragma unroll
-      for (unsigned k = 0; k < most; ++k) totals[k] = op_.identity();
-      if ((tile_.place() >> level & 1U) != 0) {
-        const unsigned group = 1U << level / group_bits * group_bits;        // the tiles under each post
-        const unsigned back = (tile_.place() & ((2U << level) - 1)) - (group - 1);  // to the first that posts
-        board.wait(std::size_t{ticket - back * plan_.abreast} * plan_.lines + line,
-                   std::size_t{group * plan_.abreast} * plan_.lines, 1U << level % group_bits, totals);
+      const unsigned earlier = tile_.place() >> level & 7U;
+      if (earlier == 0) return;
+      const unsigned first_poster = (tile_.place() & ((8U << level) - 1)) - ((1U << level) - 1);  // tiles back
+      node totals[7];
+      board.wait(slot(ticket - first_poster * plan_.abreast, line), slot(plan_.abreast << level, 0), earlier, totals);
+
+      const bool has_four = (earlier & 4U) != 0;
+      const bool has_two = (earlier & 2U) != 0;
+      const node first_two = op_(totals[0], totals[1]);
+      if (has_four) block(level + 2, line) = op_(first_two, op_(totals[2], totals[3]));
+      if (has_two) block(level + 1, line) = select(has_four, op_(totals[4], totals[5]), first_two);
+      if ((earlier & 1U) != 0) {
+        block(level, line) =
+            select(has_four, select(has_two, totals[6], totals[4]), select(has_two, totals[2], totals[0]));
       }
-#pragma unroll
-      for (unsigned width = 1; width < most; width *= 2) {
-#pragma unroll
-        for (unsigned k = 0; k < most; k += 2 * width) totals[k] = op_(totals[k], totals[k + width]);
-      }
-      block(level, line) = totals[0];
     });
     __syncthreads();
   }
@@ -169,15 +169,18 @@ class line_ends {
     return total;
   }
 
-  /// A prefix with the blocks that follow it, the largest first. A level with no block holds the identity.
-  [[nodiscard]] UPSWEEP_DEVICE node extend(unsigned line, node prefix, unsigned low, unsigned high) const {
-#pragma unroll 1
-    for (unsigned level = high; level > low; --level) prefix = op_(prefix, block(level - 1, line));
+  /// A prefix with the blocks that follow it, the largest first. `levels` has a bit for each.
+  [[nodiscard]] UPSWEEP_DEVICE node extend(unsigned line, node prefix, unsigned levels) const {
+    while (levels != 0) {
+      const unsigned level = 31 - __clz(static_cast<int>(levels));
+      prefix = op_(prefix, block(level, line));
+      levels ^= 1U << level;
+    }
     return prefix;
   }
 
-  const axis_plan& plan_;
   const axis_tile& tile_;
+  const axis_plan& plan_;
   const Op& op_;
   const node& init_;
 };

@@ -6,7 +6,7 @@
 //   widen(part, first_step) a node
 //   operator()              of two parts, or of two nodes
 //   identity()              a node that changes no bit
-//   store(totals, i, node)  writes the results of a reduction
+//   store(a, b, i, node)    writes the results of a reduction at index i of its outputs
 //   scans                   whether it also has lower(node), the result of a scan
 #pragma once
 
@@ -15,7 +15,6 @@
 #include <limits>
 #include <type_traits>
 
-#include "gpu/axis/axis_plan.hpp"
 #include "upsweep/detail/core/builtins.hpp"
 
 namespace upsweep::detail {
@@ -53,8 +52,8 @@ struct axis_arithmetic {
   }
   UPSWEEP_HOST_DEVICE static node identity() { return identity_of<Op, node>; }
   UPSWEEP_DEVICE static result lower(node prefix) { return convert<result>(prefix); }
-  UPSWEEP_DEVICE static void store(const axis_totals& to, std::int64_t index, node total) {
-    static_cast<result*>(to.first)[index] = lower(total);
+  UPSWEEP_DEVICE static void store(void* first, void* /*second*/, std::int64_t index, node total) {
+    static_cast<result*>(first)[index] = lower(total);
   }
 
   byte_reader read_byte;
@@ -137,8 +136,8 @@ struct axis_extremum {
   UPSWEEP_DEVICE node operator()(node a, node b) const { return maximum{}(a, b); }
   UPSWEEP_HOST_DEVICE static node identity() { return 0; }
   [[nodiscard]] UPSWEEP_DEVICE result lower(node prefix) const { return keys.item(prefix); }
-  UPSWEEP_DEVICE void store(const axis_totals& to, std::int64_t index, node total) const {
-    static_cast<result*>(to.first)[index] = lower(total);
+  UPSWEEP_DEVICE void store(void* first, void* /*second*/, std::int64_t index, node total) const {
+    static_cast<result*>(first)[index] = lower(total);
   }
 
   sort_keys<Bits> keys;

@@ -9,6 +9,7 @@
 // and a sliced or transposed array only has other strides.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -30,57 +31,103 @@ inline constexpr unsigned chunk_size = 1U << chunk_bits;
 
 /// Keeps a position in a tile within 16 bits, and a tile_divisor exact.
 inline constexpr unsigned most_tile_items = 1U << 15;
+inline constexpr unsigned most_chunk_tiers = 3;
 
-/// How one dimension is cut. The last tile may be smaller.
-struct axis_cut {
-  divisor tiles;
-  unsigned extent = 1;
-  unsigned last_extent = 1;
+/// A `divisor` for numbers up to most_tile_items, whose product fits 32 bits.
+class tile_divisor {
+ public:
+  tile_divisor() = default;  // of 1
+  explicit tile_divisor(std::int64_t value)
+      : value_(static_cast<unsigned>(value)),
+        shift_(15 + static_cast<unsigned>(std::bit_width(value_ - 1))),
+        factor_(((1U << shift_) - 1) / value_ + 1) {}
+
+  // NOLINTNEXTLINE(google-explicit-constructor): it is that number
+  UPSWEEP_HOST_DEVICE operator unsigned() const { return value_; }
+
+  friend UPSWEEP_HOST_DEVICE unsigned operator/(unsigned number, const tile_divisor& by) {
+    return number * by.factor_ >> by.shift_;
+  }
+  friend UPSWEEP_HOST_DEVICE unsigned operator%(unsigned number, const tile_divisor& by) {
+    return number - number / by * by.value_;
+  }
+
+ private:
+  unsigned value_ = 1;
+  unsigned shift_ = 0;
+  unsigned factor_ = 1;
 };
 
-/// A dimension of the box that goes from one run of memory to the next.
-struct run_dimension {
-  unsigned index = box_rank;  // or that, for none
-  unsigned shared_pitch = 0;
-  std::int64_t global_pitch = 0;
+/// A number that grows with the steps that are moved at a time.
+struct by_steps {
+  UPSWEEP_HOST_DEVICE unsigned operator()(unsigned steps) const { return fixed + steps * each; }
+
+  unsigned fixed = 1;
+  unsigned each = 0;
 };
 
-/// The input or the output, in bytes. In shared memory each run is as misaligned as in global memory, since
-/// the two pitches agree modulo 16. So runs move as aligned vectors, and an item's address is still linear
-/// in its indices.
+/// The runs of a tile in one array. Two dimensions count them.
+struct run_shape {
+  by_steps bytes;
+  by_steps counts[2];
+  tile_divisor vector_team;  // the threads that move the vectors of a run; all of them, for a long one
+};
+
+/// From the number of a line in its tile to its offset: `stride` for each line, and a jump each time that
+/// one of the first two dimensions wraps around.
+struct line_strides {
+  unsigned stride;
+  unsigned jumps[2];
+};
+
+/// All that follows from a tile's extents. The host works it out, since every thread would otherwise spend a
+/// third of a reduction on it.
+struct tile_shape {
+  [[nodiscard]] UPSWEEP_HOST_DEVICE unsigned offset(const line_strides& in, unsigned line) const {
+    const unsigned wraps = line / extents[0];
+    return line * in.stride + wraps * in.jumps[0] + wraps / extents[1] * in.jumps[1];
+  }
+
+  unsigned steps;
+  tile_divisor lines;
+  tile_divisor inner;  // how many lines are interleaved in the input
+  tile_divisor extents[2];
+  tile_divisor chunks[most_chunk_tiers];  // of a line, in each tier of axis_sweeps.cuh
+  line_strides item_strides;
+  line_strides result_strides;  // a reduction's count items in global memory, where it writes directly
+  run_shape item_runs;
+  run_shape result_runs;
+  tile_divisor end_team;  // the threads that write the ragged ends of a run
+};
+
+/// The input or the output. In shared memory each run is as misaligned as in global memory, since the two
+/// pitches agree modulo 16. So runs move as aligned vectors, and an item's address is still linear in its
+/// indices. All is in bytes, but for a reduction's tile_pitch.
 struct axis_array {
-  std::byte* origin;                    // the first step of the first line
-  std::int64_t tile_pitch[box_rank];    // in global memory, from one tile to the next
-  std::int64_t step;                    // in global memory; negative for a reversed axis
-  unsigned shared_offset;               // of the tile's buffer
-  unsigned stride[box_rank];            // in shared memory, and never negative
-  unsigned stride_in_run[box_rank];     // the same, or zero for a run_dimension
-  run_dimension runs[2];
-};
-
-/// A reduction writes straight to global memory. These count items, and hold for both outputs.
-struct axis_totals {
-  void* first;
-  void* second;
-  std::int64_t tile_pitch[line_rank];
-  unsigned stride[line_rank];
+  std::byte* origin;                  // the first step of the first line
+  std::int64_t tile_pitch[box_rank];  // from one tile to the next
+  std::int64_t step;                  // negative for a reversed axis
+  std::int64_t run_pitch[2];
+  unsigned shared_offset;
+  unsigned shared_step;  // modulo 2^32
+  unsigned shared_run_pitch[2];
 };
 
 struct axis_plan {
-  [[nodiscard]] UPSWEEP_HOST_DEVICE bool looks_back() const { return cuts[along].tiles != 1; }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE bool looks_back() const { return tiles[along] != 1; }
 
   emit what;
-  axis_cut cuts[box_rank + 1];  // and one of extent 1, for a run_dimension that is none
-  unsigned inner_rank;          // how many dimensions are nearer than the axis in the input
-  unsigned abreast;             // tiles with the same first step
-  unsigned lines;               // of a full tile
-  unsigned prefetch_tiles;      // how far ahead; 0 for no prefetching
+  divisor tiles[box_rank];
+  unsigned abreast;         // tiles with the same first step
+  unsigned slice_steps;     // how many a scan writes at a time
+  unsigned prefetch_tiles;  // how far ahead; 0 for no prefetching
+  unsigned blocks;
 
   axis_array input;
   const std::byte* input_begin;  // no load may leave these bounds
   const std::byte* input_end;
-  axis_array output;  // of a scan
-  axis_totals totals;
+  axis_array output;
+  void* second_output;  // with the same strides
 
   // Offsets in shared memory.
   unsigned chunk_totals;
@@ -88,8 +135,9 @@ struct axis_plan {
   unsigned frontier;
   unsigned shared_bytes;
 
-  unsigned blocks;
-  unsigned threads;
+  // The first shape is that of a full tile. Being the last in a dimension adds so much to a tile's number here.
+  unsigned last_shape[box_rank];
+  tile_shape shapes[8];
 };
 
 /// The sizes of an operator's types. See axis_operators.cuh.

@@ -8,39 +8,62 @@
 // That only swaps the children of some nodes, and the built-in operators commute, so the bits are the same.
 #pragma once
 
-#include <type_traits>
-
 #include "gpu/axis/axis_tile.cuh"
 
 namespace upsweep::detail {
 
-/// A step of a line: its position in the tile, and its offsets where it is read and where it is written.
-struct step_cursor {
-  [[nodiscard]] UPSWEEP_DEVICE step_cursor after(unsigned steps) const {
-    return {position + steps, from + steps * from_step, to + steps * to_step, from_step, to_step};
-  }
-
-  /// The same place in the other half of an aligned block of 2 * width steps.
-  [[nodiscard]] UPSWEEP_DEVICE step_cursor mirrored(unsigned width, unsigned twist) const {
-    step_cursor other = after((twist & width) != 0 ? -width : width);
-    other.position = position ^ width;
-    return other;
-  }
-
-  unsigned position;
-  unsigned from;
-  unsigned to;
-  unsigned from_step;
-  unsigned to_step;
+/// For lanes that are in different banks anyway. It saves a half of the instructions of a sweep.
+struct no_twist {
+  // NOLINTNEXTLINE(google-explicit-constructor): it is that number
+  UPSWEEP_DEVICE operator unsigned() const { return 0; }
 };
 
 /// A twist that spreads a warp over the banks, if its lanes take `inner` interleaved lines and then the next
 /// chunk of those. Lanes within 128 bytes of each other need no spreading, and a twist must move a whole word.
-UPSWEEP_DEVICE unsigned lane_twist(unsigned inner, unsigned item_bytes) {
-  const unsigned step = inner * item_bytes;
-  const tile_divisor alike(max(inner, 128 / (chunk_size * item_bytes)));
-  return lane_index() / alike * (step == 1 ? 4 : step < 4 ? 2 : 1) % chunk_size;
+template <class T>
+UPSWEEP_DEVICE unsigned lane_twist(const tile_divisor& inner) {
+  constexpr unsigned alike = sizeof(T) < 8 ? 128 / (chunk_size * sizeof(T)) : 1;
+  const unsigned step = inner * sizeof(T);
+  return (inner < alike ? lane_index() / alike : lane_index() / inner) * (step == 1 ? 4 : step < 4 ? 2 : 1) %
+         chunk_size;
 }
+
+/// A step of a line: its position in the tile, and the addresses where it is read and where it is written.
+class step_cursor {
+ public:
+  UPSWEEP_DEVICE step_cursor(unsigned from, unsigned from_step, unsigned to, unsigned to_step)
+      : from_(from), from_step_(from_step), to_(to), to_step_(to_step) {}
+
+  [[nodiscard]] UPSWEEP_DEVICE unsigned position() const { return position_ + ahead_; }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned from() const { return from_ + ahead_ * from_step_; }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned to() const { return to_ + ahead_ * to_step_; }
+
+  [[nodiscard]] UPSWEEP_DEVICE step_cursor after(unsigned steps) const {
+    step_cursor other = *this;
+    other.position_ += steps;
+    other.from_ += steps * from_step_;
+    other.to_ += steps * to_step_;
+    return other;
+  }
+
+  /// The same place in the other half of an aligned block of 2 * width steps.
+  [[nodiscard]] UPSWEEP_DEVICE step_cursor mirrored(unsigned width, unsigned twist) const {
+    return after((twist & width) != 0 ? -width : width);
+  }
+  [[nodiscard]] UPSWEEP_DEVICE step_cursor mirrored(unsigned width, no_twist /*twist*/) const {
+    step_cursor other = *this;
+    other.ahead_ += width;
+    return other;
+  }
+
+ private:
+  unsigned position_ = 0;
+  unsigned from_;
+  unsigned from_step_;
+  unsigned to_;
+  unsigned to_step_;
+  unsigned ahead_ = 0;  // steps that are the same in all lanes, which a load or a store adds for free
+};
 
 /// The tree over N steps. Its `near` half has the step at the cursor, which is step `twist` of the block.
 template <class Op, unsigned N>
@@ -51,8 +74,8 @@ class chunk_tree {
 
  public:
   /// Returns the total of read(cursor) over the steps.
-  template <class Read>
-  UPSWEEP_DEVICE part up_sweep(const Op& op, const step_cursor& at, unsigned twist, Read read) {
+  template <class Twist, class Read>
+  UPSWEEP_DEVICE part up_sweep(const Op& op, const step_cursor& at, Twist twist, Read read) {
     const part near = near_.up_sweep(op, at, twist, read);
     const part far = far_.up_sweep(op, at.mirrored(half, twist), twist, read);
     earlier_ = select((twist & half) != 0, far, near);
@@ -60,8 +83,8 @@ class chunk_tree {
   }
 
   /// Calls write(cursor, prefix) for each step, given the prefixes at the two ends.
-  template <class Write>
-  UPSWEEP_DEVICE void down_sweep(const Op& op, const step_cursor& at, unsigned twist, const node& before,
+  template <class Twist, class Write>
+  UPSWEEP_DEVICE void down_sweep(const Op& op, const step_cursor& at, Twist twist, const node& before,
                                  const node& after, bool is_exclusive, Write write) const {
     const node middle = op(before, op.widen(earlier_, 0));
     const bool is_swapped = (twist & half) != 0;
@@ -89,13 +112,13 @@ class chunk_tree<Op, 1> {
   using node = typename Op::node;
 
  public:
-  template <class Read>
-  UPSWEEP_DEVICE auto up_sweep(const Op& /*op*/, const step_cursor& at, unsigned /*twist*/, Read read) {
+  template <class Twist, class Read>
+  UPSWEEP_DEVICE auto up_sweep(const Op& /*op*/, const step_cursor& at, Twist /*twist*/, Read read) {
     return read(at);
   }
 
-  template <class Write>
-  UPSWEEP_DEVICE void down_sweep(const Op& /*op*/, const step_cursor& at, unsigned /*twist*/,
+  template <class Twist, class Write>
+  UPSWEEP_DEVICE void down_sweep(const Op& /*op*/, const step_cursor& at, Twist /*twist*/,
                                  const node& before, const node& after, bool is_exclusive, Write write) const {
     write(at, select(is_exclusive, before, after));
   }

@@ -7,7 +7,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
-#include <span>
+#include <type_traits>
+#include <utility>
 
 #include "gpu/axis/axis_plan.hpp"
 #include "upsweep/detail/cuda/gpu_tuning.cuh"
@@ -110,57 +111,63 @@ std::int64_t even_share(std::int64_t count, std::int64_t most) {
   return round_up(divide_up(count, divide_up(count, most / grain * grain)), grain);
 }
 
-/// A box of about `items` items, whose runs have `run_bytes` where the arrays allow it. Nothing if that would
+/// A box of about `items` items, whose runs have `run_items` where the arrays allow it. Nothing if that would
 /// leave too few steps.
-std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::int64_t run_bytes) {
+std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::int64_t run_items) {
   const box& shape = job.shape;
   const std::int64_t most_items = std::min<std::int64_t>(items + items / 2, most_tile_items);
-  const std::int64_t run_items =
-      divide_up(run_bytes, std::max(job.input.item_bytes, job.scans ? job.output.item_bytes : 0));
   box extents{1, 1, 1, 1};
   cover_run(extents, shape, job.input, run_items);
   cover_run(extents, shape, job.output, job.scans ? run_items : divide_up(run_items, shape[along]));
 
+  // A line that is not much longer than the least tile is worth shorter runs, as it then needs no look-back.
+  const std::int64_t least_steps = gpu_tuning::axis_least_steps;
   const std::int64_t most_steps = most_items / lines_in(extents);
   extents[along] = shape[along] <= most_steps ? shape[along] : std::bit_floor(narrow(most_steps));
-  if (extents[along] < std::min<std::int64_t>(shape[along], gpu_tuning::axis_least_steps)) return std::nullopt;
+  if (extents[along] < (shape[along] <= 2 * least_steps ? shape[along] : least_steps)) return std::nullopt;
 
+  // Room to spare goes to the nearest dimensions. One stays whole or at 1, so that eight shapes are enough.
   for (unsigned d = 0; d < line_rank; ++d) {
     const std::int64_t others = items_in(extents) / extents[d];
-    extents[d] = shape[d] <= most_items / others ? shape[d]
-                                                 : even_share(shape[d], std::max(extents[d], items / others));
+    if (shape[d] <= most_items / others) {
+      extents[d] = shape[d];
+    } else if (d < 2 || shape[0] % extents[0] == 0 || shape[1] % extents[1] == 0) {
+      extents[d] = even_share(shape[d], std::max(extents[d], items / others));
+    } else {
+      extents[d] = 1;
+    }
   }
   return extents;
 }
 
-struct staged_array {
-  axis_array array;
+/// Where a box of an array lies in shared memory.
+struct staging {
+  /// The dimensions that count runs are the last in memory. The first is the longer, as its loop is the inner.
+  std::array<unsigned, 2> run_dimensions{box_rank, box_rank};
+  box strides{};  // never negative
   std::int64_t run_bytes;
   std::int64_t buffer_bytes;
 };
 
-/// A run may span gaps of up to `most_gap` bytes. Nothing if the runs take more than two dimensions to count.
-std::optional<staged_array> stage(const strided_array& from, const box& extents, std::int64_t most_gap) {
-  staged_array staged{{}, from.item_bytes, from.item_bytes};
-  axis_array& array = staged.array;
-  array.origin = from.origin;
-  array.step = from.strides[along];
-  unsigned run_rank = 0;
-  for (const unsigned d : from.order()) {
-    array.tile_pitch[d] = from.strides[d] * extents[d];
+/// A run may span gaps of up to `most_gap` bytes. Nothing if the runs are shorter than a vector, or take more
+/// than two dimensions to count.
+std::optional<staging> stage(const strided_array& array, const box& extents, std::int64_t most_gap) {
+  staging staged{.run_bytes = array.item_bytes, .buffer_bytes = array.item_bytes};
+  auto& [first, second] = staged.run_dimensions;
+  for (const unsigned d : array.order()) {
     if (extents[d] == 1) continue;
-    const std::int64_t stride = std::abs(from.strides[d]);
-    if (run_rank == 0 && stride <= staged.run_bytes + most_gap) {
-      array.stride[d] = array.stride_in_run[d] = narrow(stride);
+    const std::int64_t stride = std::abs(array.strides[d]);
+    if (first == box_rank && stride <= staged.run_bytes + most_gap) {
+      staged.strides[d] = stride;
       staged.run_bytes += (extents[d] - 1) * stride;
     } else {
-      if (run_rank == std::size(array.runs)) return std::nullopt;
-      // Two runs must not share a vector.
-      const std::int64_t least = staged.buffer_bytes + vector - 1;
-      array.stride[d] = narrow(least + ((stride - least) & (vector - 1)));
-      array.runs[run_rank++] = {d, array.stride[d], stride};
+      if (second != box_rank || staged.run_bytes < vector) return std::nullopt;
+      const std::int64_t least = staged.buffer_bytes + vector - 1;  // two runs must not share a vector
+      staged.strides[d] = least + ((stride - least) & (vector - 1));
+      second = d;
+      if (first == box_rank || extents[first] < extents[d]) std::swap(first, second);
     }
-    staged.buffer_bytes += (extents[d] - 1) * array.stride[d];
+    staged.buffer_bytes += (extents[d] - 1) * staged.strides[d];
   }
   staged.buffer_bytes = round_up(staged.buffer_bytes + vector - 1, vector);
   return staged;
@@ -175,68 +182,165 @@ bool are_congruent(const strided_array& input, const strided_array& output) {
          misalignment(input.origin) == misalignment(output.origin);
 }
 
-/// Places the input and the output, and says whether they suit the box.
-bool place_arrays(axis_plan& plan, const strided_job& job, const box& extents) {
-  const auto is_worth_staging = [&](const std::optional<staged_array>& staged) {
-    return staged && (staged->array.runs[0].index == box_rank || staged->run_bytes >= vector);
-  };
-  const bool shares_buffer = job.scans && are_congruent(job.input, job.output);
-  const auto input = stage(job.input, extents, shares_buffer ? 0 : sector);
-  if (!is_worth_staging(input)) return false;
-  plan.input = input->array;
-  plan.input_begin = job.input.origin + std::min<std::int64_t>(plan.input.step, 0) * (job.shape[along] - 1);
-  plan.input_end = plan.input_begin + job.input.span(job.shape);
-  plan.shared_bytes = narrow(input->buffer_bytes);
+/// A box, with the places of all its parts in shared memory.
+struct tile_layout {
+  box extents;
+  box slice;  // what a scan writes at a time
+  staging input;
+  staging output;
+  std::int64_t output_offset = 0;
+  std::int64_t chunk_totals = 0;
+  std::int64_t chunk_prefixes = 0;
+  std::int64_t frontier = 0;
+  std::int64_t bytes = 0;
+};
 
-  if (!job.scans) {
-    for (unsigned d = 0; d < line_rank; ++d) {
-      const std::int64_t stride = job.output.strides[d] / job.output.item_bytes;
-      plan.totals.tile_pitch[d] = stride * extents[d];
-      plan.totals.stride[d] = narrow(stride);
+/// Results that need a buffer of their own pass through it in slices, if that cuts no run short. Otherwise
+/// 64-bit sums of bytes would leave room for few items, while a tile waits for as long as ever.
+box choose_slice(const strided_job& job, box extents) {
+  for (unsigned d = 0; d < line_rank; ++d) {
+    for (const strided_array* array : {&job.input, &job.output}) {
+      if (extents[d] != 1 && array->strides[d] > std::abs(array->strides[along])) return extents;
     }
-    return job.output.span(extents) / job.output.item_bytes <= UINT32_MAX;
   }
-  const auto output = stage(job.output, extents, 0);
-  if (!is_worth_staging(output)) return false;
-  plan.output = output->array;
-  if (!shares_buffer) {
-    plan.output.shared_offset = plan.shared_bytes;
-    plan.shared_bytes += narrow(output->buffer_bytes);
-  }
-  return true;
+  const std::int64_t fit = gpu_tuning::axis_slice_bytes * 3 / 2 / (lines_in(extents) * job.output.item_bytes);
+  extents[along] = std::min<std::int64_t>(extents[along], std::max(std::bit_floor(narrow(fit)), chunk_size));
+  return extents;
 }
 
-/// Places the trees over the chunks and the frontiers after the arrays.
-void place_trees(axis_plan& plan, const strided_job& job, const box& extents, const axis_sizes& sizes) {
+std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, const axis_sizes& sizes) {
+  const bool shares_buffer = job.scans && are_congruent(job.input, job.output);
+  const box slice = job.scans && !shares_buffer ? choose_slice(job, extents) : extents;
+  const auto input = stage(job.input, extents, shares_buffer ? 0 : sector);
+  const auto output = job.scans ? stage(job.output, slice, 0) : staging{};
+  if (!input || !output || (!job.scans && job.output.span(extents) / job.output.item_bytes > UINT32_MAX))
+    return std::nullopt;
+
+  tile_layout tile{.extents = extents, .slice = slice, .input = *input, .output = *output};
   const auto reserve = [&](std::int64_t bytes) {
-    const unsigned offset = plan.shared_bytes;
-    plan.shared_bytes += narrow(round_up(bytes, vector));
-    return offset;
+    return std::exchange(tile.bytes, tile.bytes + round_up(bytes, vector));
   };
+  reserve(input->buffer_bytes);
+  if (!shares_buffer) tile.output_offset = reserve(output->buffer_bytes);
+
   std::int64_t nodes = 0;
   for (std::int64_t count = extents[along] / chunk_size; count != 0; count /= chunk_size)
     nodes += count * lines_in(extents);
-  plan.chunk_totals = reserve(nodes * sizes.part);
-  plan.chunk_prefixes = job.scans && sizes.node != sizes.part ? reserve(nodes * sizes.node) : plan.chunk_totals;
+  tile.chunk_totals = reserve(nodes * sizes.part);
+  tile.chunk_prefixes = job.scans && sizes.node != sizes.part ? reserve(nodes * sizes.node) : tile.chunk_totals;
 
   // The levels of each line's frontier, and the prefixes before and after the tile.
   const auto last_tile = static_cast<std::uint64_t>((job.shape[along] - 1) / extents[along]);
   const auto rows = last_tile == 0 ? 0 : static_cast<std::int64_t>(std::bit_width(last_tile)) + 2;
-  plan.frontier = reserve(rows * lines_in(extents) * sizes.node);
+  tile.frontier = reserve(rows * lines_in(extents) * sizes.node);
+  return tile;
 }
 
-void cut_into_tiles(axis_plan& plan, const char* function, const strided_job& job, const box& extents) {
+/// The largest tile that fits, with the longest runs that leave it enough steps.
+std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device& device, const axis_sizes& sizes) {
+  const gpu_tuning::axis_tile tuning = job.scans ? gpu_tuning::axis_scan_tile : gpu_tuning::axis_reduce_tile;
+  const std::int64_t most_bytes = std::min(tuning.most_bytes, device.shared_bytes / 2);
+  const std::int64_t fit = std::min<std::int64_t>(tuning.bytes / sizes.item, most_tile_items);
+
+  // A smaller tile, if that gives every multiprocessor some work.
+  std::int64_t items = std::clamp(items_in(job.shape) / (2 * device.multiprocessors), fit / 4, fit);
+  std::int64_t run_items = std::min(tuning.run_bytes / sizes.item, tuning.run_node_bytes / sizes.node);
+  while (run_items * std::max(sizes.item, sizes.result) >= vector) {
+    const std::optional<box> extents = choose_box(job, items, run_items);
+    if (!extents) {
+      run_items = run_items * 3 / 4;
+      continue;
+    }
+    const std::optional<tile_layout> tile = lay_out(job, *extents, sizes);
+    if (!tile || tile->bytes <= most_bytes) return tile;
+    items = std::min(items * 7 / 8, items_in(*extents) * (most_bytes * 7 / 8) / tile->bytes);
+  }
+  return std::nullopt;
+}
+
+axis_array describe_array(const strided_array& array, const box& extents, const staging& staged) {
+  axis_array described{};
+  described.origin = array.origin;
+  for (unsigned d = 0; d < box_rank; ++d) described.tile_pitch[d] = array.strides[d] * extents[d];
+  described.step = array.strides[along];
+  described.shared_step = narrow(described.step < 0 ? -staged.strides[along] : staged.strides[along]);
+  for (unsigned k = 0; k < 2 && staged.run_dimensions[k] != box_rank; ++k) {
+    described.run_pitch[k] = std::abs(array.strides[staged.run_dimensions[k]]);
+    described.shared_run_pitch[k] = narrow(staged.strides[staged.run_dimensions[k]]);
+  }
+  return described;
+}
+
+line_strides strides_of_lines(const box& strides, const box& extents) {
+  return {narrow(strides[0]),
+          {narrow(strides[1] - extents[0] * strides[0]), narrow(strides[2] - extents[1] * strides[1])}};
+}
+
+run_shape shape_runs(const staging& staged, const box& extents, std::int64_t item_bytes) {
+  run_shape runs{};
+  runs.bytes.fixed = narrow(item_bytes);
+  for (unsigned d = 0; d < box_rank; ++d) {
+    const bool counts_runs = d == staged.run_dimensions[0] || d == staged.run_dimensions[1];
+    by_steps& size = counts_runs ? runs.counts[d == staged.run_dimensions[0] ? 0 : 1] : runs.bytes;
+    const unsigned growth = counts_runs ? 1 : narrow(staged.strides[d]);
+    size.fixed += growth * narrow(d == along ? -1 : extents[d] - 1);
+    if (d == along) size.each = growth;
+  }
+  return runs;
+}
+
+tile_shape shape_tile(const strided_job& job, const tile_layout& tile, const box& extents) {
+  const auto team = [](std::int64_t threads) {
+    return tile_divisor(std::clamp<std::int64_t>(threads, 1, gpu_tuning::block_threads));
+  };
+  tile_shape shape{};
+  shape.steps = narrow(extents[along]);
+  shape.lines = tile_divisor(lines_in(extents));
+  std::int64_t inner = 1;
+  for (unsigned d = 0; d < line_rank && job.input.strides[d] < std::abs(job.input.strides[along]); ++d)
+    inner *= extents[d];
+  shape.inner = tile_divisor(inner);
+  for (unsigned d = 0; d < 2; ++d) shape.extents[d] = tile_divisor(extents[d]);
+  for (unsigned count = shape.steps / chunk_size, tier = 0; count != 0; count /= chunk_size)
+    shape.chunks[tier++] = tile_divisor(count);
+
+  shape.item_strides = strides_of_lines(tile.input.strides, extents);
+  shape.item_runs = shape_runs(tile.input, extents, job.input.item_bytes);
+  shape.item_runs.vector_team = team(divide_up(shape.item_runs.bytes(shape.steps) + vector - 1, vector));
+  if (job.scans) {
+    shape.result_strides = strides_of_lines(tile.output.strides, extents);
+    run_shape& runs = shape.result_runs = shape_runs(tile.output, extents, job.output.item_bytes);
+    const std::int64_t bytes = runs.bytes(narrow(std::min(extents[along], tile.slice[along])));
+    runs.vector_team = team(bytes / sector * (sector / vector));
+    shape.end_team = team((sector + (runs.bytes.each != 0 ? sector : bytes % sector)) / job.output.item_bytes);
+  } else {
+    box strides = job.output.strides;
+    for (std::int64_t& stride : strides) stride /= job.output.item_bytes;
+    shape.result_strides = strides_of_lines(strides, extents);
+  }
+  return shape;
+}
+
+void cut_into_tiles(axis_plan& plan, const char* function, const strided_job& job, const tile_layout& tile) {
   box tiles{};
-  for (unsigned d = 0; d < box_rank; ++d) tiles[d] = divide_up(job.shape[d], extents[d]);
+  for (unsigned d = 0; d < box_rank; ++d) tiles[d] = divide_up(job.shape[d], tile.extents[d]);
   plan.blocks =
       blocks_for(function, static_cast<std::uint64_t>(lines_in(tiles)), static_cast<std::uint64_t>(tiles[along]));
   plan.abreast = narrow(lines_in(tiles));
-  plan.lines = narrow(lines_in(extents));
+
+  // Each dimension that ends in a smaller tile doubles the shapes.
+  std::array<box, std::extent_v<decltype(plan.shapes)>> extents{tile.extents};
+  unsigned count = 1;
   for (unsigned d = 0; d < box_rank; ++d) {
-    plan.cuts[d] = {divisor(tiles[d]), narrow(extents[d]), narrow(job.shape[d] - (tiles[d] - 1) * extents[d])};
-    if (d != along && job.input.strides[d] != 0 && job.input.strides[d] < std::abs(job.input.strides[along]))
-      plan.inner_rank = d + 1;
+    plan.tiles[d] = divisor(tiles[d]);
+    if (job.shape[d] % tile.extents[d] == 0) continue;
+    plan.last_shape[d] = count;
+    for (unsigned i = 0; i < plan.last_shape[d]; ++i, ++count) {
+      extents[count] = extents[i];
+      extents[count][d] = job.shape[d] % tile.extents[d];
+    }
   }
+  for (unsigned i = 0; i < count; ++i) plan.shapes[i] = shape_tile(job, tile, extents[i]);
 }
 
 }  // namespace
@@ -244,38 +348,34 @@ void cut_into_tiles(axis_plan& plan, const char* function, const strided_job& jo
 std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& operands,
                                    const gpu_device& device, const axis_sizes& sizes) {
   const std::optional<strided_job> strided = describe(job, operands, sizes);
-  if (!strided) return std::nullopt;
-  const gpu_tuning::axis_tile tile = strided->scans ? gpu_tuning::axis_scan_tile : gpu_tuning::axis_reduce_tile;
-  const std::int64_t room = std::min(tile.bytes, device.shared_bytes / gpu_tuning::axis_least_resident);
-  const bool has_two_buffers = strided->scans && !are_congruent(strided->input, strided->output);
-  const std::int64_t fit = room / (sizes.item + (has_two_buffers ? sizes.result : 0));
+  const std::optional<tile_layout> tile = strided ? choose_tile(*strided, device, sizes) : std::nullopt;
+  if (!tile) return std::nullopt;
 
-  // Smaller tiles if that gives every multiprocessor some work. Then smaller still, until gaps and padding fit.
-  std::int64_t items = std::clamp(items_in(strided->shape) / (2 * device.multiprocessors), fit / 4, fit);
-  items = std::min<std::int64_t>(items, most_tile_items);
-  for (std::int64_t run_bytes = tile.run_bytes; run_bytes >= vector;) {
-    const std::optional<box> extents = choose_box(*strided, items, run_bytes);
-    if (!extents) {
-      run_bytes = run_bytes * 3 / 4;
-      continue;
-    }
-    axis_plan plan{};
-    if (!place_arrays(plan, *strided, *extents)) break;
-    place_trees(plan, *strided, *extents, sizes);
-    if (plan.shared_bytes > 2 * room) {
-      items = items * 3 / 4;
-      continue;
-    }
-    cut_into_tiles(plan, job.function, *strided, *extents);
-    plan.what = job.what;
-    plan.totals.first = strided->output.origin;
-    plan.totals.second = operands.second_output.data;
-    plan.threads = tile.threads;
-    if (device.hopper && plan.looks_back())
-      plan.prefetch_tiles = narrow(tile.prefetch_bytes / (items_in(*extents) * sizes.item));
-    return plan;
+  axis_plan plan{};
+  plan.what = job.what;
+  cut_into_tiles(plan, job.function, *strided, *tile);
+  plan.slice_steps = narrow(tile->slice[along]);
+  // Only one run at a time is worth it: those of a strip share their ends with their neighbours.
+  if (device.hopper && strided->scans && plan.looks_back() && tile->input.run_dimensions[0] == box_rank) {
+    const std::int64_t tile_bytes = items_in(tile->extents) * std::max(sizes.item, sizes.result);
+    plan.prefetch_tiles = narrow(static_cast<std::int64_t>(gpu_tuning::prefetch_bytes) / tile_bytes);
   }
-  return std::nullopt;
+
+  plan.input = describe_array(strided->input, tile->extents, tile->input);
+  plan.input_begin = plan.input.origin + std::min<std::int64_t>(plan.input.step, 0) * (strided->shape[along] - 1);
+  plan.input_end = plan.input_begin + strided->input.span(strided->shape);
+  plan.output = describe_array(strided->output, tile->extents, tile->output);
+  if (!strided->scans) {
+    for (std::int64_t& pitch : plan.output.tile_pitch) pitch /= sizes.result;
+  }
+  plan.second_output = operands.second_output.data;
+
+  plan.output.shared_offset = narrow(tile->output_offset);
+  plan.chunk_totals = narrow(tile->chunk_totals);
+  plan.chunk_prefixes = narrow(tile->chunk_prefixes);
+  plan.frontier = narrow(tile->frontier);
+  plan.shared_bytes = narrow(tile->bytes);
+  return plan;
 }
 
 }  // namespace upsweep::detail

@@ -10,145 +10,187 @@
 namespace upsweep::detail {
 
 /// Starts to copy an aligned vector past L1. ptx::wait_for_copies ends it.
-UPSWEEP_DEVICE void fetch_vector(unsigned shared_offset, const std::byte* global) {
+UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(ptx::shared_address(ptx::dynamic_shared) +
-                                                                 shared_offset),
-               "l"(__cvta_generic_to_global(global))
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(__cvta_generic_to_global(global))
                : "memory");
 #else
-  in_shared<uint4>(shared_offset) = *reinterpret_cast<const uint4*>(global);
+  in_shared<uint4>(shared) = *reinterpret_cast<const uint4*>(global);
 #endif
 }
 
-/// A tile's part of one array.
+/// Some steps of a tile, in one array.
 class staged_runs {
-  static constexpr int vector = gpu_tuning::vector_bytes;
-  static constexpr int sector = gpu_tuning::sector_bytes;
+  static constexpr unsigned vector = gpu_tuning::vector_bytes;
+  static constexpr unsigned sector = gpu_tuning::sector_bytes;
+  static constexpr unsigned threads = gpu_tuning::block_threads;
+  static constexpr unsigned batch = 4;  // vectors to a round of a loop
 
  public:
-  UPSWEEP_DEVICE staged_runs(const axis_array& array, const axis_tile& tile, unsigned item_bytes)
+  UPSWEEP_DEVICE staged_runs(const axis_tile& tile, const axis_array& array, const run_shape& runs,
+                             unsigned first, unsigned steps)
       : array_(array),
-        near_runs_(tile.extent(array.runs[0].index)),
-        far_runs_(tile.extent(array.runs[1].index)),
-        backwards_steps_(array.step < 0 ? tile.steps() - 1 : 0),
-        global_(array.origin + tile.offset(array.tile_pitch) + backwards_steps_ * array.step),
-        shared_(array.shared_offset + misalignment(global_, vector)),
-        run_bytes_(static_cast<int>(item_bytes)) {
-#pragma unroll
-    for (unsigned d = 0; d < box_rank; ++d)
-      run_bytes_ += static_cast<int>((tile.extent(d) - 1) * array.stride_in_run[d]);
+        team_(runs.vector_team),
+        bytes_(runs.bytes(steps)),
+        counts_{runs.counts[0](steps), runs.counts[1](steps)},
+        lowest_step_(array.step < 0 ? first + steps - 1 : first),
+        lowest_{array.origin + tile.offset_in(array) + lowest_step_ * array.step, tile.shared(array.shared_offset)} {
+    lowest_.shared += lowest_.past(vector);
   }
 
-  /// In shared memory: the first step of the first line, and the way to the next step, modulo 2^32.
+  /// Where the tile's first step is in shared memory, or would be.
   [[nodiscard]] UPSWEEP_DEVICE unsigned origin() const {
-    return shared_ + backwards_steps_ * array_.stride[along];
-  }
-  [[nodiscard]] UPSWEEP_DEVICE unsigned step() const {
-    return array_.step < 0 ? -array_.stride[along] : array_.stride[along];
+    return lowest_.shared - lowest_step_ * array_.shared_step;
   }
 
-  /// Starts to fetch every vector that the runs touch. Only one at an end of the array goes byte by byte.
+  /// Starts to fetch every vector that the runs touch, within the bounds of the array.
   UPSWEEP_DEVICE void load(const std::byte* begin, const std::byte* end) const {
-    const bool is_inside = global_ - begin >= vector && end - run(near_runs_ - 1, far_runs_ - 1).global >=
-                                                            run_bytes_ + vector;
-    const auto for_each_touched = [&](auto fetch) {
-      for_each_vector([&](const position& start, int offset) {
-        if (offset > -vector && offset < run_bytes_) fetch(start.shared + offset, start.global + offset);
+    const auto fetch = [](const position& at) { fetch_vector(at.shared, at.global); };
+    if (lowest_.global - begin < vector || end - run(counts_[0] - 1, counts_[1] - 1).global < bytes_ + vector) {
+      load_near_bounds(begin, end);
+    } else if (team_ == threads) {
+      for_each_long_run([&](const position& start) {
+        for_each_vector(start.aligned_down(), start.past(vector) + bytes_, fetch);
       });
-    };
-    if (is_inside) return for_each_touched([](unsigned to, const std::byte* from) { fetch_vector(to, from); });
-    for_each_touched([&](unsigned to, const std::byte* from) {
-      if (from >= begin && end - from >= vector) return fetch_vector(to, from);
-#pragma unroll 1
-      for (int i = 0; i < vector; ++i) {
-        if (from + i >= begin && from + i < end) in_shared<std::byte>(to + i) = from[i];
-      }
-    });
+    } else {
+      for_each_run(team_, vector, [&](const position& at, unsigned offset) {
+        if (offset < at.past(vector) + bytes_) fetch(at.aligned_down());
+      });
+    }
   }
 
-  /// By the first warp.
-  UPSWEEP_DEVICE void prefetch() const {
-#pragma unroll 1
-    for (unsigned i = threadIdx.x; i < near_runs_ * far_runs_; i += warp_size)
-      ptx::prefetch(run(i % near_runs_, i / near_runs_).global, run_bytes_);
-  }
+  /// Of a tile that is one run.
+  UPSWEEP_DEVICE void prefetch() const { ptx::prefetch(lowest_.global, bytes_); }
 
   /// Whole sectors go as vectors, and the ends of each run as items, a lane for each. So no sector is written
   /// in more pieces than it has to be.
   template <class Item>
-  UPSWEEP_DEVICE void store() const {
-    for_each_vector([&](const position& start, int offset) {
-      const int first = offset - static_cast<int>(threadIdx.x % 2) * vector;  // of the sector
-      if (first >= 0 && first + sector <= run_bytes_) {
-        ptx::store_streaming(reinterpret_cast<uint4*>(start.global + offset),
-                             in_shared<uint4>(start.shared + offset));
-      }
-    });
-    for_each_slot(sector / sizeof(Item), [&](const position& start, unsigned slot) {
-      const auto store_item = [&](int offset) {
-        *reinterpret_cast<Item*>(start.global + offset) = in_shared<Item>(start.shared + offset);
-      };
-      const auto offset = static_cast<int>(slot * sizeof(Item));
-      const int head = min(-misalignment(start.global, sector) & (sector - 1), run_bytes_);
-      const int tail = head + (run_bytes_ - head) / sector * sector;
-      if (offset < head) store_item(offset);
-      if (tail + offset < run_bytes_) store_item(tail + offset);
+  UPSWEEP_DEVICE void store(const tile_divisor& end_team) const {
+    const auto write = [](const position& at) {
+      ptx::store_streaming(reinterpret_cast<uint4*>(at.global), in_shared<uint4>(at.shared));
+    };
+    if (team_ == threads) {
+      for_each_long_run([&](const position& start) {
+        const unsigned head = min(start.before(sector), bytes_);
+        for_each_vector(start + head, (bytes_ - head) / sector * sector, write);
+      });
+    } else {
+      for_each_run(team_, vector, [&](const position& at, unsigned offset) {
+        const unsigned head = (at.before(sector) + offset) % sector;
+        if (head + (offset | (sector - 1)) < bytes_) write(at + head);
+      });
+    }
+    if (((lowest_.past(sector) | bytes_ | array_.run_pitch[0] | array_.run_pitch[1]) & (sector - 1)) == 0) return;
+    for_each_run(end_team, sizeof(Item), [&](const position& at, unsigned offset) {
+      const unsigned head = (at.before(sector) + offset) % sector;
+      const unsigned body = offset < head ? 0 : (bytes_ - head) / sector * sector;
+      if (offset < bytes_ && body < bytes_ - offset)
+        *reinterpret_cast<Item*>(at.global + body) = in_shared<Item>(at.shared + body);
     });
   }
 
  private:
+  /// A byte, in both memories.
   struct position {
+    UPSWEEP_DEVICE position operator+(unsigned bytes) const { return {global + bytes, shared + bytes}; }
+
+    /// How far it is from the aligned address before it, and to the one after.
+    [[nodiscard]] UPSWEEP_DEVICE unsigned past(unsigned alignment) const {
+      return static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(global)) % alignment;
+    }
+    [[nodiscard]] UPSWEEP_DEVICE unsigned before(unsigned alignment) const { return -past(alignment) % alignment; }
+
+    [[nodiscard]] UPSWEEP_DEVICE position aligned_down() const {
+      return {global - past(vector), shared / vector * vector};
+    }
+
     std::byte* global;
     unsigned shared;
   };
 
-  UPSWEEP_DEVICE static int misalignment(const std::byte* address, int alignment) {
-    return static_cast<int>(reinterpret_cast<std::uintptr_t>(address)) & (alignment - 1);
-  }
-
   [[nodiscard]] UPSWEEP_DEVICE position run(unsigned near, unsigned far) const {
-    return {global_ + near * array_.runs[0].global_pitch + far * array_.runs[1].global_pitch,
-            shared_ + near * array_.runs[0].shared_pitch + far * array_.runs[1].shared_pitch};
+    return {lowest_.global + near * array_.run_pitch[0] + far * array_.run_pitch[1],
+            lowest_.shared + near * array_.shared_run_pitch[0] + far * array_.shared_run_pitch[1]};
   }
 
-  /// Calls visit(start of a run, slot) for `slots` slots of each run. Neighbouring threads take neighbouring
-  /// slots, and the block takes as many runs at a time as it can.
+  /// Gives each run to a team of threads, and calls visit(position, offset) with an offset into the run of
+  /// `width` bytes for each earlier member. The block takes as many runs at a time as it has teams.
   template <class Visit>
-  UPSWEEP_DEVICE void for_each_slot(unsigned slots, Visit visit) const {
-    const tile_divisor team(min(slots, blockDim.x));
-    const unsigned teams = blockDim.x / team;
-    if (threadIdx.x / team == teams) return;
+  UPSWEEP_DEVICE void for_each_run(const tile_divisor& team, unsigned width, Visit visit) const {
+    const unsigned teams = threads / team;
+    const unsigned first = threadIdx.x / team;
+    const unsigned offset = threadIdx.x % team * width;
+    if (first == teams) return;
 #pragma unroll 1
-    for (unsigned i = threadIdx.x / team; i < near_runs_ * far_runs_; i += teams) {
-      const position start = run(i % near_runs_, i / near_runs_);
-      unsigned slot = threadIdx.x % team;
+    for (unsigned far = 0; far < counts_[1]; ++far) {
+      position at = run(first, far) + offset;
 #pragma unroll 1
-      do {
-        visit(start, slot);
-        slot += team;
-      } while (slot < slots);
+      for (unsigned near = first; near < counts_[0];) {
+#pragma unroll
+        for (unsigned k = 0; k < batch; ++k, near += teams) {
+          if (near < counts_[0]) visit(at, offset);
+          at = {at.global + teams * array_.run_pitch[0], at.shared + teams * array_.shared_run_pitch[0]};
+        }
+      }
     }
   }
 
-  /// Calls visit(start of a run, offset from there) for the aligned vectors around each run. Two lanes share a
-  /// sector, and in a long run a warp starts at a line of the cache.
+  /// Calls visit(start) for every run, in every thread.
   template <class Visit>
-  UPSWEEP_DEVICE void for_each_vector(Visit visit) const {
-    const int alignment = run_bytes_ >= gpu_tuning::axis_long_run_bytes ? gpu_tuning::row_bytes : sector;
-    const unsigned sectors = (run_bytes_ + alignment + sector - 2U) / sector;
-    for_each_slot(2 * sectors, [&](const position& start, unsigned slot) {
-      visit(start, static_cast<int>(slot) * vector - misalignment(start.global, alignment));
-    });
+  UPSWEEP_DEVICE void for_each_long_run(Visit visit) const {
+#pragma unroll 1
+    for (unsigned far = 0; far < counts_[1]; ++far) {
+#pragma unroll 1
+      for (unsigned near = 0; near < counts_[0]; ++near) visit(run(near, far));
+    }
+  }
+
+  /// Shares out the vectors from an aligned position on, so that each warp starts at a line of the cache.
+  template <class Visit>
+  UPSWEEP_DEVICE static void for_each_vector(const position& start, unsigned bytes, Visit visit) {
+    constexpr unsigned stride = threads * vector;
+    unsigned offset = (threadIdx.x * vector - start.past(gpu_tuning::row_bytes)) % stride;
+#pragma unroll 1
+    for (; offset < bytes; offset += batch * stride) {
+      const position at = start + offset;
+#pragma unroll
+      for (unsigned k = 0; k < batch; ++k) {
+        if (offset + k * stride < bytes) visit(at + k * stride);
+      }
+    }
+  }
+
+  /// For the first and the last tiles of an array. A vector that sticks out of it goes byte by byte.
+  UPSWEEP_DEVICE void load_near_bounds(const std::byte* begin, const std::byte* end) const {
+    const unsigned teams = threads / team_;
+    if (threadIdx.x / team_ == teams) return;
+#pragma unroll 1
+    for (unsigned far = 0; far < counts_[1]; ++far) {
+#pragma unroll 1
+      for (unsigned near = threadIdx.x / team_; near < counts_[0]; near += teams) {
+        const position start = run(near, far);
+#pragma unroll 1
+        for (unsigned i = threadIdx.x % team_ * vector; i < start.past(vector) + bytes_; i += team_ * vector) {
+          const position at = start.aligned_down() + i;
+          if (at.global >= begin && end - at.global >= vector) {
+            fetch_vector(at.shared, at.global);
+            continue;
+          }
+#pragma unroll 1
+          for (unsigned k = 0; k < vector; ++k) {
+            if (at.global + k >= begin && at.global + k < end) in_shared<std::byte>(at.shared + k) = at.global[k];
+          }
+        }
+      }
+    }
   }
 
   const axis_array& array_;
-  tile_divisor near_runs_;
-  unsigned far_runs_;
-  unsigned backwards_steps_;  // from the first step to the one that is lowest in memory
-  std::byte* global_;         // the lowest byte
-  unsigned shared_;
-  int run_bytes_;
+  const tile_divisor& team_;
+  unsigned bytes_;  // of a run
+  unsigned counts_[2];
+  unsigned lowest_step_;  // in memory
+  position lowest_;
 };
 
 }  // namespace upsweep::detail

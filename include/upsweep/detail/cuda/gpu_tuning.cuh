@@ -55,25 +55,20 @@ inline constexpr unsigned poll_nanoseconds = 200;
 // The least that memory reads or writes at a time.
 inline constexpr unsigned sector_bytes = 32;
 
-// A tile of the axis kernel. It may be half as large again, to take a whole dimension.
+// A tile of the axis kernel.
 struct axis_tile {
-  unsigned threads;
-  unsigned bytes;
-  unsigned run_bytes;  // what it takes of a row that is too wide for it
-  unsigned prefetch_bytes;
+  unsigned bytes;           // of its items; half as many again, to take a whole dimension
+  unsigned most_bytes;      // of shared memory in all
+  unsigned run_bytes;       // what it takes of a row that is too wide for it
+  unsigned run_node_bytes;  // or less, lest the totals of those columns have more bytes than this
 };
 
-inline constexpr axis_tile axis_scan_tile{256, 32U << 10, 256, 4U << 20};
-inline constexpr axis_tile axis_reduce_tile{128, 32U << 10, 128, 0};
-inline constexpr unsigned axis_most_threads = 256;
-inline constexpr unsigned axis_least_resident = 4;
+inline constexpr axis_tile axis_scan_tile{32U << 10, 55U << 10, 256, 1024};
+inline constexpr axis_tile axis_reduce_tile{32U << 10, 55U << 10, 256, 1024};
+inline constexpr unsigned axis_slice_bytes = 16U << 10;
 
 // A tile that looks back posts a value for each line, so this bounds the scratch memory.
 inline constexpr unsigned axis_least_steps = 128;
-inline constexpr unsigned axis_group_bits = 3;
-
-// From this length on, a run is worth the idle lanes that align its warps to lines of the cache.
-inline constexpr int axis_long_run_bytes = 2048;
 
 // A block of the kernel for wide columns, and what a thread takes of its column in a round.
 inline constexpr unsigned column_warps = 8;
