@@ -27,15 +27,18 @@ bool try_arithmetic(const line_job& job, const gpu& policy, const builtin_operan
   }
 }
 
-template <class Element>
-bool try_extremum(const line_job& job, const gpu& policy, const builtin_operands& operands, bool greatest) {
-  if constexpr (real_number<Element>) {
-    using bits = unsigned_like_t<Element>;
-    using accumulator = std::conditional_t<half_number<Element>, float, Element>;
-    if (operands.accumulator != dtype_of<accumulator> || operands.output.type != dtype_of<Element>) return false;
-    const axis_extremum<bits> op{{dtype_of<Element>, greatest}};
+template <class Op, class Element>
+bool try_extremum(const line_job& job, const gpu& policy, const builtin_operands& operands) {
+  using accumulator = std::conditional_t<half_number<Element>, float, Element>;
+  if (operands.accumulator != dtype_of<accumulator> || operands.output.type != dtype_of<Element>) return false;
+  const auto* init = static_cast<const kernel_t<Op, accumulator>*>(operands.start.init);
+  if constexpr (one_of<Element, bool, std::uint8_t>) {
+    const axis_byte_extremum<Op> op{byte_reader(dtype_of<Element>)};
+    return launch_axis(job, policy, operands, op, init != nullptr ? *init : op.identity());
+  } else if constexpr (real_number<Element> && sizeof(Element) > 1) {
     // Rounding is monotone, so a half's init may be rounded first.
-    const auto* init = static_cast<const kernel_t<maximum, accumulator>*>(operands.start.init);
+    using bits = unsigned_like_t<Element>;
+    const axis_extremum<bits> op{{dtype_of<Element>, std::is_same_v<Op, maximum>}};
     return launch_axis(job, policy, operands, op,
                        init != nullptr ? op.keys.of(bits_as<bits>(convert<Element>(*init))) : op.identity());
   } else {
@@ -48,13 +51,10 @@ bool try_extremum(const line_job& job, const gpu& policy, const builtin_operands
 bool try_axis_scan(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code) {
   bool launched = false;
   element_types::visit(operands.input.type, [&]<class Element>(std::type_identity<Element>) {
-    if (code == opcode_of<plus>) {
-      launched = try_arithmetic<plus, Element>(job, policy, operands);
-    } else if (code == opcode_of<multiplies>) {
-      launched = try_arithmetic<multiplies, Element>(job, policy, operands);
-    } else if (code == opcode_of<minimum> || code == opcode_of<maximum>) {
-      launched = try_extremum<Element>(job, policy, operands, code == opcode_of<maximum>);
-    }
+    if (code == opcode_of<plus>) launched = try_arithmetic<plus, Element>(job, policy, operands);
+    if (code == opcode_of<multiplies>) launched = try_arithmetic<multiplies, Element>(job, policy, operands);
+    if (code == opcode_of<minimum>) launched = try_extremum<minimum, Element>(job, policy, operands);
+    if (code == opcode_of<maximum>) launched = try_extremum<maximum, Element>(job, policy, operands);
   });
   return launched;
 }

@@ -51,7 +51,7 @@ UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>&
 
 template <class Op>
 UPSWEEP_DEVICE void store_totals(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends,
-                                 const Op& op, const typename Op::node& init) {
+                                 const Op& op) {
   const tile_shape& shape = tile.shape();
   const std::int64_t origin = tile.offset_in(tile.plan.output);
   const auto store_each = [&](auto total) {
@@ -60,8 +60,7 @@ UPSWEEP_DEVICE void store_totals(const axis_tile& tile, const axis_sweeps<Op>& s
                total(line));
     });
   };
-  // A line of a few items cannot afford the tests that longer ones need.
-  if (tile.plan.shapes[0].steps < chunk_size) return store_each([&](unsigned line) { return sweeps.fold_items(line, init); });
+  if (tile.plan.has_no_chunks()) return store_each([&](unsigned line) { return sweeps.fold_items(line, ends.init()); });
   store_each([&](unsigned line) {
     return ends.has_after() ? ends.after(line) : sweeps.fold_items(line, sweeps.fold_chunks(line, ends.before(line)));
   });
@@ -72,13 +71,15 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
     axis_kernel(const __grid_constant__ axis_plan plan, const __grid_constant__ Op op,
                 const __grid_constant__ axis_launch<typename Op::node> call) {
   const bool scans = Op::scans && plan.what != emit::total;
+  // The first blocks start before the earlier kernels have ended, and warm L2 meanwhile.
+  if (blockIdx.x < plan.early_tiles) items_of({plan, blockIdx.x}).prefetch();
   if (call.hopper) ptx::wait_for_previous_kernel();
   const unsigned ticket = draw_ticket(call.tickets);
   const axis_tile tile(plan, ticket);
 
   const staged_runs items = items_of(tile);
   items.load(plan.input_begin, plan.input_end);
-  if (plan.prefetch_tiles != 0 && threadIdx.x == 0 && ticket + plan.prefetch_tiles < gridDim.x)
+  if (plan.prefetch_tiles != 0 && ticket + plan.prefetch_tiles < gridDim.x)
     items_of({plan, ticket + plan.prefetch_tiles}).prefetch();
   ptx::wait_for_copies();
   __syncthreads();
@@ -96,7 +97,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
       return store_prefixes(tile, sweeps, ends);
     }
   }
-  if (tile.ends_lines()) store_totals(tile, sweeps, ends, op, call.init);
+  if (tile.ends_lines()) store_totals(tile, sweeps, ends, op);
 }
 
 /// Queues the job if its layout suits the kernel, and says whether it did.
@@ -113,6 +114,7 @@ bool launch_axis(const line_job& job, const gpu& policy, const builtin_operands&
 
   constexpr std::size_t ticket_line = gpu_tuning::row_bytes;  // apart from the polling
   const std::size_t slots = std::size_t{plan->blocks - plan->abreast} * plan->shapes[0].lines;
+  if (slots > posts<node>::most_slots) return false;
   const cleared_scratch scratch(job.function, policy, device,
                                 slots == 0 ? 0 : ticket_line + posts<node>::bytes(slots));
   axis_launch<node> call{init, static_cast<unsigned*>(scratch.data()), {},

@@ -25,26 +25,30 @@ class posts {
   static constexpr unsigned words = sizeof(T) / sizeof(word);
 
  public:
+  static constexpr std::size_t most_slots = (std::size_t{1} << 32) / words;
+
   static std::size_t bytes(std::size_t count) { return count * sizeof(T) + count * words / 8 + 16; }
 
   posts() = default;
   posts(void* memory, std::size_t count)
       : words_(static_cast<word*>(memory)), all_ones_(reinterpret_cast<unsigned*>(words_ + count * words)) {}
 
-  UPSWEEP_DEVICE void post(std::size_t slot, const T& value) const {
+  UPSWEEP_DEVICE void post(unsigned slot, const T& value) const {
     word split[words];
     memcpy(split, &value, sizeof(T));
 #pragma unroll
     for (unsigned k = 0; k < words; ++k) {
-      const std::size_t i = slot * words + k;
+      const unsigned i = slot * words + k;
       ~split[k] != 0 ? void(atomicOr(words_ + i, ~split[k])) : void(atomicOr(all_ones_ + i / 32, 1U << i % 32));
     }
   }
 
   /// Fills the first `count` values from slots that are `stride` apart. Their loads are in flight together.
   template <unsigned N>
-  UPSWEEP_DEVICE void wait(std::size_t slot, std::size_t stride, unsigned count, T (&values)[N]) const {
-    const auto index = [&](unsigned k) { return (slot + k / words * stride) * words + k % words; };
+  UPSWEEP_DEVICE void wait(unsigned slot, unsigned stride, unsigned count, T (&values)[N]) const {
+    const auto index = [first = ptx::opaque(slot * words), pitch = ptx::opaque(stride * words)](unsigned k) {
+      return first + k / words * pitch + k % words;
+    };
     word seen[N * words]{};
     unsigned announced = ~0U << count * words;  // the words that are not waited for
     for (unsigned map = 0, late = 0;;) {
@@ -59,6 +63,7 @@ class posts {
       if (ready == ~0U) break;
       late = __ffs(static_cast<int>(~ready)) - 1;
       map = load(all_ones_ + index(late) / 32) >> index(late) % 32;
+      __nanosleep(gpu_tuning::axis_poll_nanoseconds);
     }
 #pragma unroll
     for (word& each : seen) each = ~each;
@@ -85,6 +90,7 @@ class line_ends {
   UPSWEEP_DEVICE line_ends(const axis_tile& tile, const Op& op, const node& init)
       : tile_(tile), plan_(tile.plan), op_(op), init_(init) {}
 
+  [[nodiscard]] UPSWEEP_DEVICE node init() const { return init_; }
   [[nodiscard]] UPSWEEP_DEVICE node before(unsigned line) const {
     return plan_.looks_back() ? node{row(before_row, line)} : node{init_};
   }
@@ -102,12 +108,15 @@ class line_ends {
     const unsigned lines = tile_.shape().lines;
     const unsigned merged = __ffs(static_cast<int>(~tile_.place())) - 1;  // the levels that a full tile completes
     const unsigned closed = has_after() ? merged / group_bits * group_bits : 0;
-    if (closed != 0) gather(board, ticket, 0, closed);
-    for_each_in_block(0, has_after() ? lines : 0, [&](unsigned line) {
-      const node group = merge(line, total(line), 0, closed);
-      if (!tile_.ends_lines()) board.post(slot(ticket, line), group);
+    const auto publish = [&](unsigned line, const node& group, bool is_whole) {
+      if (is_whole && !tile_.ends_lines()) board.post(slot(ticket, line), group);
       row(after_row, line) = group;
-    });
+    };
+    for_each_in_block(0, has_after() ? lines : 0, [&](unsigned line) { publish(line, total(line), closed == 0); });
+    if (closed != 0) {
+      gather(board, ticket, 0, closed);
+      for_each_in_block(0, lines, [&](unsigned line) { publish(line, merge(line, after(line), 0, closed), true); });
+    }
     if (!needs_ends) return;
 
     gather(board, ticket, closed, 32 - __clz(static_cast<int>(tile_.place())));
@@ -132,16 +141,17 @@ class line_ends {
   /// The block of 2^level tiles in a line's frontier.
   [[nodiscard]] UPSWEEP_DEVICE node& block(unsigned level, unsigned line) const { return row(2 + level, line); }
 
-  [[nodiscard]] UPSWEEP_DEVICE std::size_t slot(unsigned ticket, unsigned line) const {
-    return std::size_t{ticket} * plan_.shapes[0].lines + line;
+  [[nodiscard]] UPSWEEP_DEVICE unsigned slot(unsigned ticket, unsigned line) const {
+    return ticket * plan_.shapes[0].lines + line;
   }
 
   /// Fills the levels [low, high) of the frontiers. A thread takes three levels of one line, from the earlier
   /// members of a group. Where lines are few, the round trips of all the levels overlap.
   UPSWEEP_DEVICE void gather(const posts<node>& board, unsigned ticket, unsigned low, unsigned high) const {
     const tile_divisor& lines = tile_.shape().lines;
-    for_each_in_block(0, (high - low + group_bits - 1) / group_bits * lines, [&](unsigned i) {
-      const unsigned level = low + i / lines * group_bits;
+    const unsigned groups = (high - low + group_bits - 1) / group_bits;
+    for_each_in_block(0, groups * lines, [&](unsigned i) {
+      const unsigned level = low + (groups - 1 - i / lines) * group_bits;  // the oldest first
       const unsigned line = i % lines;
       const unsigned earlier = tile_.place() >> level & 7U;
       if (earlier == 0) return;

@@ -59,6 +59,27 @@ struct axis_arithmetic {
   byte_reader read_byte;
 };
 
+/// The least or the greatest of bytes, which cannot afford keys. A bool is made 0 or 1 only when it is written.
+template <class Op>
+struct axis_byte_extremum {
+  static constexpr bool scans = true;
+  using item = std::uint8_t;
+  using result = std::uint8_t;
+  using part = unsigned;
+  using node = unsigned;
+
+  UPSWEEP_DEVICE static part lift(item value, unsigned /*position*/) { return value; }
+  UPSWEEP_DEVICE static node widen(part total, std::int64_t /*first_step*/) { return total; }
+  UPSWEEP_DEVICE node operator()(node a, node b) const { return Op{}(a, b); }
+  UPSWEEP_HOST_DEVICE static node identity() { return identity_of<Op, node>; }
+  [[nodiscard]] UPSWEEP_DEVICE result lower(node prefix) const { return static_cast<result>(read_byte(prefix)); }
+  UPSWEEP_DEVICE void store(void* first, void* /*second*/, std::int64_t index, node total) const {
+    static_cast<result*>(first)[index] = lower(total);
+  }
+
+  byte_reader read_byte;
+};
+
 /// Gives the numbers of one size unsigned keys, of which the greatest wins. So one kernel finds the least and
 /// the greatest of integers and floats alike.
 ///

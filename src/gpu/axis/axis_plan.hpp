@@ -20,7 +20,7 @@
 
 namespace upsweep::detail {
 
-/// The first dimensions of a box count its lines, the nearest in the input first. The last is the axis.
+/// The first dimensions of a box count its lines, the nearest in memory first. The last is the axis.
 inline constexpr unsigned line_rank = 3;
 inline constexpr unsigned along = line_rank;
 inline constexpr unsigned box_rank = line_rank + 1;
@@ -116,10 +116,14 @@ struct axis_array {
 struct axis_plan {
   [[nodiscard]] UPSWEEP_HOST_DEVICE bool looks_back() const { return tiles[along] != 1; }
 
+  /// Lines of a few items cannot afford the tests that longer ones need, and get loops of their own.
+  [[nodiscard]] UPSWEEP_HOST_DEVICE bool has_no_chunks() const { return shapes[0].steps < chunk_size; }
+
   emit what;
   divisor tiles[box_rank];
   unsigned abreast;         // tiles with the same first step
   unsigned slice_steps;     // how many a scan writes at a time
+  unsigned early_tiles;  // how many are prefetched while the kernel waits to start
   unsigned prefetch_tiles;  // how far ahead; 0 for no prefetching
   unsigned blocks;
 

@@ -28,7 +28,7 @@ class axis_sweeps {
   /// Fills the tiers. A block barrier follows each.
   UPSWEEP_DEVICE void up_sweep() {
     if (top_.chunks() == 0) return;
-    with_twist<item>([&](auto twist) { total_chunks(top_, twist, item_cursors(0), item_reader()); });
+    total_chunks(top_, lane_twist<item>(shape_.inner), item_cursors(0), item_reader());
 #pragma unroll 1
     for (top_ = above(top_); top_.chunks() != 0; top_ = above(top_))
       total_chunks(top_, lane_twist<part>(shape_.inner), total_cursors(top_), total_reader());
@@ -56,12 +56,12 @@ class axis_sweeps {
   /// Turns the tiers above the items into prefixes. `ends` has those before and after each line.
   template <class Ends>
   UPSWEEP_DEVICE void down_sweep(const Ends& ends) const {
-    const auto write = [](const step_cursor& at, const node& prefix) { in_shared<node>(at.to()) = prefix; };
+    const auto write = [](const step_cursor& at, const node& prefix) { in_shared<node>(at.to) = prefix; };
 #pragma unroll 1
     for (tier level = top_; level.height != 0; level = below(level)) {
       const auto cursors = total_cursors(level);
       scan_chunks(level, 0, level.count, lane_twist<node>(shape_.inner), false, ends, cursors, total_reader(), write);
-      scan_rests(level, false, ends, cursors, total_reader(), write);
+      scan_rests(level, false, before_rest(level, ends), cursors, total_reader(), write);
       // A full tile's total merges with the blocks before it, so its last prefix is not `before op total`.
       for_each_in_block(0, level.chunks() == 0 && ends.has_after() ? shape_.lines : 0U, [&](unsigned line) {
         write(cursors(line).after(level.count - 1), ends.after(line));
@@ -76,12 +76,19 @@ class axis_sweeps {
     using result = typename Op::result;
     const bool is_exclusive = plan_.what == emit::exclusive;
     const auto write = [&](const step_cursor& at, const node& prefix) {
-      in_shared<result>(at.to()) = op_.lower(prefix);
+      in_shared<result>(at.to) = op_.lower(prefix);
     };
     with_twist<result>([&](auto twist) {
       scan_chunks(items(), first, last, twist, is_exclusive, ends, item_cursors(origin), item_reader(), write);
     });
-    if (last == shape_.steps) scan_rests(items(), is_exclusive, ends, item_cursors(origin), item_reader(), write);
+    const auto finish = [&](auto before) {
+      scan_rests(items(), is_exclusive, before, item_cursors(origin), item_reader(), write);
+    };
+    if (sizeof(item) <= 4 && plan_.has_no_chunks()) {
+      finish([&](unsigned /*line*/) { return ends.init(); });
+    } else if (last == shape_.steps) {
+      finish(before_rest(items(), ends));
+    }
     __syncthreads();
   }
 
@@ -120,22 +127,22 @@ class axis_sweeps {
   // A tier is reached through two functions: from a line to its first cursor, and from a cursor to a part.
   [[nodiscard]] UPSWEEP_DEVICE auto item_cursors(unsigned results) const {
     return [this, results](unsigned line) {
-      return step_cursor(origin_ + shape_.offset(shape_.item_strides, line), plan_.input.shared_step,
-                         results + shape_.offset(shape_.result_strides, line), plan_.output.shared_step);
+      return step_cursor{origin_ + shape_.offset(shape_.item_strides, line), plan_.input.shared_step,
+                         results + shape_.offset(shape_.result_strides, line), plan_.output.shared_step};
     };
   }
   [[nodiscard]] UPSWEEP_DEVICE auto item_reader() const {
-    return [this](const step_cursor& at) { return op_.lift(in_shared<item>(at.from()), at.position()); };
+    return [this](const step_cursor& at) { return op_.lift(in_shared<item>(at.from), at.position); };
   }
   [[nodiscard]] UPSWEEP_DEVICE auto total_cursors(const tier& level) const {
     return [this, level](unsigned line) {
       const unsigned number = first_node(level, line);
-      return step_cursor(total_address(number), shape_.inner * unsigned{sizeof(part)}, prefix_address(number),
-                         shape_.inner * unsigned{sizeof(node)});
+      return step_cursor{total_address(number), shape_.inner * unsigned{sizeof(part)}, prefix_address(number),
+                         shape_.inner * unsigned{sizeof(node)}};
     };
   }
   [[nodiscard]] UPSWEEP_DEVICE static auto total_reader() {
-    return [](const step_cursor& at) { return in_shared<part>(at.from()); };
+    return [](const step_cursor& at) { return in_shared<part>(at.from); };
   }
 
   /// Calls f(twist). Only narrow items are so short of instructions as to be worth a second copy of the code.
@@ -159,8 +166,8 @@ class axis_sweeps {
     });
   }
 
-  template <class Twist, class Cursors, class Read>
-  UPSWEEP_DEVICE void total_chunks(const tier& level, Twist twist, Cursors cursors, Read read) const {
+  template <class Cursors, class Read>
+  UPSWEEP_DEVICE void total_chunks(const tier& level, unsigned twist, Cursors cursors, Read read) const {
     for_each_chunk(level, 0, level.count, [&](unsigned line, unsigned chunk, unsigned number) {
       const step_cursor at = cursors(line).after(chunk * chunk_size + twist);
       in_shared<part>(total_address(number)) = chunk_tree<Op, chunk_size>{}.up_sweep(op_, at, twist, read);
@@ -193,13 +200,20 @@ class axis_sweeps {
     });
   }
 
-  template <class Ends, class Cursors, class Read, class Write>
-  UPSWEEP_DEVICE void scan_rests(const tier& level, bool is_exclusive, const Ends& ends, Cursors cursors,
+  /// From a line to the prefix before its rest.
+  template <class Ends>
+  [[nodiscard]] UPSWEEP_DEVICE auto before_rest(const tier& level, const Ends& ends) const {
+    return [this, level, &ends](unsigned line) {
+      return level.chunks() == 0 ? ends.before(line)
+                                 : prefix_of(first_node(above(level), line) + (level.chunks() - 1) * shape_.inner);
+    };
+  }
+
+  template <class Before, class Cursors, class Read, class Write>
+  UPSWEEP_DEVICE void scan_rests(const tier& level, bool is_exclusive, Before prefix_before, Cursors cursors,
                                  Read read, Write write) const {
     for_each_in_block(0, level.count % chunk_size != 0 ? shape_.lines : 0U, [&](unsigned line) {
-      node before = level.chunks() == 0
-                        ? ends.before(line)
-                        : prefix_of(first_node(above(level), line) + (level.chunks() - 1) * shape_.inner);
+      node before = prefix_before(line);
       const step_cursor rest = cursors(line).after(level.chunks() * chunk_size);
       for_each_block<Op>(rest, level.count, [&](auto tree, const step_cursor& at) {
         const node after = op_(before, op_.widen(tree.up_sweep(op_, at, no_twist{}, read), 0));

@@ -12,7 +12,7 @@
 
 namespace upsweep::detail {
 
-/// For lanes that are in different banks anyway. It saves a half of the instructions of a sweep.
+/// For lanes that are in different banks anyway. It spares a down-sweep a quarter of its instructions.
 struct no_twist {
   // NOLINTNEXTLINE(google-explicit-constructor): it is that number
   UPSWEEP_DEVICE operator unsigned() const { return 0; }
@@ -29,40 +29,21 @@ UPSWEEP_DEVICE unsigned lane_twist(const tile_divisor& inner) {
 }
 
 /// A step of a line: its position in the tile, and the addresses where it is read and where it is written.
-class step_cursor {
- public:
-  UPSWEEP_DEVICE step_cursor(unsigned from, unsigned from_step, unsigned to, unsigned to_step)
-      : from_(from), from_step_(from_step), to_(to), to_step_(to_step) {}
-
-  [[nodiscard]] UPSWEEP_DEVICE unsigned position() const { return position_ + ahead_; }
-  [[nodiscard]] UPSWEEP_DEVICE unsigned from() const { return from_ + ahead_ * from_step_; }
-  [[nodiscard]] UPSWEEP_DEVICE unsigned to() const { return to_ + ahead_ * to_step_; }
-
+struct step_cursor {
   [[nodiscard]] UPSWEEP_DEVICE step_cursor after(unsigned steps) const {
-    step_cursor other = *this;
-    other.position_ += steps;
-    other.from_ += steps * from_step_;
-    other.to_ += steps * to_step_;
-    return other;
+    return {from + steps * from_step, from_step, to + steps * to_step, to_step, position + steps};
   }
 
   /// The same place in the other half of an aligned block of 2 * width steps.
   [[nodiscard]] UPSWEEP_DEVICE step_cursor mirrored(unsigned width, unsigned twist) const {
     return after((twist & width) != 0 ? -width : width);
   }
-  [[nodiscard]] UPSWEEP_DEVICE step_cursor mirrored(unsigned width, no_twist /*twist*/) const {
-    step_cursor other = *this;
-    other.ahead_ += width;
-    return other;
-  }
 
- private:
-  unsigned position_ = 0;
-  unsigned from_;
-  unsigned from_step_;
-  unsigned to_;
-  unsigned to_step_;
-  unsigned ahead_ = 0;  // steps that are the same in all lanes, which a load or a store adds for free
+  unsigned from;
+  unsigned from_step;
+  unsigned to;
+  unsigned to_step;
+  unsigned position = 0;
 };
 
 /// The tree over N steps. Its `near` half has the step at the cursor, which is step `twist` of the block.

@@ -68,8 +68,10 @@ std::optional<strided_job> describe(const line_job& job, const builtin_operands&
     origin = origin + stride * (extent - 1);
     stride = stride * -1;
   }
-  std::ranges::sort(dimensions, {}, [](const dimension& one) {
-    return one.extent == 1 ? INT64_MAX : one.stride.in.first;
+  // Neighbouring lanes take neighbouring lines. A reduction of short ones writes so much that its output decides.
+  const bool follows_output = job.what == emit::total && layout.steps.extent < 2 * chunk_size;
+  std::ranges::sort(dimensions, {}, [&](const dimension& one) {
+    return one.extent == 1 ? INT64_MAX : follows_output ? one.stride.out.first : one.stride.in.first;
   });
   if (dimensions[along].extent != 1) return std::nullopt;
   dimensions[along] = layout.steps;
@@ -113,29 +115,26 @@ std::int64_t even_share(std::int64_t count, std::int64_t most) {
 
 /// A box of about `items` items, whose runs have `run_items` where the arrays allow it. Nothing if that would
 /// leave too few steps.
-std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::int64_t run_items) {
+std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::int64_t run_items,
+                              std::int64_t whole_steps) {
   const box& shape = job.shape;
   const std::int64_t most_items = std::min<std::int64_t>(items + items / 2, most_tile_items);
   box extents{1, 1, 1, 1};
   cover_run(extents, shape, job.input, run_items);
   cover_run(extents, shape, job.output, job.scans ? run_items : divide_up(run_items, shape[along]));
 
-  // A line that is not much longer than the least tile is worth shorter runs, as it then needs no look-back.
-  const std::int64_t least_steps = gpu_tuning::axis_least_steps;
   const std::int64_t most_steps = most_items / lines_in(extents);
   extents[along] = shape[along] <= most_steps ? shape[along] : std::bit_floor(narrow(most_steps));
-  if (extents[along] < (shape[along] <= 2 * least_steps ? shape[along] : least_steps)) return std::nullopt;
+  if (extents[along] < (shape[along] <= whole_steps ? shape[along] : gpu_tuning::axis_least_steps)) return std::nullopt;
 
-  // Room to spare goes to the nearest dimensions. One stays whole or at 1, so that eight shapes are enough.
-  for (unsigned d = 0; d < line_rank; ++d) {
+  // Room to spare goes to the nearest dimensions. At most two end in a smaller tile, so eight shapes are enough.
+  unsigned ragged = 0;
+  for (const unsigned d : job.input.order()) {
+    if (d == along) continue;
     const std::int64_t others = items_in(extents) / extents[d];
-    if (shape[d] <= most_items / others) {
-      extents[d] = shape[d];
-    } else if (d < 2 || shape[0] % extents[0] == 0 || shape[1] % extents[1] == 0) {
-      extents[d] = even_share(shape[d], std::max(extents[d], items / others));
-    } else {
-      extents[d] = 1;
-    }
+    const std::int64_t share = std::clamp((items + others / 2) / others, extents[d], most_items / others);
+    extents[d] = shape[d] <= most_items / others ? shape[d] : ragged < 2 ? even_share(shape[d], share) : 1;
+    if (shape[d] % extents[d] != 0) ++ragged;
   }
   return extents;
 }
@@ -236,9 +235,17 @@ std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, c
   return tile;
 }
 
+const gpu_tuning::axis_tile& choose_tuning(const strided_job& job, const axis_sizes& sizes) {
+  if (!job.scans) return gpu_tuning::axis_reduce_tile;
+  if (job.shape[along] < 2 * chunk_size) return gpu_tuning::axis_short_scan_tile;
+  const std::int64_t step = std::abs(job.output.strides[along]);
+  const bool splits_sectors = step > gpu_tuning::axis_scan_tile.run_bytes && step % sector != 0;
+  return splits_sectors && sizes.item >= 4 ? gpu_tuning::axis_odd_scan_tile : gpu_tuning::axis_scan_tile;
+}
+
 /// The largest tile that fits, with the longest runs that leave it enough steps.
 std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device& device, const axis_sizes& sizes) {
-  const gpu_tuning::axis_tile tuning = job.scans ? gpu_tuning::axis_scan_tile : gpu_tuning::axis_reduce_tile;
+  const gpu_tuning::axis_tile& tuning = choose_tuning(job, sizes);
   const std::int64_t most_bytes = std::min(tuning.most_bytes, device.shared_bytes / 2);
   const std::int64_t fit = std::min<std::int64_t>(tuning.bytes / sizes.item, most_tile_items);
 
@@ -246,7 +253,7 @@ std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device&
   std::int64_t items = std::clamp(items_in(job.shape) / (2 * device.multiprocessors), fit / 4, fit);
   std::int64_t run_items = std::min(tuning.run_bytes / sizes.item, tuning.run_node_bytes / sizes.node);
   while (run_items * std::max(sizes.item, sizes.result) >= vector) {
-    const std::optional<box> extents = choose_box(job, items, run_items);
+    const std::optional<box> extents = choose_box(job, items, run_items, tuning.whole_steps);
     if (!extents) {
       run_items = run_items * 3 / 4;
       continue;
@@ -290,8 +297,7 @@ run_shape shape_runs(const staging& staged, const box& extents, std::int64_t ite
 }
 
 tile_shape shape_tile(const strided_job& job, const tile_layout& tile, const box& extents) {
-  const auto team = [](std::int64_t threads) {
-    return tile_divisor(std::clamp<std::int64_t>(threads, 1, gpu_tuning::block_threads));
+  const auto team = [&](std::int64_t size) { return tile_divisor(std::clamp<std::int64_t>(size, 1, gpu_tuning::block_threads));
   };
   tile_shape shape{};
   shape.steps = narrow(extents[along]);
@@ -355,10 +361,12 @@ std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& 
   plan.what = job.what;
   cut_into_tiles(plan, job.function, *strided, *tile);
   plan.slice_steps = narrow(tile->slice[along]);
-  // Only one run at a time is worth it: those of a strip share their ends with their neighbours.
-  if (device.hopper && strided->scans && plan.looks_back() && tile->input.run_dimensions[0] == box_rank) {
-    const std::int64_t tile_bytes = items_in(tile->extents) * std::max(sizes.item, sizes.result);
-    plan.prefetch_tiles = narrow(static_cast<std::int64_t>(gpu_tuning::prefetch_bytes) / tile_bytes);
+  if (device.hopper && plan.looks_back()) {
+    const auto tile_bytes = static_cast<std::size_t>(items_in(tile->extents)) * sizes.item;
+    plan.early_tiles = static_cast<unsigned>(gpu_tuning::axis_early_bytes / tile_bytes);
+    const bool is_one_run = tile->input.run_dimensions[0] == box_rank;
+    if (strided->scans && (is_one_run || plan.abreast < gpu_tuning::axis_knob))
+      plan.prefetch_tiles = static_cast<unsigned>(gpu_tuning::prefetch_bytes / tile_bytes * sizes.item / sizes.result);
   }
 
   plan.input = describe_array(strided->input, tile->extents, tile->input);

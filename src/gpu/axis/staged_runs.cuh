@@ -19,12 +19,20 @@ UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global) {
 #endif
 }
 
+UPSWEEP_DEVICE void prefetch_sector([[maybe_unused]] const std::byte* global) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
+#endif
+}
+
 /// Some steps of a tile, in one array.
 class staged_runs {
   static constexpr unsigned vector = gpu_tuning::vector_bytes;
   static constexpr unsigned sector = gpu_tuning::sector_bytes;
+  static constexpr unsigned cache_line = gpu_tuning::row_bytes;
   static constexpr unsigned threads = gpu_tuning::block_threads;
   static constexpr unsigned batch = 4;  // vectors to a round of a loop
+  static constexpr unsigned past_any_run = 1U << 30;
 
  public:
   UPSWEEP_DEVICE staged_runs(const axis_tile& tile, const axis_array& array, const run_shape& runs,
@@ -59,8 +67,20 @@ class staged_runs {
     }
   }
 
-  /// Of a tile that is one run.
-  UPSWEEP_DEVICE void prefetch() const { ptx::prefetch(lowest_.global, bytes_); }
+  /// Starts to bring the runs into L2. A bulk prefetch is far too slow for short ones.
+  UPSWEEP_DEVICE void prefetch() const {
+    if (team_ == threads) {
+      if (threadIdx.x == 0) for_each_long_run([&](const position& start) { ptx::prefetch(start.global, bytes_); });
+      return;
+    }
+#pragma unroll 1
+    for (unsigned far = 0; far < counts_[1]; ++far) {
+      for_each_in_block(0, counts_[0], [&](unsigned near) {
+#pragma unroll 1
+        for (unsigned offset = 0; offset < bytes_; offset += 2 * sector) prefetch_sector(run(near, far).global + offset);
+      });
+    }
+  }
 
   /// Whole sectors go as vectors, and the ends of each run as items, a lane for each. So no sector is written
   /// in more pieces than it has to be.
@@ -83,8 +103,8 @@ class staged_runs {
     if (((lowest_.past(sector) | bytes_ | array_.run_pitch[0] | array_.run_pitch[1]) & (sector - 1)) == 0) return;
     for_each_run(end_team, sizeof(Item), [&](const position& at, unsigned offset) {
       const unsigned head = (at.before(sector) + offset) % sector;
-      const unsigned body = offset < head ? 0 : (bytes_ - head) / sector * sector;
-      if (offset < bytes_ && body < bytes_ - offset)
+      const unsigned body = offset < head ? 0 : (bytes_ - min(head, bytes_)) / sector * sector;
+      if (offset + body < bytes_)
         *reinterpret_cast<Item*>(at.global + body) = in_shared<Item>(at.shared + body);
     });
   }
@@ -114,13 +134,15 @@ class staged_runs {
   }
 
   /// Gives each run to a team of threads, and calls visit(position, offset) with an offset into the run of
-  /// `width` bytes for each earlier member. The block takes as many runs at a time as it has teams.
+  /// `width` bytes for each earlier member. The block takes as many runs at a time as it has teams. Where
+  /// those run out, the offset is past the run's end: with one test and no branch, a batch's accesses overlap.
   template <class Visit>
   UPSWEEP_DEVICE void for_each_run(const tile_divisor& team, unsigned width, Visit visit) const {
     const unsigned teams = threads / team;
     const unsigned first = threadIdx.x / team;
     const unsigned offset = threadIdx.x % team * width;
     if (first == teams) return;
+    const std::int64_t global_pitch = teams * array_.run_pitch[0];
 #pragma unroll 1
     for (unsigned far = 0; far < counts_[1]; ++far) {
       position at = run(first, far) + offset;
@@ -128,8 +150,8 @@ class staged_runs {
       for (unsigned near = first; near < counts_[0];) {
 #pragma unroll
         for (unsigned k = 0; k < batch; ++k, near += teams) {
-          if (near < counts_[0]) visit(at, offset);
-          at = {at.global + teams * array_.run_pitch[0], at.shared + teams * array_.shared_run_pitch[0]};
+          visit(at, near < counts_[0] ? offset : past_any_run);
+          at = {at.global + global_pitch, at.shared + teams * array_.shared_run_pitch[0]};
         }
       }
     }
@@ -149,7 +171,7 @@ class staged_runs {
   template <class Visit>
   UPSWEEP_DEVICE static void for_each_vector(const position& start, unsigned bytes, Visit visit) {
     constexpr unsigned stride = threads * vector;
-    unsigned offset = (threadIdx.x * vector - start.past(gpu_tuning::row_bytes)) % stride;
+    unsigned offset = (threadIdx.x * vector - start.past(cache_line)) % stride;
 #pragma unroll 1
     for (; offset < bytes; offset += batch * stride) {
       const position at = start + offset;

@@ -61,11 +61,18 @@ struct axis_tile {
   unsigned most_bytes;      // of shared memory in all
   unsigned run_bytes;       // what it takes of a row that is too wide for it
   unsigned run_node_bytes;  // or less, lest the totals of those columns have more bytes than this
+  unsigned whole_steps;     // or less, to take lines of up to this length without a look-back
 };
 
-inline constexpr axis_tile axis_scan_tile{32U << 10, 55U << 10, 256, 1024};
-inline constexpr axis_tile axis_reduce_tile{32U << 10, 55U << 10, 256, 1024};
+inline constexpr axis_tile axis_scan_tile{32U << 10, 55U << 10, 256, 1024, 128};
+inline constexpr axis_tile axis_odd_scan_tile{48U << 10, 74U << 10, 384, 1536, 128};
+inline constexpr axis_tile axis_short_scan_tile{32U << 10, 36U << 10, 256, 1024, 128};
+inline constexpr axis_tile axis_reduce_tile{32U << 10, 55U << 10, 256, 1024, 384};
 inline constexpr unsigned axis_slice_bytes = 16U << 10;
+
+inline constexpr std::size_t axis_early_bytes = std::size_t{12} << 20;
+inline constexpr unsigned axis_knob = 256;
+inline constexpr unsigned axis_poll_nanoseconds = 100;
 
 // A tile that looks back posts a value for each line, so this bounds the scratch memory.
 inline constexpr unsigned axis_least_steps = 128;
