@@ -64,7 +64,10 @@ class any_load {
       addresses[k] = static_cast<const std::byte*>(array_.data) + offsets[k].first * item_bytes_;
     items<T, N> values;
     element_types::visit(array_.type, [&]<class From>(std::type_identity<From>) {
-      if constexpr (builtin_input<From, T>) {
+      if constexpr (std::is_same_v<From, bool>) {  // PyTorch lets any byte but 0 stand for true
+#pragma unroll
+        for (unsigned k = 0; k < N; ++k) values[k] = convert<T>(*addresses[k] != std::byte{});
+      } else if constexpr (builtin_input<From, T>) {
 #pragma unroll
         for (unsigned k = 0; k < N; ++k) values[k] = convert<T>(*reinterpret_cast<const From*>(addresses[k]));
       }

@@ -126,18 +126,21 @@ class item_mover {
   std::int64_t words_;
 };
 
-/// An inclusive scan in the output's type. With `leads_with_zero`, of one line into n + 1 items.
-template <class Executor>
-void scan_dense(Executor& on, const any_array& in, const any_array& out, dense_axis shape, opcode op,
-                bool leads_with_zero = false) {
+/// The lines of a contiguous array, and of another like it.
+inline line_layout dense_lines(dense_axis shape, const places& origin = {}) {
   const auto side = [](std::int64_t extent, std::int64_t stride) {
     return dimension{extent, {{stride}, {stride}}};
   };
   const std::array others{side(shape.outer, shape.length * shape.inner), side(shape.inner, 1)};
-  const places origin{{}, {leads_with_zero ? 1 : 0}};
+  return arrange(origin, side(shape.length, shape.inner), others);
+}
+
+/// An inclusive scan in the output's type. With `leads_with_zero`, of one line into n + 1 items.
+template <class Executor>
+void scan_dense(Executor& on, const any_array& in, const any_array& out, dense_axis shape, opcode op,
+                bool leads_with_zero = false) {
   const std::uint64_t zero = 0;
-  on.scan({on.function, arrange(origin, side(shape.length, shape.inner), others), emit::inclusive,
-           leads_with_zero},
+  on.scan({on.function, dense_lines(shape, {{}, {leads_with_zero ? 1 : 0}}), emit::inclusive, leads_with_zero},
           {.accumulator = out.type,
            .input = {in.data, in.type},
            .output = {out.data, out.type},

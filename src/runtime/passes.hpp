@@ -25,6 +25,11 @@ void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& op
 void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
                     map_reduce kind);
 
+// Each queues the job if the GPU's axis kernel has its types and suits its layout, and says whether it did.
+bool try_axis_scan(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);
+bool try_axis_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
+                         map_reduce kind);
+
 /// A pass of the GPU's flat kernel.
 struct gpu_job {
   const char* function;

@@ -93,6 +93,7 @@ class splitting_output {
 
 void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
                     map_reduce kind) {
+  if (try_axis_map_reduce(job, policy, operands, kind)) return;
   visit_map_reduce(
       kind, operands.accumulator, least_index_wins(job), [&]<class MapReduce>(const MapReduce& chosen) {
         using node = typename MapReduce::node;

@@ -1,4 +1,4 @@
-// Compiles the kernel over lines for each built-in, and dispatches to it.
+// Chooses a kernel for a built-in over lines, and compiles the general one for each.
 
 #include "upsweep/detail/cuda/launch_lines.cuh"
 
@@ -10,8 +10,20 @@
 #include "gpu/operator_families.cuh"
 
 namespace upsweep::detail {
+namespace {
+
+/// The flat kernel looks back faster, but is slow to convert items, and to realign narrow ones.
+bool suits_flat_kernel(const line_job& job, const builtin_operands& operands, opcode code) {
+  const auto item_bytes = static_cast<std::int64_t>(size_of(operands.input.type));
+  const bool has_aligned_rows = job.layout.lines.stride.in.first * item_bytes % gpu_tuning::vector_bytes == 0;
+  return is_long_rows(job) && operands.input.type == operands.output.type &&
+         (item_bytes >= 4 || (code == opcode_of<plus> && has_aligned_rows));
+}
+
+}  // namespace
 
 void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code) {
+  if (!suits_flat_kernel(job, operands, code) && try_axis_scan(job, policy, operands, code)) return;
   if (is_long_rows(job)) {
     const any_output& out = operands.output;
     std::byte* const first = static_cast<std::byte*>(out.data) +

@@ -19,12 +19,11 @@ auto typed_load(const gpu_job& job) {
   }
 }
 
-template <class Element>
+template <class From>
 bool try_widening_total(const gpu_job& job) {
-  using From = std::conditional_t<std::is_same_v<Element, bool>, std::uint8_t, Element>;
   using T = std::conditional_t<std::is_integral_v<From>, std::uint64_t,
                                std::conditional_t<half_number<From>, float, double>>;
-  if constexpr (sizeof(From) < sizeof(T)) {
+  if constexpr (sizeof(From) < sizeof(T) && !std::is_same_v<From, bool>) {
     if (holds<T>(job.accumulator)) {
       launch_job<T>(job, typed_load<T, From>(job), plus{}, store_total<T>(job));
       return true;

@@ -4,14 +4,11 @@
 // instructions. This one stages raw bytes, and sweeps them with trees whose shape is known at compile time.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 
-#include "gpu/axis/axis_look_back.cuh"
+#include "gpu/axis/axis_start.cuh"
 #include "gpu/axis/axis_sweeps.cuh"
-#include "gpu/axis/staged_runs.cuh"
-#include "upsweep/detail/cuda/launch.cuh"
 
 namespace upsweep::detail {
 
@@ -23,29 +20,18 @@ struct axis_launch {
   bool hopper;
 };
 
-/// Tickets, unlike block indices, are handed out in the order in which blocks start.
-UPSWEEP_DEVICE unsigned draw_ticket(unsigned* tickets) {
-  __shared__ unsigned drawn;
-  if (tickets == nullptr) return blockIdx.x;
-  if (threadIdx.x == 0) drawn = atomicAdd(tickets, 1U);
-  __syncthreads();
-  return drawn;
-}
-
-UPSWEEP_DEVICE staged_runs items_of(const axis_tile& tile) {
-  return {tile, tile.plan.input, tile.shape().item_runs, 0, tile.shape().steps};
-}
-
 template <class Op>
-UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends) {
+UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends, const Op& op) {
+  using result = typename Op::result;
   const tile_shape& shape = tile.shape();
+  const auto write = [&](const step_cursor& at, const auto& prefix) { in_shared<result>(at.to) = op.lower(prefix); };
 #pragma unroll 1
   for (unsigned first = 0, last = 0; first != shape.steps; first = last) {
     if (first != 0) __syncthreads();
     last = min(first + tile.plan.slice_steps, shape.steps);
     const staged_runs results(tile, tile.plan.output, shape.result_runs, first, last - first);
-    sweeps.scan_items(first, last, results.origin(), ends);
-    results.store<typename Op::result>(shape.end_team);
+    sweeps.scan_items(first, last, results.origin(), ends, [&](unsigned /*line*/) { return write; });
+    results.store<result>(shape.end_team);
   }
 }
 
@@ -71,19 +57,10 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
     axis_kernel(const __grid_constant__ axis_plan plan, const __grid_constant__ Op op,
                 const __grid_constant__ axis_launch<typename Op::node> call) {
   const bool scans = Op::scans && plan.what != emit::total;
-  // The first blocks start before the earlier kernels have ended, and warm L2 meanwhile.
-  if (blockIdx.x < plan.early_tiles) items_of({plan, blockIdx.x}).prefetch();
   if (call.hopper) ptx::wait_for_previous_kernel();
   const unsigned ticket = draw_ticket(call.tickets);
   const axis_tile tile(plan, ticket);
-
-  const staged_runs items = items_of(tile);
-  items.load(plan.input_begin, plan.input_end);
-  if (plan.prefetch_tiles != 0 && ticket + plan.prefetch_tiles < gridDim.x)
-    items_of({plan, ticket + plan.prefetch_tiles}).prefetch();
-  ptx::wait_for_copies();
-  __syncthreads();
-  if (call.hopper && gridDim.x > gpu_tuning::small_launch_tiles) ptx::launch_dependents();
+  const staged_runs items = stage_items(tile, ticket, call.hopper);
 
   axis_sweeps<Op> sweeps(tile, items.origin(), op);
   sweeps.up_sweep();
@@ -94,7 +71,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
   if constexpr (Op::scans) {
     if (scans) {
       sweeps.down_sweep(ends);
-      return store_prefixes(tile, sweeps, ends);
+      return store_prefixes(tile, sweeps, ends, op);
     }
   }
   if (tile.ends_lines()) store_totals(tile, sweeps, ends, op);
@@ -110,24 +87,14 @@ bool launch_axis(const line_job& job, const gpu& policy, const builtin_operands&
   const std::optional<axis_plan> plan =
       plan_axis(job, operands, device,
                 {sizeof(typename Op::item), sizeof(typename Op::part), sizeof(node), sizeof(typename Op::result)});
-  if (!plan) return false;
+  if (!plan || !axis_scratch<node>::can_hold(*plan)) return false;
 
-  constexpr std::size_t ticket_line = gpu_tuning::row_bytes;  // apart from the polling
-  const std::size_t slots = std::size_t{plan->blocks - plan->abreast} * plan->shapes[0].lines;
-  if (slots > posts<node>::most_slots) return false;
-  const cleared_scratch scratch(job.function, policy, device,
-                                slots == 0 ? 0 : ticket_line + posts<node>::bytes(slots));
-  axis_launch<node> call{init, static_cast<unsigned*>(scratch.data()), {},
-                         device.hopper && built_for_hopper<kernel>(job.function, device)};
-  if (slots != 0) call.board = {static_cast<std::byte*>(scratch.data()) + ticket_line, slots};
+  const axis_scratch<node> scratch(job.function, policy, device, *plan, 1);
+  const axis_launch<node> call{init, scratch.tickets(), scratch.board(0),
+                               device.hopper && built_for_hopper<kernel>(job.function, device)};
   launch(job.function, policy, kernel, plan->blocks, plan->shared_bytes, call.hopper, *plan, op,
          call);
   return true;
 }
-
-// Each queues the job if the axis kernel has its types and suits its layout, and says whether it did.
-bool try_axis_scan(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);
-bool try_axis_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
-                         map_reduce kind);
 
 }  // namespace upsweep::detail

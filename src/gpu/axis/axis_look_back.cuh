@@ -27,7 +27,7 @@ class posts {
  public:
   static constexpr std::size_t most_slots = (std::size_t{1} << 32) / words;
 
-  static std::size_t bytes(std::size_t count) { return count * sizeof(T) + count * words / 8 + 16; }
+  static std::size_t bytes(std::size_t count) { return count * sizeof(T) + (count * words / 32 + 1) * sizeof(unsigned); }
 
   posts() = default;
   posts(void* memory, std::size_t count)
@@ -84,7 +84,6 @@ class posts {
 template <class Op>
 class line_ends {
   using node = typename Op::node;
-  static constexpr unsigned group_bits = 3;
 
  public:
   UPSWEEP_DEVICE line_ends(const axis_tile& tile, const Op& op, const node& init)
@@ -101,32 +100,12 @@ class line_ends {
   }
   [[nodiscard]] UPSWEEP_DEVICE node after(unsigned line) const { return row(after_row, line); }
 
-  /// By the whole block. Posts before it waits for anything but the groups that the tile closes, or the groups
-  /// would form a chain.
+  /// By the whole block. `total(line)` is that of a full tile. It is posted before the tile waits for anything
+  /// but the groups that it closes, or the groups would form a chain.
   template <class Total>
   UPSWEEP_DEVICE void look_back(const posts<node>& board, unsigned ticket, bool needs_ends, Total total) const {
-    const unsigned lines = tile_.shape().lines;
-    const unsigned merged = __ffs(static_cast<int>(~tile_.place())) - 1;  // the levels that a full tile completes
-    const unsigned closed = has_after() ? merged / group_bits * group_bits : 0;
-    const auto publish = [&](unsigned line, const node& group, bool is_whole) {
-      if (is_whole && !tile_.ends_lines()) board.post(slot(ticket, line), group);
-      row(after_row, line) = group;
-    };
-    for_each_in_block(0, has_after() ? lines : 0, [&](unsigned line) { publish(line, total(line), closed == 0); });
-    if (closed != 0) {
-      gather(board, ticket, 0, closed);
-      for_each_in_block(0, lines, [&](unsigned line) { publish(line, merge(line, after(line), 0, closed), true); });
-    }
-    if (!needs_ends) return;
-
-    gather(board, ticket, closed, 32 - __clz(static_cast<int>(tile_.place())));
-    for_each_in_block(0, lines, [&](unsigned line) {
-      const unsigned completed = (1U << merged) - 1;
-      const node outer = extend(line, init_, tile_.place() - completed);
-      row(before_row, line) = extend(line, outer, completed);
-      if (has_after()) row(after_row, line) = op_(outer, merge(line, after(line), closed, merged));
-    });
-    __syncthreads();
+    if (has_after()) publish(board, ticket, total);
+    if (needs_ends) fold_frontiers(board, ticket);
   }
 
  private:
@@ -138,8 +117,57 @@ class line_ends {
                            (number * plan_.shapes[0].lines + line) * unsigned{sizeof(node)});
   }
 
-  /// The block of 2^level tiles in a line's frontier.
+  /// A block of a line's frontier. The level counts from the lowest that was last gathered.
   [[nodiscard]] UPSWEEP_DEVICE node& block(unsigned level, unsigned line) const { return row(2 + level, line); }
+
+  /// The levels of the frontier that a full tile completes, and how many of those make whole groups.
+  [[nodiscard]] UPSWEEP_DEVICE unsigned completed_levels() const {
+    return __ffs(static_cast<int>(~tile_.place())) - 1;
+  }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned closed_levels() const { return completed_levels() / group_bits * group_bits; }
+
+  /// Leaves the total of the largest group that the tile closes in the row for `after`.
+  template <class Total>
+  UPSWEEP_DEVICE void publish(const posts<node>& board, unsigned ticket, Total total) const {
+    const unsigned closed = closed_levels();
+    const auto keep_each = [&](unsigned levels, auto group_of) {
+      for_each_in_block(0, tile_.shape().lines, [&](unsigned line) {
+        const node group = group_of(line);
+        if (levels == closed && !tile_.ends_lines()) board.post(slot(ticket, line), group);
+        row(after_row, line) = group;
+      });
+    };
+    keep_each(0, total);
+#pragma unroll 1
+    for (unsigned low = 0; low < closed; low += plan_.frontier_levels) {
+      const unsigned high = min(low + plan_.frontier_levels, closed);
+      gather(board, ticket, low, high);
+      keep_each(high, [&](unsigned line) { return merge(line, after(line), 0, high - low); });
+      __syncthreads();
+    }
+  }
+
+  /// Folds the blocks before the tile onto the init, the largest first. The prefix after the tile branches off
+  /// above the blocks that the tile completes.
+  UPSWEEP_DEVICE void fold_frontiers(const posts<node>& board, unsigned ticket) const {
+    const unsigned completed = completed_levels();
+    const unsigned top = ((31 - __clz(static_cast<int>(tile_.place() + 1))) / group_bits + 1) * group_bits;
+#pragma unroll 1
+    for (unsigned high = top, low = 0; high != 0; high = low) {
+      low = high - min(high, plan_.frontier_levels);
+      gather(board, ticket, low, high);
+      const bool branches = has_after() && low <= completed && completed < high;
+      const unsigned levels = (tile_.place() & ((std::uint64_t{1} << high) - 1)) >> low;
+      const unsigned inner = branches ? (1U << (completed - low)) - 1 : 0;
+      for_each_in_block(0, tile_.shape().lines, [&](unsigned line) {
+        const node outer = extend(line, high == top ? init() : before(line), levels - inner);
+        row(before_row, line) = extend(line, outer, inner);
+        if (branches)
+          row(after_row, line) = op_(outer, merge(line, after(line), closed_levels() - low, completed - low));
+      });
+      __syncthreads();
+    }
+  }
 
   [[nodiscard]] UPSWEEP_DEVICE unsigned slot(unsigned ticket, unsigned line) const {
     return ticket * plan_.shapes[0].lines + line;
@@ -148,8 +176,9 @@ class line_ends {
   /// Fills the levels [low, high) of the frontiers. A thread takes three levels of one line, from the earlier
   /// members of a group. Where lines are few, the round trips of all the levels overlap.
   UPSWEEP_DEVICE void gather(const posts<node>& board, unsigned ticket, unsigned low, unsigned high) const {
+    static_assert(group_bits == 3);
     const tile_divisor& lines = tile_.shape().lines;
-    const unsigned groups = (high - low + group_bits - 1) / group_bits;
+    const unsigned groups = (high - low) / group_bits;
     for_each_in_block(0, groups * lines, [&](unsigned i) {
       const unsigned level = low + (groups - 1 - i / lines) * group_bits;  // the oldest first
       const unsigned line = i % lines;
@@ -162,10 +191,10 @@ class line_ends {
       const bool has_four = (earlier & 4U) != 0;
       const bool has_two = (earlier & 2U) != 0;
       const node first_two = op_(totals[0], totals[1]);
-      if (has_four) block(level + 2, line) = op_(first_two, op_(totals[2], totals[3]));
-      if (has_two) block(level + 1, line) = select(has_four, op_(totals[4], totals[5]), first_two);
+      if (has_four) block(level - low + 2, line) = op_(first_two, op_(totals[2], totals[3]));
+      if (has_two) block(level - low + 1, line) = select(has_four, op_(totals[4], totals[5]), first_two);
       if ((earlier & 1U) != 0) {
-        block(level, line) =
+        block(level - low, line) =
             select(has_four, select(has_two, totals[6], totals[4]), select(has_two, totals[2], totals[0]));
       }
     });

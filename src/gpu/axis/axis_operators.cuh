@@ -12,7 +12,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 #include "upsweep/detail/core/builtins.hpp"
@@ -22,11 +21,12 @@ namespace upsweep::detail {
 /// Reads a byte as a uint8 or as a bool. PyTorch lets any byte but 0 stand for true.
 class byte_reader {
  public:
+  byte_reader() = default;  // of uint8
   explicit byte_reader(dtype type) : most_(type == dtype_of<bool> ? 1 : 0xFF) {}
   UPSWEEP_HOST_DEVICE unsigned operator()(unsigned byte) const { return byte < most_ ? byte : most_; }
 
  private:
-  unsigned most_;
+  unsigned most_ = 0xFF;
 };
 
 /// A sum or a product. Halves are computed as floats, and integers in 64 bits.
@@ -102,7 +102,7 @@ class sort_keys {
         if (!std::is_unsigned_v<T>) bias = sign;
         if constexpr (!std::is_integral_v<T>) {
           magnitude_ = sign - unit;
-          nans = magnitude_ - (key{bits_as<Bits>(convert<T>(std::numeric_limits<float>::infinity()))} << spare_bits);
+          nans = magnitude_ - static_cast<key>(infinity_bits<T> << spare_bits);
         }
       }
     });

@@ -14,8 +14,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "runtime/passes.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
-#include "upsweep/detail/abi/line_job.hpp"
 #include "upsweep/detail/cuda/divisor.hpp"
 
 namespace upsweep::detail {
@@ -28,6 +28,9 @@ inline constexpr unsigned box_rank = line_rank + 1;
 /// A *chunk* is what one thread sweeps at a time: so many consecutive steps of a line.
 inline constexpr unsigned chunk_bits = 4;
 inline constexpr unsigned chunk_size = 1U << chunk_bits;
+
+/// Tiles post their totals in groups of 2^group_bits. See axis_look_back.cuh.
+inline constexpr unsigned group_bits = 3;
 
 /// Keeps a position in a tile within 16 bits, and a tile_divisor exact.
 inline constexpr unsigned most_tile_items = 1U << 15;
@@ -123,7 +126,7 @@ struct axis_plan {
   divisor tiles[box_rank];
   unsigned abreast;         // tiles with the same first step
   unsigned slice_steps;     // how many a scan writes at a time
-  unsigned early_tiles;  // how many are prefetched while the kernel waits to start
+  unsigned frontier_levels;  // how many a look-back gathers at a time
   unsigned prefetch_tiles;  // how far ahead; 0 for no prefetching
   unsigned blocks;
 
@@ -137,6 +140,7 @@ struct axis_plan {
   unsigned chunk_totals;
   unsigned chunk_prefixes;
   unsigned frontier;
+  unsigned kept_totals;
   unsigned shared_bytes;
 
   // The first shape is that of a full tile. Being the last in a dimension adds so much to a tile's number here.
@@ -150,6 +154,7 @@ struct axis_sizes {
   unsigned part;
   unsigned node;
   unsigned result;
+  bool scans_twice = false;  // the results must replace the items, and a total is kept for each line
 };
 
 /// Nothing if the job does not suit the axis kernel: it is empty or has segments, its lines go backwards or

@@ -57,11 +57,12 @@ class axis_sweeps {
   template <class Ends>
   UPSWEEP_DEVICE void down_sweep(const Ends& ends) const {
     const auto write = [](const step_cursor& at, const node& prefix) { in_shared<node>(at.to) = prefix; };
+    const auto writer = [&](unsigned /*line*/) { return write; };
 #pragma unroll 1
     for (tier level = top_; level.height != 0; level = below(level)) {
       const auto cursors = total_cursors(level);
-      scan_chunks(level, 0, level.count, lane_twist<node>(shape_.inner), false, ends, cursors, total_reader(), write);
-      scan_rests(level, false, before_rest(level, ends), cursors, total_reader(), write);
+      scan_chunks(level, 0, level.count, lane_twist<node>(shape_.inner), false, ends, cursors, total_reader(), writer);
+      scan_rests(level, false, before_rest(level, ends), cursors, total_reader(), writer);
       // A full tile's total merges with the blocks before it, so its last prefix is not `before op total`.
       for_each_in_block(0, level.chunks() == 0 && ends.has_after() ? shape_.lines : 0U, [&](unsigned line) {
         write(cursors(line).after(level.count - 1), ends.after(line));
@@ -70,19 +71,17 @@ class axis_sweeps {
     }
   }
 
-  /// After the down-sweep, writes the results of the steps [first, last) to shared memory from `origin` on.
-  template <class Ends>
-  UPSWEEP_DEVICE void scan_items(unsigned first, unsigned last, unsigned origin, const Ends& ends) const {
-    using result = typename Op::result;
+  /// After the down-sweep, calls writer(line)(cursor, prefix) for the steps [first, last) of each line. `origin`
+  /// is the tile's first result in shared memory.
+  template <class Ends, class Writer>
+  UPSWEEP_DEVICE void scan_items(unsigned first, unsigned last, unsigned origin, const Ends& ends,
+                                 Writer writer) const {
     const bool is_exclusive = plan_.what == emit::exclusive;
-    const auto write = [&](const step_cursor& at, const node& prefix) {
-      in_shared<result>(at.to) = op_.lower(prefix);
-    };
-    with_twist<result>([&](auto twist) {
-      scan_chunks(items(), first, last, twist, is_exclusive, ends, item_cursors(origin), item_reader(), write);
+    with_twist<typename Op::result>([&](auto twist) {
+      scan_chunks(items(), first, last, twist, is_exclusive, ends, item_cursors(origin), item_reader(), writer);
     });
     const auto finish = [&](auto before) {
-      scan_rests(items(), is_exclusive, before, item_cursors(origin), item_reader(), write);
+      scan_rests(items(), is_exclusive, before, item_cursors(origin), item_reader(), writer);
     };
     if (sizeof(item) <= 4 && plan_.has_no_chunks()) {
       finish([&](unsigned /*line*/) { return ends.init(); });
@@ -186,17 +185,17 @@ class axis_sweeps {
   }
 
   /// Chunks are swept up again, which is cheaper than the room to keep their trees.
-  template <class Twist, class Ends, class Cursors, class Read, class Write>
+  template <class Twist, class Ends, class Cursors, class Read, class Writer>
   UPSWEEP_DEVICE void scan_chunks(const tier& level, unsigned first, unsigned last, Twist twist,
                                   bool is_exclusive, const Ends& ends, Cursors cursors, Read read,
-                                  Write write) const {
+                                  Writer writer) const {
     for_each_chunk(level, first, last, [&](unsigned line, unsigned chunk, unsigned number) {
       const step_cursor at = cursors(line).after(chunk * chunk_size + twist);
       const node before = chunk == 0 ? ends.before(line) : prefix_of(number - shape_.inner);
       const node after = prefix_of(number);
       chunk_tree<Op, chunk_size> tree;
       tree.up_sweep(op_, at, twist, read);
-      tree.down_sweep(op_, at, twist, before, after, is_exclusive, write);
+      tree.down_sweep(op_, at, twist, before, after, is_exclusive, writer(line));
     });
   }
 
@@ -209,10 +208,11 @@ class axis_sweeps {
     };
   }
 
-  template <class Before, class Cursors, class Read, class Write>
+  template <class Before, class Cursors, class Read, class Writer>
   UPSWEEP_DEVICE void scan_rests(const tier& level, bool is_exclusive, Before prefix_before, Cursors cursors,
-                                 Read read, Write write) const {
+                                 Read read, Writer writer) const {
     for_each_in_block(0, level.count % chunk_size != 0 ? shape_.lines : 0U, [&](unsigned line) {
+      const auto write = writer(line);
       node before = prefix_before(line);
       const step_cursor rest = cursors(line).after(level.chunks() * chunk_size);
       for_each_block<Op>(rest, level.count, [&](auto tree, const step_cursor& at) {

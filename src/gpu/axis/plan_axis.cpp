@@ -116,7 +116,7 @@ std::int64_t even_share(std::int64_t count, std::int64_t most) {
 /// A box of about `items` items, whose runs have `run_items` where the arrays allow it. Nothing if that would
 /// leave too few steps.
 std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::int64_t run_items,
-                              std::int64_t whole_steps) {
+                              const gpu_tuning::axis_tile& tuning) {
   const box& shape = job.shape;
   const std::int64_t most_items = std::min<std::int64_t>(items + items / 2, most_tile_items);
   box extents{1, 1, 1, 1};
@@ -125,7 +125,7 @@ std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::i
 
   const std::int64_t most_steps = most_items / lines_in(extents);
   extents[along] = shape[along] <= most_steps ? shape[along] : std::bit_floor(narrow(most_steps));
-  if (extents[along] < (shape[along] <= whole_steps ? shape[along] : gpu_tuning::axis_least_steps)) return std::nullopt;
+  if (extents[along] < (shape[along] <= tuning.whole_steps ? shape[along] : tuning.least_steps)) return std::nullopt;
 
   // Room to spare goes to the nearest dimensions. At most two end in a smaller tile, so eight shapes are enough.
   unsigned ragged = 0;
@@ -191,6 +191,8 @@ struct tile_layout {
   std::int64_t chunk_totals = 0;
   std::int64_t chunk_prefixes = 0;
   std::int64_t frontier = 0;
+  std::int64_t frontier_levels = 0;
+  std::int64_t kept_totals = 0;
   std::int64_t bytes = 0;
 };
 
@@ -209,6 +211,7 @@ box choose_slice(const strided_job& job, box extents) {
 
 std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, const axis_sizes& sizes) {
   const bool shares_buffer = job.scans && are_congruent(job.input, job.output);
+  if (sizes.scans_twice && !shares_buffer) return std::nullopt;
   const box slice = job.scans && !shares_buffer ? choose_slice(job, extents) : extents;
   const auto input = stage(job.input, extents, shares_buffer ? 0 : sector);
   const auto output = job.scans ? stage(job.output, slice, 0) : staging{};
@@ -228,16 +231,22 @@ std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, c
   tile.chunk_totals = reserve(nodes * sizes.part);
   tile.chunk_prefixes = job.scans && sizes.node != sizes.part ? reserve(nodes * sizes.node) : tile.chunk_totals;
 
-  // The levels of each line's frontier, and the prefixes before and after the tile.
-  const auto last_tile = static_cast<std::uint64_t>((job.shape[along] - 1) / extents[along]);
-  const auto rows = last_tile == 0 ? 0 : static_cast<std::int64_t>(std::bit_width(last_tile)) + 2;
-  tile.frontier = reserve(rows * lines_in(extents) * sizes.node);
+  if (job.shape[along] > extents[along]) {
+    // A thread gathers one group of one line. Each line also has the prefixes before and after the tile.
+    const auto tiles = static_cast<std::uint64_t>(divide_up(job.shape[along], extents[along]));
+    const std::int64_t groups = divide_up(static_cast<std::int64_t>(std::bit_width(tiles)), group_bits);
+    tile.frontier_levels =
+        group_bits * std::clamp<std::int64_t>(gpu_tuning::block_threads / lines_in(extents), 1, groups);
+    tile.frontier = reserve((tile.frontier_levels + 2) * lines_in(extents) * sizes.node);
+  }
+  if (sizes.scans_twice) tile.kept_totals = reserve(lines_in(extents) * sizes.node);
   return tile;
 }
 
 const gpu_tuning::axis_tile& choose_tuning(const strided_job& job, const axis_sizes& sizes) {
   if (!job.scans) return gpu_tuning::axis_reduce_tile;
   if (job.shape[along] < 2 * chunk_size) return gpu_tuning::axis_short_scan_tile;
+  if (sizes.scans_twice) return gpu_tuning::axis_cdf_tile;
   const std::int64_t step = std::abs(job.output.strides[along]);
   const bool splits_sectors = step > gpu_tuning::axis_scan_tile.run_bytes && step % sector != 0;
   return splits_sectors && sizes.item >= 4 ? gpu_tuning::axis_odd_scan_tile : gpu_tuning::axis_scan_tile;
@@ -253,7 +262,7 @@ std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device&
   std::int64_t items = std::clamp(items_in(job.shape) / (2 * device.multiprocessors), fit / 4, fit);
   std::int64_t run_items = std::min(tuning.run_bytes / sizes.item, tuning.run_node_bytes / sizes.node);
   while (run_items * std::max(sizes.item, sizes.result) >= vector) {
-    const std::optional<box> extents = choose_box(job, items, run_items, tuning.whole_steps);
+    const std::optional<box> extents = choose_box(job, items, run_items, tuning);
     if (!extents) {
       run_items = run_items * 3 / 4;
       continue;
@@ -361,12 +370,11 @@ std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& 
   plan.what = job.what;
   cut_into_tiles(plan, job.function, *strided, *tile);
   plan.slice_steps = narrow(tile->slice[along]);
-  if (device.hopper && plan.looks_back()) {
-    const auto tile_bytes = static_cast<std::size_t>(items_in(tile->extents)) * sizes.item;
-    plan.early_tiles = static_cast<unsigned>(gpu_tuning::axis_early_bytes / tile_bytes);
-    const bool is_one_run = tile->input.run_dimensions[0] == box_rank;
-    if (strided->scans && (is_one_run || plan.abreast < gpu_tuning::axis_knob))
-      plan.prefetch_tiles = static_cast<unsigned>(gpu_tuning::prefetch_bytes / tile_bytes * sizes.item / sizes.result);
+  plan.frontier_levels = narrow(tile->frontier_levels);
+  // Prefetching the many short runs of a strip gains nothing.
+  if (device.hopper && strided->scans && plan.looks_back() && tile->input.run_dimensions[0] == box_rank) {
+    const std::int64_t result_bytes = items_in(tile->extents) * sizes.result;
+    plan.prefetch_tiles = narrow(static_cast<std::int64_t>(gpu_tuning::prefetch_bytes) / result_bytes);
   }
 
   plan.input = describe_array(strided->input, tile->extents, tile->input);
@@ -382,6 +390,7 @@ std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& 
   plan.chunk_totals = narrow(tile->chunk_totals);
   plan.chunk_prefixes = narrow(tile->chunk_prefixes);
   plan.frontier = narrow(tile->frontier);
+  plan.kept_totals = narrow(tile->kept_totals);
   plan.shared_bytes = narrow(tile->bytes);
   return plan;
 }

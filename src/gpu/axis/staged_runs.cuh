@@ -19,12 +19,6 @@ UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global) {
 #endif
 }
 
-UPSWEEP_DEVICE void prefetch_sector([[maybe_unused]] const std::byte* global) {
-#ifdef __CUDA_ARCH__
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
-#endif
-}
-
 /// Some steps of a tile, in one array.
 class staged_runs {
   static constexpr unsigned vector = gpu_tuning::vector_bytes;
@@ -67,20 +61,22 @@ class staged_runs {
     }
   }
 
-  /// Starts to bring the runs into L2. A bulk prefetch is far too slow for short ones.
-  UPSWEEP_DEVICE void prefetch() const {
-    if (team_ == threads) {
-      if (threadIdx.x == 0) for_each_long_run([&](const position& start) { ptx::prefetch(start.global, bytes_); });
-      return;
+  /// The place in global memory of a byte of the runs.
+  [[nodiscard]] UPSWEEP_DEVICE const std::byte* global_address(unsigned shared) const {
+    const unsigned outer = array_.shared_run_pitch[1] > array_.shared_run_pitch[0] ? 1 : 0;
+    const std::byte* global = lowest_.global;
+    unsigned offset = shared - lowest_.shared;
+    for (unsigned i = 0; i < 2; ++i) {
+      const unsigned pitch = array_.shared_run_pitch[outer ^ i];
+      if (pitch == 0) continue;
+      global += offset / pitch * array_.run_pitch[outer ^ i];
+      offset %= pitch;
     }
-#pragma unroll 1
-    for (unsigned far = 0; far < counts_[1]; ++far) {
-      for_each_in_block(0, counts_[0], [&](unsigned near) {
-#pragma unroll 1
-        for (unsigned offset = 0; offset < bytes_; offset += 2 * sector) prefetch_sector(run(near, far).global + offset);
-      });
-    }
+    return global + offset;
   }
+
+  /// Of a tile that is one run.
+  UPSWEEP_DEVICE void prefetch() const { ptx::prefetch(lowest_.global, bytes_); }
 
   /// Whole sectors go as vectors, and the ends of each run as items, a lane for each. So no sector is written
   /// in more pieces than it has to be.

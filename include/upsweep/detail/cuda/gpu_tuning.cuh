@@ -52,6 +52,9 @@ inline constexpr unsigned small_launch_tiles = 600;
 
 inline constexpr unsigned poll_nanoseconds = 200;
 
+// What a block clears of scratch memory. Its blocks must all start before any of the next kernel can.
+inline constexpr unsigned cleared_words = 16 * block_threads;
+
 // The least that memory reads or writes at a time.
 inline constexpr unsigned sector_bytes = 32;
 
@@ -62,20 +65,26 @@ struct axis_tile {
   unsigned run_bytes;       // what it takes of a row that is too wide for it
   unsigned run_node_bytes;  // or less, lest the totals of those columns have more bytes than this
   unsigned whole_steps;     // or less, to take lines of up to this length without a look-back
+  unsigned least_steps;     // of a longer line; each tile posts a total, so this bounds the scratch memory
 };
 
-inline constexpr axis_tile axis_scan_tile{32U << 10, 55U << 10, 256, 1024, 128};
-inline constexpr axis_tile axis_odd_scan_tile{48U << 10, 74U << 10, 384, 1536, 128};
-inline constexpr axis_tile axis_short_scan_tile{32U << 10, 36U << 10, 256, 1024, 128};
-inline constexpr axis_tile axis_reduce_tile{32U << 10, 55U << 10, 256, 1024, 384};
+inline constexpr axis_tile axis_reduce_tile{32U << 10, 55U << 10, 256, 1024, 384, 128};
+inline constexpr axis_tile axis_scan_tile{32U << 10, 55U << 10, 256, 1024, 128, 128};
+
+// Memory must read a sector that is written in two pieces, and longer runs have fewer of those. Narrow items
+// gain more from a fourth tile.
+inline constexpr axis_tile axis_odd_scan_tile{48U << 10, 74U << 10, 384, 1536, 128, 128};
+
+// A thread sweeps short lines one after another, so it takes more warps to hide their latency.
+inline constexpr axis_tile axis_short_scan_tile{32U << 10, 36U << 10, 256, 1024, 128, 128};
+
+// A tile of a cdf posts two totals.
+inline constexpr axis_tile axis_cdf_tile{32U << 10, 55U << 10, 256, 1024, 256, 256};
+
+// The buffer that results pass through, where they cannot replace their items.
 inline constexpr unsigned axis_slice_bytes = 16U << 10;
 
-inline constexpr std::size_t axis_early_bytes = std::size_t{12} << 20;
-inline constexpr unsigned axis_knob = 256;
 inline constexpr unsigned axis_poll_nanoseconds = 100;
-
-// A tile that looks back posts a value for each line, so this bounds the scratch memory.
-inline constexpr unsigned axis_least_steps = 128;
 
 // A block of the kernel for wide columns, and what a thread takes of its column in a round.
 inline constexpr unsigned column_warps = 8;

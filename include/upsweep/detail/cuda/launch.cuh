@@ -84,8 +84,11 @@ template <class Word>
 __global__ void clear_kernel(Word* words, std::size_t count) {
   ptx::launch_dependents();
   ptx::wait_for_previous_kernel();
-  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (i < count) words[i] = 0;
+  const std::size_t first = std::size_t{blockIdx.x} * gpu_tuning::cleared_words + threadIdx.x;
+#pragma unroll
+  for (unsigned i = 0; i < gpu_tuning::cleared_words; i += gpu_tuning::block_threads) {
+    if (first + i < count) words[first + i] = 0;
+  }
 }
 
 /// Zeroed scratch memory, for the next kernel on the stream.
@@ -96,7 +99,7 @@ class cleared_scratch : public gpu_scratch {
     if (bytes == 0) return;
     constexpr auto kernel = clear_kernel<std::uint64_t>;
     const std::size_t words = bytes / sizeof(std::uint64_t);
-    launch(function, policy, kernel, static_cast<unsigned>((words - 1) / gpu_tuning::block_threads + 1), 0,
+    launch(function, policy, kernel, static_cast<unsigned>((words - 1) / gpu_tuning::cleared_words + 1), 0,
            device.hopper && built_for_hopper<kernel>(function, device), static_cast<std::uint64_t*>(data()),
            words);
   }
