@@ -89,6 +89,9 @@ def test_any_byte_but_zero_is_true(library):
     mask = library.put(np.uint8([255, 0, 255, 2]).view(bool))
     for _ in range(2):  # later arrays are offered the shortcut
         assert up.cumsum(mask).tolist() == [1, 1, 2, 3]
+        assert up.reduce(mask).tolist() == 3
+        assert library.get(up.cummax(mask)).view(np.uint8).tolist() == [1, 1, 1, 1]
+        assert up.argmax(mask[1:]).tolist() == 1
 
 
 def test_a_histogram_keeps_integers_that_float32_would_round(library):

@@ -13,14 +13,14 @@ from ._types import INT64, UINT64, Array, DType
 def _running(call: Call, x: Array, op: Literal["min", "max"], axis: int | None, return_indices: bool) -> Array:
     if not return_indices:
         return scan_lines(call, x, op, axis)
-    x, axis = call.along(call.array("x", x, "biuf"), axis)
+    x, axis = call.along(call.items(x, "biuf"), axis)
     values, indices = call.empty(x.shape, call.dtype(x)), call.empty(x.shape, INT64)
     call.run(_native.two_results, x, values, indices, op, "inclusive", axis)
     return values, call.result(indices)
 
 
 def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, Array]:
-    x = call.array("x", x, "biuf")
+    x = call.items(x, "biuf")
     lines, index = call.along(x, axis)
     first = second = call.dtype(x)
     if name == "moments":

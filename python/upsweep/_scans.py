@@ -20,7 +20,7 @@ def scan_lines(
     reverse: bool = False,
     initial: Number = None,
 ) -> Array:
-    x, axis = call.along(call.array("x", x), axis)
+    x, axis = call.along(call.items(x), axis)
     fold = plan(call, x, op, is_scan=True, initial=initial, dtype=dtype, out=out)
     shape = with_extent(x.shape, axis, x.shape[axis] + (form == "complete"))
     return write(
@@ -101,7 +101,7 @@ def reduce(
 @in_ieee_mode
 def _reduce_lines(x: Array, op: Operator, axis: int | None, initial: Number, dtype: DTypeLike, keepdims: bool) -> Array:
     call = begin("reduce", x)
-    x = call.array("x", x)
+    x = call.items(x)
     lines, index = call.along(x, axis)
     fold = plan(call, lines, op, is_scan=False, initial=initial, dtype=dtype)
     totals = call.empty(with_extent(lines.shape, index, 1), fold.dtype)

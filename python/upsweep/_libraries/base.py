@@ -163,6 +163,10 @@ class Call(ABC):
             return self.cast(array, INT64)
         raise TypeError(self.says(f"{name} has the dtype {dtype}, but must hold {_KIND_NAMES[kinds]}"))
 
+    def items(self, x: Array, kinds: str = "biufc") -> Array:
+        """As `array`, for the input of a scan or a reduction along an axis."""
+        return self.array("x", x, kinds)
+
     def _adopt(self, name: str, value: Array, owner: "type[Call] | None") -> Array:
         if owner is None:
             return self.from_host(self._on_host(name, value))
