@@ -66,6 +66,7 @@ std::vector<regime> small_regimes() {
           dense(1, 512, 96),
           strided({150, 99}, {200, 2}, 1),  // gaps within runs, and between them
           strided({7, 30, 70}, {5000, 141, 1}, 0),
+          strided({6, 7, 9, 40}, {20000, 2001, 150, 1}, 1),
           strided({131, 201}, {1, 131}, 1),  // transposed
           strided({37, 5, 83}, {1, 37, 185}, 1)};
 }
@@ -338,6 +339,18 @@ TYPED_TEST(Regimes, LongLinesOfFullSizeTilesFollowTheDefinition) {
     check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::exclusive, variant++);
     check_indices_and_range<double>(this->policy, where);
     check_cdf<float>(this->policy, where);
+  }
+}
+
+TYPED_TEST(Regimes, BlocksThatWalkFollowTheDefinition) {
+  // It takes several blocks for each multiprocessor of a large GPU.
+  check_fold<double, double, up::plus>(this->policy, dense(1, 128, 40001), form::total_from_init, 0);
+  check_indices_and_range<double>(this->policy, dense(1, 131, 40001));
+  check_fold<up::bfloat16, up::bfloat16, up::plus>(this->policy, dense(1, 131, 150001), form::inclusive, 1);
+  for (std::size_t variant = 0; const std::int64_t length : {256, 200}) {
+    const regime transposed = strided({131, length, 150}, {1, 131, 131 * length}, 1);
+    check_fold<double, double, up::plus>(this->policy, transposed, form::exclusive, variant++);
+    check_fold<std::int32_t, std::int64_t, up::plus>(this->policy, transposed, form::inclusive, 3 * variant);
   }
 }
 

@@ -28,7 +28,7 @@ bool try_cdf_kernel(const gpu_call& call, const cdf_plan& job) {
   const axis_scratch<T> scratch(call.function, call.policy, device, *plan, 2);
   cdf_pass<T> pass{.tickets = scratch.tickets(),
                    .sums = scratch.board(0),
-                   .maxima = scratch.board(1),
+                   .maxima = scratch.template board<unsigned_like_t<T>>(1),
                    .totals = static_cast<T*>(totals.data()),
                    .status = call.policy.status(),
                    .normalizes = job.normalizes,

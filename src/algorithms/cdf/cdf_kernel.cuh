@@ -19,7 +19,7 @@ template <class T>
 struct cdf_pass {
   unsigned* tickets;  // null if nothing is waited for
   posts<T> sums;
-  posts<T> maxima;
+  posts<unsigned_like_t<T>> maxima;
   T* totals;  // the last value of each long line, from the first pass to the second
   gpu_status* status;
   bool normalizes;
@@ -27,11 +27,25 @@ struct cdf_pass {
   bool hopper;
 };
 
+/// The greatest of sums that are not negative. Their bits ascend as they do, and integers compare faster.
+template <class T>
+struct sum_maximum {
+  using item = unsigned_like_t<T>;
+  using result = item;
+  using part = item;
+  using node = item;
+
+  UPSWEEP_DEVICE static part lift(item bits, unsigned /*position*/) { return bits; }
+  UPSWEEP_DEVICE static node widen(part total, std::int64_t /*first_step*/) { return total; }
+  UPSWEEP_DEVICE node operator()(node a, node b) const { return maximum{}(a, b); }
+  UPSWEEP_DEVICE static node identity() { return 0; }
+};
+
 /// The steps of one tile.
 template <class T>
 class cdf_tile {
   using sum = axis_arithmetic<plus, T>;
-  using peak = axis_arithmetic<maximum, T>;
+  using peak = sum_maximum<T>;
   static constexpr T greatest = std::numeric_limits<T>::max();
 
  public:
@@ -62,7 +76,7 @@ class cdf_tile {
   /// Replaces the sums with their running maximum, over the line's last. The first of two passes stops short.
   UPSWEEP_DEVICE void make_monotone() const {
     const peak op{};
-    const T init = peak::identity();
+    const auto init = peak::identity();
     axis_sweeps<peak> sweeps(tile_, items_.origin(), op);
     const line_ends<peak> ends(tile_, op, init);
     sweeps.up_sweep();
@@ -76,7 +90,7 @@ class cdf_tile {
     __syncthreads();
     sweeps.down_sweep(ends);
     sweeps.scan_items(0, shape_.steps, items_.origin(), ends, [&](unsigned line) {
-      return [total = divisor_of(line)](const step_cursor& at, T prefix) { in_shared<T>(at.from) = prefix / total; };
+      return [total = divisor_of(line)](const step_cursor& at, auto prefix) { in_shared<T>(at.from) = bits_as<T>(prefix) / total; };
     });
   }
 
@@ -93,7 +107,7 @@ class cdf_tile {
     for_each_in_block(0, shape_.lines, [&](unsigned line) {
       T total = 1;
       if (tile_.ends_lines()) {
-        total = last_value(line);
+        total = bits_as<T>(last_value(line));
         if (!pass_.writes) pass_.totals[first + line] = total;
         if (!(total > 0 && total <= greatest)) {
           fail(fault::bad_weight_sum, items_.origin() + shape_.offset(shape_.item_strides, line) +

@@ -58,23 +58,29 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
                 const __grid_constant__ axis_launch<typename Op::node> call) {
   const bool scans = Op::scans && plan.what != emit::total;
   if (call.hopper) ptx::wait_for_previous_kernel();
-  const unsigned ticket = draw_ticket(call.tickets);
-  const axis_tile tile(plan, ticket);
-  const staged_runs items = stage_items(tile, ticket, call.hopper);
+#pragma unroll 1
+  for (unsigned ticket = draw_ticket(call.tickets);; ticket += plan.abreast) {
+    const axis_tile tile(plan, ticket);
+    const staged_runs items = stage_items(tile, ticket, call.hopper);
+    axis_sweeps<Op> sweeps(tile, items.origin(), op);
+    sweeps.up_sweep();
 
-  axis_sweeps<Op> sweeps(tile, items.origin(), op);
-  sweeps.up_sweep();
-  const line_ends<Op> ends(tile, op, call.init);
-  if (plan.looks_back())
-    ends.look_back(call.board, ticket, scans || tile.ends_lines(), [&](unsigned line) { return sweeps.total(line); });
+    const line_ends<Op> ends(tile, op, call.init);
+    const bool needs_ends = scans || tile.ends_lines();
+    const auto total = [&](unsigned line) { return sweeps.total(line); };
+    if (plan.walks) ends.advance(needs_ends, total);
+    if (plan.looks_back()) ends.look_back(call.board, ticket, needs_ends, total);
 
-  if constexpr (Op::scans) {
-    if (scans) {
-      sweeps.down_sweep(ends);
-      return store_prefixes(tile, sweeps, ends, op);
+    if constexpr (Op::scans) {
+      if (scans) {
+        sweeps.down_sweep(ends);
+        store_prefixes(tile, sweeps, ends, op);
+      }
     }
+    if (!scans && tile.ends_lines()) store_totals(tile, sweeps, ends, op);
+    if (!plan.walks || tile.ends_lines()) return;
+    if (scans) __syncthreads();
   }
-  if (tile.ends_lines()) store_totals(tile, sweeps, ends, op);
 }
 
 /// Queues the job if its layout suits the kernel, and says whether it did.

@@ -91,12 +91,12 @@ class line_ends {
 
   [[nodiscard]] UPSWEEP_DEVICE node init() const { return init_; }
   [[nodiscard]] UPSWEEP_DEVICE node before(unsigned line) const {
-    return plan_.looks_back() ? node{row(before_row, line)} : node{init_};
+    return plan_.splits_lines() ? node{row(before_row, line)} : node{init_};
   }
 
   /// Only a full tile of a longer line has one.
   [[nodiscard]] UPSWEEP_DEVICE bool has_after() const {
-    return plan_.looks_back() && tile_.shape().steps == plan_.shapes[0].steps;
+    return plan_.splits_lines() && tile_.shape().steps == plan_.shapes[0].steps;
   }
   [[nodiscard]] UPSWEEP_DEVICE node after(unsigned line) const { return row(after_row, line); }
 
@@ -106,6 +106,25 @@ class line_ends {
   UPSWEEP_DEVICE void look_back(const posts<node>& board, unsigned ticket, bool needs_ends, Total total) const {
     if (has_after()) publish(board, ticket, total);
     if (needs_ends) fold_frontiers(board, ticket);
+  }
+
+  /// The same for a block that walks, and so still has the frontiers. A full tile joins them.
+  template <class Total>
+  UPSWEEP_DEVICE void advance(bool needs_ends, Total total) const {
+    const unsigned completed = completed_levels();
+    const unsigned inner = (1U << completed) - 1;
+    for_each_in_block(0, tile_.shape().lines, [&](unsigned line) {
+      node outer = init_;
+      if (needs_ends) {
+        outer = extend(line, outer, tile_.place() - inner);
+        row(before_row, line) = extend(line, outer, inner);
+      }
+      if (!has_after()) return;
+      const node merged = merge(line, total(line), 0, completed);
+      block(completed, line) = merged;
+      row(after_row, line) = op_(outer, merged);
+    });
+    __syncthreads();
   }
 
  private:

@@ -6,7 +6,8 @@
 //   a narrow inner  2^k steps of all the columns               one run
 //   a wide inner    all steps, or 2^k, of a strip of columns   a run for each step
 //
-// and a sliced or transposed array only has other strides.
+// and a sliced or transposed array only has other strides. Where a line takes several tiles, one block *walks*
+// them in turn if that leaves enough blocks. Otherwise each tile has a block, which looks back.
 #pragma once
 
 #include <bit>
@@ -69,10 +70,13 @@ struct by_steps {
   unsigned each = 0;
 };
 
-/// The runs of a tile in one array. Two dimensions count them.
+/// A *run* is a piece of a tile that is contiguous in memory, or nearly. The other dimensions count the runs.
+inline constexpr unsigned run_rank = box_rank - 1;
+
+/// The runs of a tile in one array.
 struct run_shape {
   by_steps bytes;
-  by_steps counts[2];
+  by_steps counts[run_rank];
   tile_divisor vector_team;  // the threads that move the vectors of a run; all of them, for a long one
 };
 
@@ -110,23 +114,26 @@ struct axis_array {
   std::byte* origin;                  // the first step of the first line
   std::int64_t tile_pitch[box_rank];  // from one tile to the next
   std::int64_t step;                  // negative for a reversed axis
-  std::int64_t run_pitch[2];
+  std::int64_t run_pitch[run_rank];
   unsigned shared_offset;
   unsigned shared_step;  // modulo 2^32
-  unsigned shared_run_pitch[2];
+  unsigned shared_run_pitch[run_rank];
+  bool has_gaps;
 };
 
 struct axis_plan {
-  [[nodiscard]] UPSWEEP_HOST_DEVICE bool looks_back() const { return tiles[along] != 1; }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE bool splits_lines() const { return tiles[along] != 1; }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE bool looks_back() const { return splits_lines() && !walks; }
 
   /// Lines of a few items cannot afford the tests that longer ones need, and get loops of their own.
   [[nodiscard]] UPSWEEP_HOST_DEVICE bool has_no_chunks() const { return shapes[0].steps < chunk_size; }
 
   emit what;
+  bool walks;  // a block takes all the tiles of its lines, one after another
   divisor tiles[box_rank];
   unsigned abreast;         // tiles with the same first step
   unsigned slice_steps;     // how many a scan writes at a time
-  unsigned frontier_levels;  // how many a look-back gathers at a time
+  unsigned frontier_levels;  // how many are in shared memory at a time
   unsigned prefetch_tiles;  // how far ahead; 0 for no prefetching
   unsigned blocks;
 

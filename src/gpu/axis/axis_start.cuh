@@ -21,13 +21,15 @@ class axis_scratch {
 
   [[nodiscard]] unsigned* tickets() const { return static_cast<unsigned*>(memory_.data()); }
 
-  [[nodiscard]] posts<Node> board(unsigned number) const {
+  template <class T = Node>
+  [[nodiscard]] posts<T> board(unsigned number) const {
+    static_assert(sizeof(T) == sizeof(Node));
     if (slots_ == 0) return {};
     return {static_cast<std::byte*>(memory_.data()) + offset_of(number), slots_};
   }
 
  private:
-  /// The last tile of a line posts nothing.
+  /// The last tile of a line posts nothing, and nor does a walk.
   static std::size_t slots_for(const axis_plan& plan) {
     return std::size_t{plan.blocks - plan.abreast} * plan.shapes[0].lines;
   }
@@ -65,7 +67,7 @@ UPSWEEP_DEVICE staged_runs stage_items(const axis_tile& tile, unsigned ticket, b
   ptx::wait_for_copies();
   __syncthreads();
   // After a small launch, the next one's blocks would crowd onto the few multiprocessors that have room.
-  if (hopper && gridDim.x > gpu_tuning::small_launch_tiles) ptx::launch_dependents();
+  if (hopper && gridDim.x > gpu_tuning::small_launch_tiles && (!plan.walks || tile.ends_lines())) ptx::launch_dependents();
   return items;
 }
 

@@ -36,6 +36,14 @@ struct strided_array {
     return sorted;
   }
 
+  /// The nearest dimension that is more than an item long.
+  [[nodiscard]] unsigned nearest() const {
+    for (const unsigned d : order()) {
+      if (strides[d] != 0) return d;
+    }
+    return along;
+  }
+
   /// From the lowest byte of a box to the end of its highest item.
   [[nodiscard]] std::int64_t span(const box& extents) const {
     std::int64_t bytes = item_bytes;
@@ -120,7 +128,7 @@ std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::i
   const box& shape = job.shape;
   const std::int64_t most_items = std::min<std::int64_t>(items + items / 2, most_tile_items);
   box extents{1, 1, 1, 1};
-  cover_run(extents, shape, job.input, run_items);
+  cover_run(extents, shape, job.input, std::max(run_items, sector / job.input.item_bytes));
   cover_run(extents, shape, job.output, job.scans ? run_items : divide_up(run_items, shape[along]));
 
   const std::int64_t most_steps = most_items / lines_in(extents);
@@ -141,30 +149,31 @@ std::optional<box> choose_box(const strided_job& job, std::int64_t items, std::i
 
 /// Where a box of an array lies in shared memory.
 struct staging {
-  /// The dimensions that count runs are the last in memory. The first is the longer, as its loop is the inner.
-  std::array<unsigned, 2> run_dimensions{box_rank, box_rank};
+  [[nodiscard]] bool is_one_run() const { return run_dimensions[0] == box_rank; }
+
+  /// The dimensions that count the runs, and then box_rank. The longest is first, as its loop is the innermost.
+  std::array<unsigned, run_rank> run_dimensions{box_rank, box_rank, box_rank};
   box strides{};  // never negative
   std::int64_t run_bytes;
   std::int64_t buffer_bytes;
 };
 
-/// A run may span gaps of up to `most_gap` bytes. Nothing if the runs are shorter than a vector, or take more
-/// than two dimensions to count.
+/// A run may span gaps of up to `most_gap` bytes. Nothing if the runs are shorter than a vector.
 std::optional<staging> stage(const strided_array& array, const box& extents, std::int64_t most_gap) {
   staging staged{.run_bytes = array.item_bytes, .buffer_bytes = array.item_bytes};
-  auto& [first, second] = staged.run_dimensions;
+  unsigned count = 0;
   for (const unsigned d : array.order()) {
     if (extents[d] == 1) continue;
     const std::int64_t stride = std::abs(array.strides[d]);
-    if (first == box_rank && stride <= staged.run_bytes + most_gap) {
+    if (count == 0 && stride <= staged.run_bytes + most_gap) {
       staged.strides[d] = stride;
       staged.run_bytes += (extents[d] - 1) * stride;
     } else {
-      if (second != box_rank || staged.run_bytes < vector) return std::nullopt;
+      if (staged.run_bytes < vector) return std::nullopt;
       const std::int64_t least = staged.buffer_bytes + vector - 1;  // two runs must not share a vector
       staged.strides[d] = least + ((stride - least) & (vector - 1));
-      second = d;
-      if (first == box_rank || extents[first] < extents[d]) std::swap(first, second);
+      unsigned& last = staged.run_dimensions.at(count++) = d;
+      if (extents[staged.run_dimensions[0]] < extents[d]) std::swap(staged.run_dimensions[0], last);
     }
     staged.buffer_bytes += (extents[d] - 1) * staged.strides[d];
   }
@@ -194,6 +203,7 @@ struct tile_layout {
   std::int64_t frontier_levels = 0;
   std::int64_t kept_totals = 0;
   std::int64_t bytes = 0;
+  bool walks = false;
 };
 
 /// Results that need a buffer of their own pass through it in slices, if that cuts no run short. Otherwise
@@ -209,7 +219,7 @@ box choose_slice(const strided_job& job, box extents) {
   return extents;
 }
 
-std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, const axis_sizes& sizes) {
+std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, const axis_sizes& sizes, bool walks) {
   const bool shares_buffer = job.scans && are_congruent(job.input, job.output);
   if (sizes.scans_twice && !shares_buffer) return std::nullopt;
   const box slice = job.scans && !shares_buffer ? choose_slice(job, extents) : extents;
@@ -232,29 +242,23 @@ std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, c
   tile.chunk_prefixes = job.scans && sizes.node != sizes.part ? reserve(nodes * sizes.node) : tile.chunk_totals;
 
   if (job.shape[along] > extents[along]) {
-    // A thread gathers one group of one line. Each line also has the prefixes before and after the tile.
+    // A walk keeps the whole frontier. In a look-back, a thread gathers one group of one line at a time.
     const auto tiles = static_cast<std::uint64_t>(divide_up(job.shape[along], extents[along]));
-    const std::int64_t groups = divide_up(static_cast<std::int64_t>(std::bit_width(tiles)), group_bits);
-    tile.frontier_levels =
-        group_bits * std::clamp<std::int64_t>(gpu_tuning::block_threads / lines_in(extents), 1, groups);
+    const auto levels = static_cast<std::int64_t>(std::bit_width(tiles));
+    const std::int64_t groups = std::clamp<std::int64_t>(gpu_tuning::block_threads / lines_in(extents), 1,
+                                                         divide_up(levels, group_bits));
+    tile.walks = walks;
+    tile.frontier_levels = walks ? levels : groups * group_bits;
+    // Each line also has the prefixes before and after the tile.
     tile.frontier = reserve((tile.frontier_levels + 2) * lines_in(extents) * sizes.node);
   }
   if (sizes.scans_twice) tile.kept_totals = reserve(lines_in(extents) * sizes.node);
   return tile;
 }
 
-const gpu_tuning::axis_tile& choose_tuning(const strided_job& job, const axis_sizes& sizes) {
-  if (!job.scans) return gpu_tuning::axis_reduce_tile;
-  if (job.shape[along] < 2 * chunk_size) return gpu_tuning::axis_short_scan_tile;
-  if (sizes.scans_twice) return gpu_tuning::axis_cdf_tile;
-  const std::int64_t step = std::abs(job.output.strides[along]);
-  const bool splits_sectors = step > gpu_tuning::axis_scan_tile.run_bytes && step % sector != 0;
-  return splits_sectors && sizes.item >= 4 ? gpu_tuning::axis_odd_scan_tile : gpu_tuning::axis_scan_tile;
-}
-
 /// The largest tile that fits, with the longest runs that leave it enough steps.
-std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device& device, const axis_sizes& sizes) {
-  const gpu_tuning::axis_tile& tuning = choose_tuning(job, sizes);
+std::optional<tile_layout> fit_tile(const strided_job& job, const gpu_device& device, const axis_sizes& sizes,
+                                    const gpu_tuning::axis_tile& tuning, bool walks) {
   const std::int64_t most_bytes = std::min(tuning.most_bytes, device.shared_bytes / 2);
   const std::int64_t fit = std::min<std::int64_t>(tuning.bytes / sizes.item, most_tile_items);
 
@@ -267,11 +271,67 @@ std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device&
       run_items = run_items * 3 / 4;
       continue;
     }
-    const std::optional<tile_layout> tile = lay_out(job, *extents, sizes);
+    const std::optional<tile_layout> tile = lay_out(job, *extents, sizes, walks);
     if (!tile || tile->bytes <= most_bytes) return tile;
     items = std::min(items * 7 / 8, items_in(*extents) * (most_bytes * 7 / 8) / tile->bytes);
   }
   return std::nullopt;
+}
+
+const gpu_tuning::axis_tile& choose_tuning(const strided_job& job, const axis_sizes& sizes) {
+  if (!job.scans) return gpu_tuning::axis_reduce_tile;
+  if (job.input.nearest() != job.output.nearest()) return gpu_tuning::axis_large_scan_tile;
+  if (job.shape[along] < 2 * chunk_size) return gpu_tuning::axis_short_scan_tile;
+  if (sizes.scans_twice) return gpu_tuning::axis_cdf_tile;
+  const std::int64_t step = std::abs(job.output.strides[along]);
+  const bool splits_sectors = step > gpu_tuning::axis_scan_tile.run_bytes && step % sector != 0;
+  return splits_sectors && sizes.item >= 4 ? gpu_tuning::axis_large_scan_tile : gpu_tuning::axis_scan_tile;
+}
+
+box count_tiles(const box& shape, const box& extents) {
+  box tiles{};
+  for (unsigned d = 0; d < box_rank; ++d) tiles[d] = divide_up(shape[d], extents[d]);
+  return tiles;
+}
+
+std::int64_t walking_blocks(const strided_job& job, const tile_layout& tile) {
+  return lines_in(count_tiles(job.shape, tile.extents));
+}
+
+/// Blocks that walk live long, so a last wave of too few to keep memory busy must be a small part of the work.
+/// A scan waits more for memory that it writes, and only narrow items gain from the longer runs.
+bool is_worth_walking(const strided_job& job, const gpu_device& device, const tile_layout& tile) {
+  const std::int64_t resident = std::min<std::int64_t>(gpu_tuning::resident_tiles,
+                                                       device.shared_bytes / (tile.bytes + 1024));
+  const std::int64_t wave = resident * device.multiprocessors;
+  const std::int64_t blocks = walking_blocks(job, tile);
+  const std::int64_t busy = wave * gpu_tuning::axis_busy_percent(job.input.item_bytes) / 100;
+  if (100 * (busy - ((blocks - 1) % wave + 1)) > gpu_tuning::axis_idle_percent * blocks) return false;
+  const bool takes_whole_rows = tile.input.is_one_run() && lines_in(tile.extents) > 1;
+  const bool is_short = job.shape[along] <= gpu_tuning::axis_most_scan_walk * tile.extents[along];
+  return !job.scans || (job.input.item_bytes <= 2 && (is_short || takes_whole_rows));
+}
+
+/// Whole lines where their runs are long. Otherwise a walk, with the longest runs that leave enough blocks for
+/// it, and failing that a look-back.
+std::optional<tile_layout> choose_tile(const strided_job& job, const gpu_device& device, const axis_sizes& sizes) {
+  const std::optional<tile_layout> plain = fit_tile(job, device, sizes, choose_tuning(job, sizes), false);
+  if (sizes.scans_twice || lines_in(job.shape) < device.multiprocessors) return plain;
+
+  // A transposing box may be wide in two dimensions besides the axis, and have room for hardly any steps.
+  if (job.scans && (!plain || plain->output.run_bytes < gpu_tuning::axis_least_run_bytes)) {
+    const auto tile = fit_tile(job, device, sizes, gpu_tuning::axis_transposing_walk_tile, true);
+    return tile && 2 * walking_blocks(job, *tile) >= device.multiprocessors ? tile : plain;
+  }
+  gpu_tuning::axis_tile walk = gpu_tuning::axis_walk_tile;
+  const std::int64_t tiles = items_in(job.shape) * sizes.item / walk.bytes;
+  if (job.shape[along] <= walk.whole_steps || tiles < gpu_tuning::resident_tiles * device.multiprocessors) return plain;
+  for (; walk.run_bytes >= gpu_tuning::axis_least_walk_bytes; walk.run_bytes = walk.run_bytes * 7 / 8) {
+    const std::optional<tile_layout> tile = fit_tile(job, device, sizes, walk, true);
+    if (!tile || !tile->walks) break;
+    if (is_worth_walking(job, device, *tile)) return tile;
+  }
+  return plain;
 }
 
 axis_array describe_array(const strided_array& array, const box& extents, const staging& staged) {
@@ -280,7 +340,7 @@ axis_array describe_array(const strided_array& array, const box& extents, const 
   for (unsigned d = 0; d < box_rank; ++d) described.tile_pitch[d] = array.strides[d] * extents[d];
   described.step = array.strides[along];
   described.shared_step = narrow(described.step < 0 ? -staged.strides[along] : staged.strides[along]);
-  for (unsigned k = 0; k < 2 && staged.run_dimensions[k] != box_rank; ++k) {
+  for (unsigned k = 0; k < run_rank && staged.run_dimensions[k] != box_rank; ++k) {
     described.run_pitch[k] = std::abs(array.strides[staged.run_dimensions[k]]);
     described.shared_run_pitch[k] = narrow(staged.strides[staged.run_dimensions[k]]);
   }
@@ -296,8 +356,9 @@ run_shape shape_runs(const staging& staged, const box& extents, std::int64_t ite
   run_shape runs{};
   runs.bytes.fixed = narrow(item_bytes);
   for (unsigned d = 0; d < box_rank; ++d) {
-    const bool counts_runs = d == staged.run_dimensions[0] || d == staged.run_dimensions[1];
-    by_steps& size = counts_runs ? runs.counts[d == staged.run_dimensions[0] ? 0 : 1] : runs.bytes;
+    const auto k = std::ranges::find(staged.run_dimensions, d) - staged.run_dimensions.begin();
+    const bool counts_runs = k != run_rank;
+    by_steps& size = counts_runs ? runs.counts[k] : runs.bytes;
     const unsigned growth = counts_runs ? 1 : narrow(staged.strides[d]);
     size.fixed += growth * narrow(d == along ? -1 : extents[d] - 1);
     if (d == along) size.each = growth;
@@ -337,11 +398,12 @@ tile_shape shape_tile(const strided_job& job, const tile_layout& tile, const box
 }
 
 void cut_into_tiles(axis_plan& plan, const char* function, const strided_job& job, const tile_layout& tile) {
-  box tiles{};
-  for (unsigned d = 0; d < box_rank; ++d) tiles[d] = divide_up(job.shape[d], tile.extents[d]);
-  plan.blocks =
+  const box tiles = count_tiles(job.shape, tile.extents);
+  const unsigned all =
       blocks_for(function, static_cast<std::uint64_t>(lines_in(tiles)), static_cast<std::uint64_t>(tiles[along]));
   plan.abreast = narrow(lines_in(tiles));
+  plan.walks = tile.walks;
+  plan.blocks = tile.walks ? plan.abreast : all;
 
   // Each dimension that ends in a smaller tile doubles the shapes.
   std::array<box, std::extent_v<decltype(plan.shapes)>> extents{tile.extents};
@@ -372,7 +434,7 @@ std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& 
   plan.slice_steps = narrow(tile->slice[along]);
   plan.frontier_levels = narrow(tile->frontier_levels);
   // Prefetching the many short runs of a strip gains nothing.
-  if (device.hopper && strided->scans && plan.looks_back() && tile->input.run_dimensions[0] == box_rank) {
+  if (device.hopper && strided->scans && plan.looks_back() && tile->input.is_one_run()) {
     const std::int64_t result_bytes = items_in(tile->extents) * sizes.result;
     plan.prefetch_tiles = narrow(static_cast<std::int64_t>(gpu_tuning::prefetch_bytes) / result_bytes);
   }
@@ -380,6 +442,7 @@ std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& 
   plan.input = describe_array(strided->input, tile->extents, tile->input);
   plan.input_begin = plan.input.origin + std::min<std::int64_t>(plan.input.step, 0) * (strided->shape[along] - 1);
   plan.input_end = plan.input_begin + strided->input.span(strided->shape);
+  plan.input.has_gaps = plan.input_end - plan.input_begin > items_in(strided->shape) * sizes.item;
   plan.output = describe_array(strided->output, tile->extents, tile->output);
   if (!strided->scans) {
     for (std::int64_t& pitch : plan.output.tile_pitch) pitch /= sizes.result;

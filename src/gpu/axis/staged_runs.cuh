@@ -9,11 +9,16 @@
 
 namespace upsweep::detail {
 
-/// Starts to copy an aligned vector past L1. ptx::wait_for_copies ends it.
-UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global) {
+/// Starts to copy an aligned vector past L1. ptx::wait_for_copies ends it. `with_neighbours` brings the 256
+/// bytes around it into L2, so that memory is read in whole bursts wherever two strips meet.
+UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global, [[maybe_unused]] bool with_neighbours) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(__cvta_generic_to_global(global))
-               : "memory");
+  const std::size_t from = __cvta_generic_to_global(global);
+  if (with_neighbours) {
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(shared), "l"(from) : "memory");
+  } else {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(from) : "memory");
+  }
 #else
   in_shared<uint4>(shared) = *reinterpret_cast<const uint4*>(global);
 #endif
@@ -34,7 +39,7 @@ class staged_runs {
       : array_(array),
         team_(runs.vector_team),
         bytes_(runs.bytes(steps)),
-        counts_{runs.counts[0](steps), runs.counts[1](steps)},
+        counts_{runs.counts[0](steps), runs.counts[1](steps), runs.counts[2](steps)},
         lowest_step_(array.step < 0 ? first + steps - 1 : first),
         lowest_{array.origin + tile.offset_in(array) + lowest_step_ * array.step, tile.shared(array.shared_offset)} {
     lowest_.shared += lowest_.past(vector);
@@ -47,21 +52,24 @@ class staged_runs {
 
   /// Starts to fetch every vector that the runs touch, within the bounds of the array.
   UPSWEEP_DEVICE void load(const std::byte* begin, const std::byte* end) const {
-    const auto fetch = [](const position& at) { fetch_vector(at.shared, at.global); };
-    if (lowest_.global - begin < vector || end - run(counts_[0] - 1, counts_[1] - 1).global < bytes_ + vector) {
+    const position last = moved(moved(moved(lowest_, 0, counts_[0] - 1), 1, counts_[1] - 1), 2, counts_[2] - 1);
+    const auto load_short_runs = [&](bool with_neighbours) {
+      for_each_run(team_, vector, [&](const position& at, unsigned offset) {
+        if (offset < at.past(vector) + bytes_) at.aligned_down().fetch(with_neighbours);
+      });
+    };
+    if (lowest_.global - begin < vector || end - last.global < bytes_ + vector) {
       load_near_bounds(begin, end);
     } else if (team_ == threads) {
-      for_each_long_run([&](const position& start) {
-        for_each_vector(start.aligned_down(), start.past(vector) + bytes_, fetch);
+      for_each_start(0, 1, [&](const position& start) {
+        for_each_vector(start.aligned_down(), start.past(vector) + bytes_, [](const position& at) { at.fetch(true); });
       });
     } else {
-      for_each_run(team_, vector, [&](const position& at, unsigned offset) {
-        if (offset < at.past(vector) + bytes_) fetch(at.aligned_down());
-      });
+      array_.has_gaps ? load_short_runs(false) : load_short_runs(true);
     }
   }
 
-  /// The place in global memory of a byte of the runs.
+  /// The place in global memory of a byte of the runs, if at most two dimensions count them.
   [[nodiscard]] UPSWEEP_DEVICE const std::byte* global_address(unsigned shared) const {
     const unsigned outer = array_.shared_run_pitch[1] > array_.shared_run_pitch[0] ? 1 : 0;
     const std::byte* global = lowest_.global;
@@ -86,7 +94,7 @@ class staged_runs {
       ptx::store_streaming(reinterpret_cast<uint4*>(at.global), in_shared<uint4>(at.shared));
     };
     if (team_ == threads) {
-      for_each_long_run([&](const position& start) {
+      for_each_start(0, 1, [&](const position& start) {
         const unsigned head = min(start.before(sector), bytes_);
         for_each_vector(start + head, (bytes_ - head) / sector * sector, write);
       });
@@ -96,7 +104,8 @@ class staged_runs {
         if (head + (offset | (sector - 1)) < bytes_) write(at + head);
       });
     }
-    if (((lowest_.past(sector) | bytes_ | array_.run_pitch[0] | array_.run_pitch[1]) & (sector - 1)) == 0) return;
+    const std::int64_t pitches = array_.run_pitch[0] | array_.run_pitch[1] | array_.run_pitch[2];
+    if (((lowest_.past(sector) | bytes_ | pitches) & (sector - 1)) == 0) return;
     for_each_run(end_team, sizeof(Item), [&](const position& at, unsigned offset) {
       const unsigned head = (at.before(sector) + offset) % sector;
       const unsigned body = offset < head ? 0 : (bytes_ - min(head, bytes_)) / sector * sector;
@@ -120,13 +129,34 @@ class staged_runs {
       return {global - past(vector), shared / vector * vector};
     }
 
+    UPSWEEP_DEVICE void fetch(bool with_neighbours) const { fetch_vector(shared, global, with_neighbours); }
+
     std::byte* global;
     unsigned shared;
   };
 
-  [[nodiscard]] UPSWEEP_DEVICE position run(unsigned near, unsigned far) const {
-    return {lowest_.global + near * array_.run_pitch[0] + far * array_.run_pitch[1],
-            lowest_.shared + near * array_.shared_run_pitch[0] + far * array_.shared_run_pitch[1]};
+  /// So many runs further in one of the dimensions that count them.
+  [[nodiscard]] UPSWEEP_DEVICE position moved(const position& from, unsigned dimension, unsigned runs) const {
+    return {from.global + runs * array_.run_pitch[dimension], from.shared + runs * array_.shared_run_pitch[dimension]};
+  }
+
+  /// Calls visit(start) for the first run of each row of them. Most tiles have one row.
+  template <class Visit>
+  UPSWEEP_DEVICE void for_each_row(Visit visit) const {
+#pragma unroll 1
+    for (unsigned far = 0; far < counts_[2]; ++far) {
+#pragma unroll 1
+      for (unsigned middle = 0; middle < counts_[1]; ++middle) visit(moved(moved(lowest_, 2, far), 1, middle));
+    }
+  }
+
+  /// Calls visit(start) for the runs first, first + step, ... of each row.
+  template <class Visit>
+  UPSWEEP_DEVICE void for_each_start(unsigned first, unsigned step, Visit visit) const {
+    for_each_row([&](const position& row) {
+#pragma unroll 1
+      for (unsigned near = first; near < counts_[0]; near += step) visit(moved(row, 0, near));
+    });
   }
 
   /// Gives each run to a team of threads, and calls visit(position, offset) with an offset into the run of
@@ -138,29 +168,15 @@ class staged_runs {
     const unsigned first = threadIdx.x / team;
     const unsigned offset = threadIdx.x % team * width;
     if (first == teams) return;
-    const std::int64_t global_pitch = teams * array_.run_pitch[0];
-#pragma unroll 1
-    for (unsigned far = 0; far < counts_[1]; ++far) {
-      position at = run(first, far) + offset;
+    for_each_row([&](const position& row) {
+      position at = moved(row, 0, first) + offset;
 #pragma unroll 1
       for (unsigned near = first; near < counts_[0];) {
 #pragma unroll
-        for (unsigned k = 0; k < batch; ++k, near += teams) {
+        for (unsigned k = 0; k < batch; ++k, near += teams, at = moved(at, 0, teams))
           visit(at, near < counts_[0] ? offset : past_any_run);
-          at = {at.global + global_pitch, at.shared + teams * array_.shared_run_pitch[0]};
-        }
       }
-    }
-  }
-
-  /// Calls visit(start) for every run, in every thread.
-  template <class Visit>
-  UPSWEEP_DEVICE void for_each_long_run(Visit visit) const {
-#pragma unroll 1
-    for (unsigned far = 0; far < counts_[1]; ++far) {
-#pragma unroll 1
-      for (unsigned near = 0; near < counts_[0]; ++near) visit(run(near, far));
-    }
+    });
   }
 
   /// Shares out the vectors from an aligned position on, so that each warp starts at a line of the cache.
@@ -182,31 +198,26 @@ class staged_runs {
   UPSWEEP_DEVICE void load_near_bounds(const std::byte* begin, const std::byte* end) const {
     const unsigned teams = threads / team_;
     if (threadIdx.x / team_ == teams) return;
+    for_each_start(threadIdx.x / team_, teams, [&](const position& start) {
 #pragma unroll 1
-    for (unsigned far = 0; far < counts_[1]; ++far) {
+      for (unsigned i = threadIdx.x % team_ * vector; i < start.past(vector) + bytes_; i += team_ * vector) {
+        const position at = start.aligned_down() + i;
+        if (at.global >= begin && end - at.global >= vector) {
+          at.fetch(false);
+          continue;
+        }
 #pragma unroll 1
-      for (unsigned near = threadIdx.x / team_; near < counts_[0]; near += teams) {
-        const position start = run(near, far);
-#pragma unroll 1
-        for (unsigned i = threadIdx.x % team_ * vector; i < start.past(vector) + bytes_; i += team_ * vector) {
-          const position at = start.aligned_down() + i;
-          if (at.global >= begin && end - at.global >= vector) {
-            fetch_vector(at.shared, at.global);
-            continue;
-          }
-#pragma unroll 1
-          for (unsigned k = 0; k < vector; ++k) {
-            if (at.global + k >= begin && at.global + k < end) in_shared<std::byte>(at.shared + k) = at.global[k];
-          }
+        for (unsigned k = 0; k < vector; ++k) {
+          if (at.global + k >= begin && at.global + k < end) in_shared<std::byte>(at.shared + k) = at.global[k];
         }
       }
-    }
+    });
   }
 
   const axis_array& array_;
   const tile_divisor& team_;
   unsigned bytes_;  // of a run
-  unsigned counts_[2];
+  unsigned counts_[run_rank];
   unsigned lowest_step_;  // in memory
   position lowest_;
 };

@@ -72,11 +72,24 @@ inline constexpr axis_tile axis_reduce_tile{32U << 10, 55U << 10, 256, 1024, 384
 inline constexpr axis_tile axis_scan_tile{32U << 10, 55U << 10, 256, 1024, 128, 128};
 
 // Memory must read a sector that is written in two pieces, and longer runs have fewer of those. Narrow items
-// gain more from a fourth tile.
-inline constexpr axis_tile axis_odd_scan_tile{48U << 10, 74U << 10, 384, 1536, 128, 128};
+// gain more from a fourth tile. A transposed array needs the room for runs in two dimensions.
+inline constexpr axis_tile axis_large_scan_tile{48U << 10, 74U << 10, 384, 1536, 128, 128};
 
 // A thread sweeps short lines one after another, so it takes more warps to hide their latency.
 inline constexpr axis_tile axis_short_scan_tile{32U << 10, 36U << 10, 256, 1024, 128, 128};
+
+// A walk posts nothing, so it can afford few steps and long runs. It tries shorter runs to get enough blocks.
+inline constexpr axis_tile axis_walk_tile{32U << 10, 55U << 10, 512, 1024, 96, 32};
+inline constexpr unsigned axis_least_walk_bytes = 192;
+inline constexpr unsigned axis_most_scan_walk = 8;  // tiles
+
+// So much of a wave of blocks keeps memory busy. A walk may leave it idle for so much of its time.
+constexpr unsigned axis_busy_percent(std::int64_t item_bytes) { return item_bytes == 1 ? 85 : 70; }
+inline constexpr unsigned axis_idle_percent = 5;
+
+// A scan whose results would have shorter runs takes this walk, even with few blocks.
+inline constexpr unsigned axis_least_run_bytes = 64;
+inline constexpr axis_tile axis_transposing_walk_tile{32U << 10, 74U << 10, 256, 1024, 16, 16};
 
 // A tile of a cdf posts two totals.
 inline constexpr axis_tile axis_cdf_tile{32U << 10, 55U << 10, 256, 1024, 256, 256};
