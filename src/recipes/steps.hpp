@@ -140,12 +140,13 @@ template <class Executor>
 void scan_dense(Executor& on, const any_array& in, const any_array& out, dense_axis shape, opcode op,
                 bool leads_with_zero = false) {
   const std::uint64_t zero = 0;
-  on.scan({on.function, dense_lines(shape, {{}, {leads_with_zero ? 1 : 0}}), emit::inclusive, leads_with_zero},
-          {.accumulator = out.type,
-           .input = {in.data, in.type},
-           .output = {out.data, out.type},
-           .start = {leads_with_zero ? &zero : nullptr}},
-          op);
+  on.scan(
+      {on.function, dense_lines(shape, {{}, {leads_with_zero ? 1 : 0}}), emit::inclusive, leads_with_zero},
+      {.accumulator = out.type,
+       .input = {in.data, in.type},
+       .output = {out.data, out.type},
+       .start = {leads_with_zero ? &zero : nullptr}},
+      op);
 }
 
 }  // namespace upsweep::detail

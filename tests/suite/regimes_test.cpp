@@ -1,5 +1,5 @@
-// Each way in which the GPU's axis kernel cuts an array, for each type that it has. The results do not depend on
-// that, so the CPU must pass too. g++ compiles this file for both.
+// Each way in which the GPU's axis kernel cuts an array, for each type that it has. The results do not depend
+// on that, so the CPU must pass too. g++ compiles this file for both.
 
 #include <algorithm>
 #include <cmath>
@@ -67,6 +67,7 @@ std::vector<regime> small_regimes() {
           strided({150, 99}, {200, 2}, 1),  // gaps within runs, and between them
           strided({7, 30, 70}, {5000, 141, 1}, 0),
           strided({6, 7, 9, 40}, {20000, 2001, 150, 1}, 1),
+          strided({40, 900}, {1, 1}, 1),  // windows that overlap
           strided({131, 201}, {1, 131}, 1),  // transposed
           strided({37, 5, 83}, {1, 37, 185}, 1)};
 }
@@ -83,15 +84,17 @@ std::vector<T> items_for(std::int64_t count) {
     const double progress = static_cast<double>(items.size()) / static_cast<double>(count);
     if constexpr (std::is_integral_v<T>) {
       const bool is_arithmetic = up::detail::one_of<Op, up::plus, up::multiplies>;
-      items.push_back(static_cast<T>(is_arithmetic ? bits | std::is_same_v<Op, up::multiplies>
-                                                   : static_cast<std::uint64_t>(std::lround(noise * progress * 120))));
+      items.push_back(static_cast<T>(is_arithmetic
+                                         ? bits | std::is_same_v<Op, up::multiplies>
+                                         : static_cast<std::uint64_t>(std::lround(noise * progress * 120))));
     } else if constexpr (std::is_same_v<Op, up::plus>) {
       items.push_back(static_cast<T>(noise));
     } else if constexpr (std::is_same_v<Op, up::multiplies>) {
       items.push_back(static_cast<T>(1 + noise / 64));
     } else {
       const double nan = std::copysign(std::numeric_limits<double>::quiet_NaN(), noise);
-      items.push_back(static_cast<T>(progress > 0.9 && bits % 4001 == 0 ? nan : std::round(noise * progress * 9)));
+      items.push_back(
+          static_cast<T>(progress > 0.9 && bits % 4001 == 0 ? nan : std::round(noise * progress * 9)));
     }
   }
   return items;
@@ -314,8 +317,9 @@ TYPED_TEST(Regimes, ACdfNamesThePlaceOfItsFault) {
     std::vector<float> weights = weights_for<float>(where);
     const auto cdf = [&] {
       const buffer<float> values(weights);
-      with_data_checks(this->policy,
-                       [&](auto checked) { up::cdf(checked, where.input.in(values), where.input.in(values), 1); });
+      with_data_checks(this->policy, [&](auto checked) {
+        up::cdf(checked, where.input.in(values), where.input.in(values), 1);
+      });
     };
     for (const std::size_t place : line) weights[place] = 0;
     EXPECT_THAT(cdf, refuses("weights[" + std::to_string(line.back()) + "] is all zeros"));

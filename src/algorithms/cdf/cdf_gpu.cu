@@ -18,13 +18,14 @@ bool try_cdf_kernel(const gpu_call& call, const cdf_plan& job) {
   const gpu_device device = current_gpu(call.function);
   std::optional<axis_plan> plan =
       plan_axis({call.function, dense_lines(job.shape), emit::inclusive},
-                {.accumulator = dtype_of<T>, .input = job.weights.input(), .output = job.out.output()}, device,
-                {sizeof(T), sizeof(T), sizeof(T), sizeof(T), true});
+                {.accumulator = dtype_of<T>, .input = job.weights.input(), .output = job.out.output()},
+                device, {sizeof(T), sizeof(T), sizeof(T), sizeof(T), true});
   if (!plan || !axis_scratch<T>::can_hold(*plan)) return false;
 
   const bool takes_two_passes = job.normalizes && plan->looks_back();
-  const gpu_scratch totals(call.function, call.policy,
-                           takes_two_passes ? std::size_t{plan->abreast} * plan->shapes[0].lines * sizeof(T) : 0);
+  const gpu_scratch totals(
+      call.function, call.policy,
+      takes_two_passes ? std::size_t{plan->abreast} * plan->shapes[0].lines * sizeof(T) : 0);
   const axis_scratch<T> scratch(call.function, call.policy, device, *plan, 2);
   cdf_pass<T> pass{.tickets = scratch.tickets(),
                    .sums = scratch.board(0),

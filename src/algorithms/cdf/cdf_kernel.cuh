@@ -1,7 +1,8 @@
 // A cdf on the tiles of the axis kernel: a sum and then a running maximum, both in shared memory.
 //
-// Lines that fit a tile take one pass. Longer ones must know their last value before any result is written, so
-// a first pass only finds that. The second does the same work, and finds all the posts already on the boards.
+// Lines that fit a tile take one pass. Longer ones must know their last value before any result is written,
+// so a first pass only finds that. The second does the same work, and finds all the posts already on the
+// boards.
 #pragma once
 
 #include <cstddef>
@@ -49,7 +50,8 @@ class cdf_tile {
   static constexpr T greatest = std::numeric_limits<T>::max();
 
  public:
-  UPSWEEP_DEVICE cdf_tile(const axis_tile& tile, unsigned ticket, const staged_runs& items, const cdf_pass<T>& pass)
+  UPSWEEP_DEVICE cdf_tile(const axis_tile& tile, unsigned ticket, const staged_runs& items,
+                          const cdf_pass<T>& pass)
       : tile_(tile), shape_(tile.shape()), ticket_(ticket), items_(items), pass_(pass) {}
 
   /// Replaces each positive weight with the sum up to it.
@@ -84,13 +86,16 @@ class cdf_tile {
       ends.look_back(pass_.maxima, ticket_, pass_.writes || tile_.ends_lines(),
                      [&](unsigned line) { return sweeps.total(line); });
     }
-    keep_divisors([&](unsigned line) { return sweeps.fold_items(line, sweeps.fold_chunks(line, ends.before(line))); });
+    keep_divisors(
+        [&](unsigned line) { return sweeps.fold_items(line, sweeps.fold_chunks(line, ends.before(line))); });
     if (!pass_.writes) return;
 
     __syncthreads();
     sweeps.down_sweep(ends);
     sweeps.scan_items(0, shape_.steps, items_.origin(), ends, [&](unsigned line) {
-      return [total = divisor_of(line)](const step_cursor& at, auto prefix) { in_shared<T>(at.from) = bits_as<T>(prefix) / total; };
+      return [total = divisor_of(line)](const step_cursor& at, auto prefix) {
+        in_shared<T>(at.from) = bits_as<T>(prefix) / total;
+      };
     });
   }
 

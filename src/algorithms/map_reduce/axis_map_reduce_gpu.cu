@@ -10,8 +10,8 @@
 namespace upsweep::detail {
 namespace {
 
-/// The least or the greatest item, and the first index at which it stands. A total is the item's key above the
-/// complement of its index, and the greater total wins.
+/// The least or the greatest item, and the first index at which it stands. A total is the item's key above
+/// the complement of its index, and the greater total wins.
 template <class Bits>
 struct axis_indexed_extremum {
   static constexpr bool scans = false;

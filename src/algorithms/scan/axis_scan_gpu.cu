@@ -11,8 +11,8 @@ namespace {
 
 template <class Op, class Element>
 bool try_arithmetic(const line_job& job, const gpu& policy, const builtin_operands& operands) {
-  if constexpr (one_of<Element, bool, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t, float16, bfloat16,
-                       float, double>) {
+  if constexpr (one_of<Element, bool, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t, float16,
+                       bfloat16, float, double>) {
     using item = std::conditional_t<one_of<Element, bool, std::int64_t>, unsigned_like_t<Element>, Element>;
     using arithmetic_op = axis_arithmetic<Op, item>;
     using node = typename arithmetic_op::node;
@@ -30,7 +30,8 @@ bool try_arithmetic(const line_job& job, const gpu& policy, const builtin_operan
 template <class Op, class Element>
 bool try_extremum(const line_job& job, const gpu& policy, const builtin_operands& operands) {
   using accumulator = std::conditional_t<half_number<Element>, float, Element>;
-  if (operands.accumulator != dtype_of<accumulator> || operands.output.type != dtype_of<Element>) return false;
+  if (operands.accumulator != dtype_of<accumulator> || operands.output.type != dtype_of<Element>)
+    return false;
   const auto* init = static_cast<const kernel_t<Op, accumulator>*>(operands.start.init);
   if constexpr (one_of<Element, bool, std::uint8_t>) {
     const axis_byte_extremum<Op> op{byte_reader(dtype_of<Element>)};

@@ -11,16 +11,17 @@
 namespace upsweep::detail {
 namespace {
 
-/// Items that are narrower than their accumulator go faster through the axis kernel, which stages them as they
-/// are. It cannot resume.
+/// Items that are narrower than their accumulator go faster through the axis kernel, which stages them as
+/// they are. It cannot resume.
 bool try_narrow_line(const gpu_job& job, opcode code, emit what) {
   const bool is_narrow = size_of(job.input.type) < std::max<std::size_t>(size_of(job.accumulator), 4);
   if (!is_narrow || job.rows.count != 1 || job.resume.start != 0 || job.resume.later != nullptr) return false;
   line_job line{job.function, {}, what};
-  line.layout.steps = {static_cast<std::int64_t>(job.count), {.in = {1}, .out = {what == emit::total ? 0 : 1}}};
+  line.layout.steps = {static_cast<std::int64_t>(job.count),
+                       {.in = {1}, .out = {what == emit::total ? 0 : 1}}};
   return try_axis_scan(
-      line, job.policy, {.accumulator = job.accumulator, .input = job.input, .output = job.output, .start = {job.init}},
-      code);
+      line, job.policy,
+      {.accumulator = job.accumulator, .input = job.input, .output = job.output, .start = {job.init}}, code);
 }
 
 }  // namespace

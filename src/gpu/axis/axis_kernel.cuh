@@ -21,10 +21,13 @@ struct axis_launch {
 };
 
 template <class Op>
-UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends, const Op& op) {
+UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>& sweeps,
+                                   const line_ends<Op>& ends, const Op& op) {
   using result = typename Op::result;
   const tile_shape& shape = tile.shape();
-  const auto write = [&](const step_cursor& at, const auto& prefix) { in_shared<result>(at.to) = op.lower(prefix); };
+  const auto write = [&](const step_cursor& at, const auto& prefix) {
+    in_shared<result>(at.to) = op.lower(prefix);
+  };
 #pragma unroll 1
   for (unsigned first = 0, last = 0; first != shape.steps; first = last) {
     if (first != 0) __syncthreads();
@@ -36,19 +39,21 @@ UPSWEEP_DEVICE void store_prefixes(const axis_tile& tile, const axis_sweeps<Op>&
 }
 
 template <class Op>
-UPSWEEP_DEVICE void store_totals(const axis_tile& tile, const axis_sweeps<Op>& sweeps, const line_ends<Op>& ends,
-                                 const Op& op) {
+UPSWEEP_DEVICE void store_totals(const axis_tile& tile, const axis_sweeps<Op>& sweeps,
+                                 const line_ends<Op>& ends, const Op& op) {
   const tile_shape& shape = tile.shape();
   const std::int64_t origin = tile.offset_in(tile.plan.output);
   const auto store_each = [&](auto total) {
     for_each_in_block(0, shape.lines, [&](unsigned line) {
-      op.store(tile.plan.output.origin, tile.plan.second_output, origin + shape.offset(shape.result_strides, line),
-               total(line));
+      op.store(tile.plan.output.origin, tile.plan.second_output,
+               origin + shape.offset(shape.result_strides, line), total(line));
     });
   };
-  if (tile.plan.has_no_chunks()) return store_each([&](unsigned line) { return sweeps.fold_items(line, ends.init()); });
+  if (tile.plan.has_no_chunks())
+    return store_each([&](unsigned line) { return sweeps.fold_items(line, ends.init()); });
   store_each([&](unsigned line) {
-    return ends.has_after() ? ends.after(line) : sweeps.fold_items(line, sweeps.fold_chunks(line, ends.before(line)));
+    return ends.has_after() ? ends.after(line)
+                            : sweeps.fold_items(line, sweeps.fold_chunks(line, ends.before(line)));
   });
 }
 
@@ -90,16 +95,15 @@ bool launch_axis(const line_job& job, const gpu& policy, const builtin_operands&
   using node = typename Op::node;
   constexpr auto kernel = axis_kernel<Op>;
   const gpu_device device = current_gpu(job.function);
-  const std::optional<axis_plan> plan =
-      plan_axis(job, operands, device,
-                {sizeof(typename Op::item), sizeof(typename Op::part), sizeof(node), sizeof(typename Op::result)});
+  const std::optional<axis_plan> plan = plan_axis(
+      job, operands, device,
+      {sizeof(typename Op::item), sizeof(typename Op::part), sizeof(node), sizeof(typename Op::result)});
   if (!plan || !axis_scratch<node>::can_hold(*plan)) return false;
 
   const axis_scratch<node> scratch(job.function, policy, device, *plan, 1);
   const axis_launch<node> call{init, scratch.tickets(), scratch.board(0),
                                device.hopper && built_for_hopper<kernel>(job.function, device)};
-  launch(job.function, policy, kernel, plan->blocks, plan->shared_bytes, call.hopper, *plan, op,
-         call);
+  launch(job.function, policy, kernel, plan->blocks, plan->shared_bytes, call.hopper, *plan, op, call);
   return true;
 }
 

@@ -17,8 +17,8 @@
 namespace upsweep::detail {
 
 /// Values that one thread posts and others wait for, in zeroed memory. A `mailbox` would take twice the room.
-/// Here a word is its own flag: it is posted complemented, and the one word that this leaves zero is announced
-/// by a bit in a map.
+/// Here a word is its own flag: it is posted complemented, and the one word that this leaves zero is
+/// announced by a bit in a map.
 template <class T>
 class posts {
   using word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
@@ -27,7 +27,9 @@ class posts {
  public:
   static constexpr std::size_t most_slots = (std::size_t{1} << 32) / words;
 
-  static std::size_t bytes(std::size_t count) { return count * sizeof(T) + (count * words / 32 + 1) * sizeof(unsigned); }
+  static std::size_t bytes(std::size_t count) {
+    return count * sizeof(T) + (count * words / 32 + 1) * sizeof(unsigned);
+  }
 
   posts() = default;
   posts(void* memory, std::size_t count)
@@ -39,7 +41,8 @@ class posts {
 #pragma unroll
     for (unsigned k = 0; k < words; ++k) {
       const unsigned i = slot * words + k;
-      ~split[k] != 0 ? void(atomicOr(words_ + i, ~split[k])) : void(atomicOr(all_ones_ + i / 32, 1U << i % 32));
+      ~split[k] != 0 ? void(atomicOr(words_ + i, ~split[k]))
+                     : void(atomicOr(all_ones_ + i / 32, 1U << i % 32));
     }
   }
 
@@ -100,10 +103,11 @@ class line_ends {
   }
   [[nodiscard]] UPSWEEP_DEVICE node after(unsigned line) const { return row(after_row, line); }
 
-  /// By the whole block. `total(line)` is that of a full tile. It is posted before the tile waits for anything
-  /// but the groups that it closes, or the groups would form a chain.
+  /// By the whole block. `total(line)` is that of a full tile. It is posted before the tile waits for
+  /// anything but the groups that it closes, or the groups would form a chain.
   template <class Total>
-  UPSWEEP_DEVICE void look_back(const posts<node>& board, unsigned ticket, bool needs_ends, Total total) const {
+  UPSWEEP_DEVICE void look_back(const posts<node>& board, unsigned ticket, bool needs_ends,
+                                Total total) const {
     if (has_after()) publish(board, ticket, total);
     if (needs_ends) fold_frontiers(board, ticket);
   }
@@ -137,13 +141,17 @@ class line_ends {
   }
 
   /// A block of a line's frontier. The level counts from the lowest that was last gathered.
-  [[nodiscard]] UPSWEEP_DEVICE node& block(unsigned level, unsigned line) const { return row(2 + level, line); }
+  [[nodiscard]] UPSWEEP_DEVICE node& block(unsigned level, unsigned line) const {
+    return row(2 + level, line);
+  }
 
   /// The levels of the frontier that a full tile completes, and how many of those make whole groups.
   [[nodiscard]] UPSWEEP_DEVICE unsigned completed_levels() const {
     return __ffs(static_cast<int>(~tile_.place())) - 1;
   }
-  [[nodiscard]] UPSWEEP_DEVICE unsigned closed_levels() const { return completed_levels() / group_bits * group_bits; }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned closed_levels() const {
+    return completed_levels() / group_bits * group_bits;
+  }
 
   /// Leaves the total of the largest group that the tile closes in the row for `after`.
   template <class Total>
@@ -166,8 +174,8 @@ class line_ends {
     }
   }
 
-  /// Folds the blocks before the tile onto the init, the largest first. The prefix after the tile branches off
-  /// above the blocks that the tile completes.
+  /// Folds the blocks before the tile onto the init, the largest first. The prefix after the tile branches
+  /// off above the blocks that the tile completes.
   UPSWEEP_DEVICE void fold_frontiers(const posts<node>& board, unsigned ticket) const {
     const unsigned completed = completed_levels();
     const unsigned top = ((31 - __clz(static_cast<int>(tile_.place() + 1))) / group_bits + 1) * group_bits;
@@ -203,9 +211,11 @@ class line_ends {
       const unsigned line = i % lines;
       const unsigned earlier = tile_.place() >> level & 7U;
       if (earlier == 0) return;
-      const unsigned first_poster = (tile_.place() & ((8U << level) - 1)) - ((1U << level) - 1);  // tiles back
+      const unsigned first_poster =
+          (tile_.place() & ((8U << level) - 1)) - ((1U << level) - 1);  // tiles back
       node totals[7];
-      board.wait(slot(ticket - first_poster * plan_.abreast, line), slot(plan_.abreast << level, 0), earlier, totals);
+      board.wait(slot(ticket - first_poster * plan_.abreast, line), slot(plan_.abreast << level, 0), earlier,
+                 totals);
 
       const bool has_four = (earlier & 4U) != 0;
       const bool has_two = (earlier & 2U) != 0;

@@ -59,7 +59,8 @@ struct axis_arithmetic {
   byte_reader read_byte;
 };
 
-/// The least or the greatest of bytes, which cannot afford keys. A bool is made 0 or 1 only when it is written.
+/// The least or the greatest of bytes, which cannot afford keys. A bool is made 0 or 1 only when it is
+/// written.
 template <class Op>
 struct axis_byte_extremum {
   static constexpr bool scans = true;
@@ -72,7 +73,9 @@ struct axis_byte_extremum {
   UPSWEEP_DEVICE static node widen(part total, std::int64_t /*first_step*/) { return total; }
   UPSWEEP_DEVICE node operator()(node a, node b) const { return Op{}(a, b); }
   UPSWEEP_HOST_DEVICE static node identity() { return identity_of<Op, node>; }
-  [[nodiscard]] UPSWEEP_DEVICE result lower(node prefix) const { return static_cast<result>(read_byte(prefix)); }
+  [[nodiscard]] UPSWEEP_DEVICE result lower(node prefix) const {
+    return static_cast<result>(read_byte(prefix));
+  }
   UPSWEEP_DEVICE void store(void* first, void* /*second*/, std::int64_t index, node total) const {
     static_cast<result*>(first)[index] = lower(total);
   }
@@ -133,7 +136,8 @@ class sort_keys {
 
   /// Its own inverse.
   [[nodiscard]] UPSWEEP_HOST_DEVICE key unfold(key bits) const {
-    return bits ^ (static_cast<key>(static_cast<std::make_signed_t<key>>(bits) >> (8 * sizeof(key) - 1)) & magnitude_);
+    return bits ^ (static_cast<key>(static_cast<std::make_signed_t<key>>(bits) >> (8 * sizeof(key) - 1)) &
+                   magnitude_);
   }
 
   byte_reader read_byte_;

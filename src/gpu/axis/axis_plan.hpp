@@ -6,8 +6,8 @@
 //   a narrow inner  2^k steps of all the columns               one run
 //   a wide inner    all steps, or 2^k, of a strip of columns   a run for each step
 //
-// and a sliced or transposed array only has other strides. Where a line takes several tiles, one block *walks*
-// them in turn if that leaves enough blocks. Otherwise each tile has a block, which looks back.
+// and a sliced or transposed array only has other strides. Where a line takes several tiles, one block
+// *walks* them in turn if that leaves enough blocks. Otherwise each tile has a block, which looks back.
 #pragma once
 
 #include <bit>
@@ -131,10 +131,10 @@ struct axis_plan {
   emit what;
   bool walks;  // a block takes all the tiles of its lines, one after another
   divisor tiles[box_rank];
-  unsigned abreast;         // tiles with the same first step
-  unsigned slice_steps;     // how many a scan writes at a time
+  unsigned abreast;          // tiles with the same first step
+  unsigned slice_steps;      // how many a scan writes at a time
   unsigned frontier_levels;  // how many are in shared memory at a time
-  unsigned prefetch_tiles;  // how far ahead; 0 for no prefetching
+  unsigned prefetch_tiles;   // how far ahead; 0 for no prefetching
   unsigned blocks;
 
   axis_array input;
@@ -150,7 +150,8 @@ struct axis_plan {
   unsigned kept_totals;
   unsigned shared_bytes;
 
-  // The first shape is that of a full tile. Being the last in a dimension adds so much to a tile's number here.
+  // The first shape is that of a full tile. Being the last in a dimension adds so much to a tile's number
+  // here.
   unsigned last_shape[box_rank];
   tile_shape shapes[8];
 };

@@ -67,7 +67,8 @@ UPSWEEP_DEVICE staged_runs stage_items(const axis_tile& tile, unsigned ticket, b
   ptx::wait_for_copies();
   __syncthreads();
   // After a small launch, the next one's blocks would crowd onto the few multiprocessors that have room.
-  if (hopper && gridDim.x > gpu_tuning::small_launch_tiles && (!plan.walks || tile.ends_lines())) ptx::launch_dependents();
+  if (hopper && gridDim.x > gpu_tuning::small_launch_tiles && (!plan.walks || tile.ends_lines()))
+    ptx::launch_dependents();
   return items;
 }
 

@@ -61,7 +61,8 @@ class axis_sweeps {
 #pragma unroll 1
     for (tier level = top_; level.height != 0; level = below(level)) {
       const auto cursors = total_cursors(level);
-      scan_chunks(level, 0, level.count, lane_twist<node>(shape_.inner), false, ends, cursors, total_reader(), writer);
+      scan_chunks(level, 0, level.count, lane_twist<node>(shape_.inner), false, ends, cursors, total_reader(),
+                  writer);
       scan_rests(level, false, before_rest(level, ends), cursors, total_reader(), writer);
       // A full tile's total merges with the blocks before it, so its last prefix is not `before op total`.
       for_each_in_block(0, level.chunks() == 0 && ends.has_after() ? shape_.lines : 0U, [&](unsigned line) {
@@ -71,14 +72,15 @@ class axis_sweeps {
     }
   }
 
-  /// After the down-sweep, calls writer(line)(cursor, prefix) for the steps [first, last) of each line. `origin`
-  /// is the tile's first result in shared memory.
+  /// After the down-sweep, calls writer(line)(cursor, prefix) for the steps [first, last) of each line.
+  /// `origin` is the tile's first result in shared memory.
   template <class Ends, class Writer>
   UPSWEEP_DEVICE void scan_items(unsigned first, unsigned last, unsigned origin, const Ends& ends,
                                  Writer writer) const {
     const bool is_exclusive = plan_.what == emit::exclusive;
     with_twist<typename Op::result>([&](auto twist) {
-      scan_chunks(items(), first, last, twist, is_exclusive, ends, item_cursors(origin), item_reader(), writer);
+      scan_chunks(items(), first, last, twist, is_exclusive, ends, item_cursors(origin), item_reader(),
+                  writer);
     });
     const auto finish = [&](auto before) {
       scan_rests(items(), is_exclusive, before, item_cursors(origin), item_reader(), writer);
@@ -103,7 +105,8 @@ class axis_sweeps {
 
   [[nodiscard]] UPSWEEP_DEVICE tier items() const { return {0, shape_.steps, 0}; }
   [[nodiscard]] UPSWEEP_DEVICE tier above(const tier& level) const {
-    return {level.height + 1, level.chunks(), level.height == 0 ? 0 : level.first + level.count * shape_.lines};
+    return {level.height + 1, level.chunks(),
+            level.height == 0 ? 0 : level.first + level.count * shape_.lines};
   }
   [[nodiscard]] UPSWEEP_DEVICE tier below(const tier& level) const {
     const unsigned count = shape_.steps >> chunk_bits * (level.height - 1);
@@ -203,8 +206,9 @@ class axis_sweeps {
   template <class Ends>
   [[nodiscard]] UPSWEEP_DEVICE auto before_rest(const tier& level, const Ends& ends) const {
     return [this, level, &ends](unsigned line) {
-      return level.chunks() == 0 ? ends.before(line)
-                                 : prefix_of(first_node(above(level), line) + (level.chunks() - 1) * shape_.inner);
+      return level.chunks() == 0
+                 ? ends.before(line)
+                 : prefix_of(first_node(above(level), line) + (level.chunks() - 1) * shape_.inner);
     };
   }
 

@@ -19,12 +19,16 @@ struct no_twist {
 };
 
 /// A twist that spreads a warp over the banks, if its lanes take `inner` interleaved lines and then the next
-/// chunk of those. Lanes within 128 bytes of each other need no spreading, and a twist must move a whole word.
+/// chunk of those. Lanes within 128 bytes of each other need no spreading, and a twist must move a whole
+/// word.
 template <class T>
 UPSWEEP_DEVICE unsigned lane_twist(const tile_divisor& inner) {
   constexpr unsigned alike = sizeof(T) < 8 ? 128 / (chunk_size * sizeof(T)) : 1;
   const unsigned step = inner * sizeof(T);
-  return (inner < alike ? lane_index() / alike : lane_index() / inner) * (step == 1 ? 4 : step < 4 ? 2 : 1) %
+  return (inner < alike ? lane_index() / alike : lane_index() / inner) *
+         (step == 1  ? 4
+          : step < 4 ? 2
+                     : 1) %
          chunk_size;
 }
 
@@ -77,8 +81,8 @@ class chunk_tree {
     } else {
       near_.down_sweep(op, at, twist, select(is_swapped, middle, before), select(is_swapped, after, middle),
                        is_exclusive, write);
-      far_.down_sweep(op, mirror, twist, select(is_swapped, before, middle), select(is_swapped, middle, after),
-                      is_exclusive, write);
+      far_.down_sweep(op, mirror, twist, select(is_swapped, before, middle),
+                      select(is_swapped, middle, after), is_exclusive, write);
     }
   }
 
@@ -99,8 +103,8 @@ class chunk_tree<Op, 1> {
   }
 
   template <class Twist, class Write>
-  UPSWEEP_DEVICE void down_sweep(const Op& /*op*/, const step_cursor& at, Twist /*twist*/,
-                                 const node& before, const node& after, bool is_exclusive, Write write) const {
+  UPSWEEP_DEVICE void down_sweep(const Op& /*op*/, const step_cursor& at, Twist /*twist*/, const node& before,
+                                 const node& after, bool is_exclusive, Write write) const {
     write(at, select(is_exclusive, before, after));
   }
 };

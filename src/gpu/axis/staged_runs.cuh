@@ -11,7 +11,8 @@ namespace upsweep::detail {
 
 /// Starts to copy an aligned vector past L1. ptx::wait_for_copies ends it. `with_neighbours` brings the 256
 /// bytes around it into L2, so that memory is read in whole bursts wherever two strips meet.
-UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global, [[maybe_unused]] bool with_neighbours) {
+UPSWEEP_DEVICE void fetch_vector(unsigned shared, const std::byte* global,
+                                 [[maybe_unused]] bool with_neighbours) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const std::size_t from = __cvta_generic_to_global(global);
   if (with_neighbours) {
@@ -41,7 +42,8 @@ class staged_runs {
         bytes_(runs.bytes(steps)),
         counts_{runs.counts[0](steps), runs.counts[1](steps), runs.counts[2](steps)},
         lowest_step_(array.step < 0 ? first + steps - 1 : first),
-        lowest_{array.origin + tile.offset_in(array) + lowest_step_ * array.step, tile.shared(array.shared_offset)} {
+        lowest_{array.origin + tile.offset_in(array) + lowest_step_ * array.step,
+                tile.shared(array.shared_offset)} {
     lowest_.shared += lowest_.past(vector);
   }
 
@@ -52,7 +54,8 @@ class staged_runs {
 
   /// Starts to fetch every vector that the runs touch, within the bounds of the array.
   UPSWEEP_DEVICE void load(const std::byte* begin, const std::byte* end) const {
-    const position last = moved(moved(moved(lowest_, 0, counts_[0] - 1), 1, counts_[1] - 1), 2, counts_[2] - 1);
+    const position last =
+        moved(moved(moved(lowest_, 0, counts_[0] - 1), 1, counts_[1] - 1), 2, counts_[2] - 1);
     const auto load_short_runs = [&](bool with_neighbours) {
       for_each_run(team_, vector, [&](const position& at, unsigned offset) {
         if (offset < at.past(vector) + bytes_) at.aligned_down().fetch(with_neighbours);
@@ -62,7 +65,8 @@ class staged_runs {
       load_near_bounds(begin, end);
     } else if (team_ == threads) {
       for_each_start(0, 1, [&](const position& start) {
-        for_each_vector(start.aligned_down(), start.past(vector) + bytes_, [](const position& at) { at.fetch(true); });
+        for_each_vector(start.aligned_down(), start.past(vector) + bytes_,
+                        [](const position& at) { at.fetch(true); });
       });
     } else {
       array_.has_gaps ? load_short_runs(false) : load_short_runs(true);
@@ -123,7 +127,9 @@ class staged_runs {
     [[nodiscard]] UPSWEEP_DEVICE unsigned past(unsigned alignment) const {
       return static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(global)) % alignment;
     }
-    [[nodiscard]] UPSWEEP_DEVICE unsigned before(unsigned alignment) const { return -past(alignment) % alignment; }
+    [[nodiscard]] UPSWEEP_DEVICE unsigned before(unsigned alignment) const {
+      return -past(alignment) % alignment;
+    }
 
     [[nodiscard]] UPSWEEP_DEVICE position aligned_down() const {
       return {global - past(vector), shared / vector * vector};
@@ -137,7 +143,8 @@ class staged_runs {
 
   /// So many runs further in one of the dimensions that count them.
   [[nodiscard]] UPSWEEP_DEVICE position moved(const position& from, unsigned dimension, unsigned runs) const {
-    return {from.global + runs * array_.run_pitch[dimension], from.shared + runs * array_.shared_run_pitch[dimension]};
+    return {from.global + runs * array_.run_pitch[dimension],
+            from.shared + runs * array_.shared_run_pitch[dimension]};
   }
 
   /// Calls visit(start) for the first run of each row of them. Most tiles have one row.
@@ -146,7 +153,8 @@ class staged_runs {
 #pragma unroll 1
     for (unsigned far = 0; far < counts_[2]; ++far) {
 #pragma unroll 1
-      for (unsigned middle = 0; middle < counts_[1]; ++middle) visit(moved(moved(lowest_, 2, far), 1, middle));
+      for (unsigned middle = 0; middle < counts_[1]; ++middle)
+        visit(moved(moved(lowest_, 2, far), 1, middle));
     }
   }
 
@@ -161,7 +169,8 @@ class staged_runs {
 
   /// Gives each run to a team of threads, and calls visit(position, offset) with an offset into the run of
   /// `width` bytes for each earlier member. The block takes as many runs at a time as it has teams. Where
-  /// those run out, the offset is past the run's end: with one test and no branch, a batch's accesses overlap.
+  /// those run out, the offset is past the run's end: with one test and no branch, a batch's accesses
+  /// overlap.
   template <class Visit>
   UPSWEEP_DEVICE void for_each_run(const tile_divisor& team, unsigned width, Visit visit) const {
     const unsigned teams = threads / team;
@@ -208,7 +217,8 @@ class staged_runs {
         }
 #pragma unroll 1
         for (unsigned k = 0; k < vector; ++k) {
-          if (at.global + k >= begin && at.global + k < end) in_shared<std::byte>(at.shared + k) = at.global[k];
+          if (at.global + k >= begin && at.global + k < end)
+            in_shared<std::byte>(at.shared + k) = at.global[k];
         }
       }
     });
