@@ -135,6 +135,7 @@ struct axis_plan {
   unsigned slice_steps;      // how many a scan writes at a time
   unsigned frontier_levels;  // how many are in shared memory at a time
   unsigned prefetch_tiles;   // how far ahead; 0 for no prefetching
+  unsigned prefetch_piece;   // in bytes, if a tile is a strip
   unsigned blocks;
 
   axis_array input;

@@ -57,13 +57,22 @@ UPSWEEP_DEVICE staged_runs items_of(const axis_tile& tile) {
   return {tile, tile.plan.input, tile.shape().item_runs, 0, tile.shape().steps};
 }
 
+/// By one thread.
+UPSWEEP_DEVICE void prefetch_items(const axis_tile& tile) {
+  const axis_plan& plan = tile.plan;
+  if (plan.prefetch_piece == 0) return items_of(tile).prefetch();
+  if (tile.ends_lines()) return;  // it may have fewer rows than the pieces cover
+  const std::int64_t shift = tile.strip() * (plan.prefetch_piece - plan.input.tile_pitch[0]);
+  ptx::prefetch(plan.input.origin + tile.offset_in(plan.input) + shift, plan.prefetch_piece);
+}
+
 /// By the whole block. Returns once the items have arrived.
 UPSWEEP_DEVICE staged_runs stage_items(const axis_tile& tile, unsigned ticket, bool hopper) {
   const axis_plan& plan = tile.plan;
   const staged_runs items = items_of(tile);
   items.load(plan.input_begin, plan.input_end);
   if (plan.prefetch_tiles != 0 && threadIdx.x == 0 && ticket + plan.prefetch_tiles < gridDim.x)
-    items_of({plan, ticket + plan.prefetch_tiles}).prefetch();
+    prefetch_items({plan, ticket + plan.prefetch_tiles});
   ptx::wait_for_copies();
   __syncthreads();
   // After a small launch, the next one's blocks would crowd onto the few multiprocessors that have room.

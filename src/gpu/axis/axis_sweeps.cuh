@@ -151,7 +151,7 @@ class axis_sweeps {
   template <class T, class F>
   UPSWEEP_DEVICE void with_twist(F f) const {
     if constexpr (sizeof(T) <= 2) {
-      if (shape_.inner >= warp_size) return f(no_twist{});
+      if (shape_.inner * sizeof(T) >= no_twist::least_step_bytes) return f(no_twist{});
     }
     f(lane_twist<T>(shape_.inner));
   }

@@ -38,6 +38,9 @@ class axis_tile {
 
   [[nodiscard]] UPSWEEP_DEVICE const tile_shape& shape() const { return plan.shapes[shape_]; }
 
+  /// How many tiles come before this one in the nearest dimension.
+  [[nodiscard]] UPSWEEP_DEVICE unsigned strip() const { return index_[0]; }
+
   /// How many tiles come before this one in its lines.
   [[nodiscard]] UPSWEEP_DEVICE unsigned place() const { return index_[along]; }
   [[nodiscard]] UPSWEEP_DEVICE bool ends_lines() const { return place() + 1 == plan.tiles[along]; }

@@ -12,8 +12,11 @@
 
 namespace upsweep::detail {
 
-/// For lanes that are in different banks anyway. It spares a down-sweep a quarter of its instructions.
+/// For lanes that are mostly in different banks anyway. It spares a down-sweep a quarter of its instructions.
 struct no_twist {
+  /// With longer steps a warp spans so few chunks that their conflicts cost less than a twist.
+  static constexpr unsigned least_step_bytes = 24;
+
   // NOLINTNEXTLINE(google-explicit-constructor): it is that number
   UPSWEEP_DEVICE operator unsigned() const { return 0; }
 };

@@ -151,6 +151,22 @@ void cut_into_tiles(axis_plan& plan, const char* function, const strided_job& jo
   for (unsigned i = 0; i < count; ++i) plan.shapes[i] = shape_tile(job, tile, extents[i]);
 }
 
+/// Prefetching the many short runs of a strip is slow. So where a few strips make up contiguous rows, each
+/// tile prefetches an equal piece of all of those.
+void plan_prefetch(axis_plan& plan, const strided_job& job, const tile_layout& tile) {
+  const std::int64_t result_bytes = items_in(tile.extents) * job.output.item_bytes;
+  const unsigned ahead = narrow(static_cast<std::int64_t>(gpu_tuning::prefetch_bytes) / result_bytes);
+  const std::int64_t row_bytes = job.shape[0] * job.input.item_bytes;
+  if (tile.input.is_one_run()) {
+    plan.prefetch_tiles = ahead;
+  } else if (job.input.strides[0] == job.input.item_bytes && job.input.strides[along] == row_bytes &&
+             lines_in(tile.extents) == tile.extents[0] && plan.tiles[0] <= ahead) {
+    plan.prefetch_tiles = ahead;
+    plan.prefetch_piece =
+        narrow(tile.extents[along] * row_bytes / std::int64_t{plan.tiles[0]} / vector * vector);
+  }
+}
+
 }  // namespace
 
 std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& operands,
@@ -164,11 +180,7 @@ std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& 
   cut_into_tiles(plan, job.function, *strided, *tile);
   plan.slice_steps = narrow(tile->slice[along]);
   plan.frontier_levels = narrow(tile->frontier_levels);
-  // Prefetching the many short runs of a strip gains nothing.
-  if (device.hopper && strided->scans && plan.looks_back() && tile->input.is_one_run()) {
-    const std::int64_t result_bytes = items_in(tile->extents) * sizes.result;
-    plan.prefetch_tiles = narrow(static_cast<std::int64_t>(gpu_tuning::prefetch_bytes) / result_bytes);
-  }
+  if (device.hopper && strided->scans && plan.looks_back()) plan_prefetch(plan, *strided, *tile);
 
   plan.input = describe_array(strided->input, tile->extents, tile->input);
   plan.input_begin =
