@@ -127,23 +127,23 @@ class axis_sweeps {
   }
 
   // A tier is reached through two functions: from a line to its first cursor, and from a cursor to a part.
-  [[nodiscard]] UPSWEEP_DEVICE auto item_cursors(unsigned results) const {
+  UPSWEEP_DEVICE auto item_cursors(unsigned results) const {
     return [this, results](unsigned line) {
       return step_cursor{origin_ + shape_.offset(shape_.item_strides, line), plan_.input.shared_step,
                          results + shape_.offset(shape_.result_strides, line), plan_.output.shared_step};
     };
   }
-  [[nodiscard]] UPSWEEP_DEVICE auto item_reader() const {
+  UPSWEEP_DEVICE auto item_reader() const {
     return [this](const step_cursor& at) { return op_.lift(in_shared<item>(at.from), at.position); };
   }
-  [[nodiscard]] UPSWEEP_DEVICE auto total_cursors(const tier& level) const {
+  UPSWEEP_DEVICE auto total_cursors(const tier& level) const {
     return [this, level](unsigned line) {
       const unsigned number = first_node(level, line);
       return step_cursor{total_address(number), shape_.inner * unsigned{sizeof(part)}, prefix_address(number),
                          shape_.inner * unsigned{sizeof(node)}};
     };
   }
-  [[nodiscard]] UPSWEEP_DEVICE static auto total_reader() {
+  UPSWEEP_DEVICE static auto total_reader() {
     return [](const step_cursor& at) { return in_shared<part>(at.from); };
   }
 
@@ -204,7 +204,7 @@ class axis_sweeps {
 
   /// From a line to the prefix before its rest.
   template <class Ends>
-  [[nodiscard]] UPSWEEP_DEVICE auto before_rest(const tier& level, const Ends& ends) const {
+  UPSWEEP_DEVICE auto before_rest(const tier& level, const Ends& ends) const {
     return [this, level, &ends](unsigned line) {
       return level.chunks() == 0
                  ? ends.before(line)
