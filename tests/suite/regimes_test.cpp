@@ -67,7 +67,7 @@ std::vector<regime> small_regimes() {
           strided({150, 99}, {200, 2}, 1),  // gaps within runs, and between them
           strided({7, 30, 70}, {5000, 141, 1}, 0),
           strided({6, 7, 9, 40}, {20000, 2001, 150, 1}, 1),
-          strided({40, 900}, {1, 1}, 1),  // windows that overlap
+          strided({40, 900}, {1, 1}, 1),     // windows that overlap
           strided({131, 201}, {1, 131}, 1),  // transposed
           strided({37, 5, 83}, {1, 37, 185}, 1)};
 }
@@ -232,22 +232,22 @@ void check_indices_and_range(Policy policy, const regime& where) {
     maxima.push_back(x[places.data()[at_maxima.emplace_back(first_extreme(line, up::maximum{}))]]);
   }
 
-  const std::size_t count = minima.size();
+  const std::size_t lines = minima.size();
   const buffer<T> in(x);
-  const buffer<T> values(count + guard_items);
-  const buffer<T> others(count + guard_items);
-  const buffer<std::int64_t> indices(count + guard_items);
+  const buffer<T> values(lines + guard_items);
+  const buffer<T> others(lines + guard_items);
+  const buffer<std::int64_t> indices(lines + guard_items);
   up::indexed_minimum(policy, input.in(in), totals.in(values), totals.in(indices), where.axis);
-  EXPECT_TRUE(same_bits(values.get(0, count), minima));
-  EXPECT_TRUE(same_bits(indices.get(0, count), at_minima));
+  EXPECT_TRUE(same_bits(values.get(0, lines), minima));
+  EXPECT_TRUE(same_bits(indices.get(0, lines), at_minima));
   up::indexed_maximum(policy, input.in(in), totals.in(values), totals.in(indices), where.axis);
-  EXPECT_TRUE(same_bits(values.get(0, count), maxima));
-  EXPECT_TRUE(same_bits(indices.get(0, count), at_maxima));
+  EXPECT_TRUE(same_bits(values.get(0, lines), maxima));
+  EXPECT_TRUE(same_bits(indices.get(0, lines), at_maxima));
   up::min_and_max(policy, input.in(in), totals.in(values), totals.in(others), where.axis);
-  EXPECT_TRUE(same_bits(values.get(0, count), minima));
-  EXPECT_TRUE(same_bits(others.get(0, count), maxima));
-  EXPECT_TRUE(values.untouched(count, guard_items) && others.untouched(count, guard_items) &&
-              indices.untouched(count, guard_items));
+  EXPECT_TRUE(same_bits(values.get(0, lines), minima));
+  EXPECT_TRUE(same_bits(others.get(0, lines), maxima));
+  EXPECT_TRUE(values.untouched(lines, guard_items) && others.untouched(lines, guard_items) &&
+              indices.untouched(lines, guard_items));
 }
 
 TYPED_TEST(Regimes, TheFirstOfEqualExtremesIsFound) {

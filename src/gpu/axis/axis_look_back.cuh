@@ -22,7 +22,7 @@ namespace upsweep::detail {
 template <class T>
 class posts {
   using word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
-  static constexpr unsigned words = sizeof(T) / sizeof(word);
+  static constexpr unsigned words = (sizeof(T) + 7) / 8;
 
  public:
   static constexpr std::size_t most_slots = (std::size_t{1} << 32) / words;

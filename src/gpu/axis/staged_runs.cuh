@@ -226,9 +226,9 @@ class staged_runs {
 
   const axis_array& array_;
   const tile_divisor& team_;
-  unsigned bytes_;  // of a run
-  unsigned counts_[run_rank];
-  unsigned lowest_step_;  // in memory
+  unsigned bytes_;             // of a run
+  unsigned counts_[run_rank];  // NOLINT(modernize-use-default-member-init): they depend on the arguments
+  unsigned lowest_step_;       // in memory
   position lowest_;
 };
 
