@@ -166,8 +166,8 @@ struct axis_sizes {
   bool scans_twice = false;  // the results must replace the items, and a total is kept for each line
 };
 
-/// Nothing if the job does not suit the axis kernel: it is empty or has segments, its lines go backwards or
-/// take more than three dimensions to count, or its memory lies in runs too short to be worth staging.
+/// Nothing if the job does not suit the axis kernel: it is empty, broadcast or has segments, its lines take
+/// more than three dimensions to count, or its memory lies in runs too short to be worth staging.
 std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& operands,
                                    const gpu_device& device, const axis_sizes& sizes);
 
