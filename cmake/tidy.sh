@@ -9,7 +9,7 @@ source=$3
 
 flags=(-std=c++20 -Iinclude -Isrc -Itests -fopenmp -DHWY_COMPILE_ONLY_STATIC -DRELEASE=toolkit_cub -DUPSWEEP_HAS_CUDA=true)
 for other in "${@:4}"; do flags+=(-include "$other"); done
-IFS=';' read -ra mpi_folders < <(sed -n 's|^MPI_CXX_COMPILER_INCLUDE_DIRS:[A-Z]*=||p' "$2/CMakeCache.txt")
+IFS=';' read -ra mpi_folders < <(sed -n 's|^MPI_CXX_COMPILER_INCLUDE_DIRS:[A-Z]*=||p' "$2/CMakeCache.txt") || true
 flags+=("${mpi_folders[@]/#/-isystem}" -DOMPI_SKIP_MPICXX)
 if [[ -n $toolkit ]]; then
   flags+=(-isystem "$toolkit/include" -isystem "$toolkit/include/cccl" -DDEMO_HAS_CUDA)

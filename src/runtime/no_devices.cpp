@@ -30,6 +30,7 @@ void require_no_capture(const char* function, const gpu& /*policy*/, const char*
 
 gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t bytes)
     : function_(function), policy_(policy), bytes_(bytes) {
+  (void)is_pooled_;
   absent(function);
 }
 
