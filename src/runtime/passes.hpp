@@ -18,7 +18,7 @@ struct builtin_operands {
   const void* io = nullptr;  // on the CPU, a line_io of the kernel's type to use in place of the arrays
 };
 
-void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& operands, opcode op);
+void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& operands, opcode code);
 void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);
 
 void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& operands, map_reduce kind);

@@ -3,11 +3,11 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -30,10 +30,9 @@ std::string_view variable(const char* name) {
 
 /// 0 unless the text is a positive integer, perhaps among spaces.
 int count_in(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  const char* const last = text.data() + text.find_last_not_of(' ') + 1;
+  std::istringstream words{std::string(text)};
   int count = 0;
-  return std::from_chars(text.data(), last, count).ptr == last ? std::max(count, 0) : 0;
+  return words >> count && (words >> std::ws).eof() ? std::max(count, 0) : 0;
 }
 
 int limit_of_variables() {
