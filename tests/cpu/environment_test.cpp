@@ -273,6 +273,7 @@ TEST_F(Environment, WithoutMemoryNothingIsWritten) {
   in_arena(2, [] {
     const buffer<std::uint32_t> in(1 << 20);
     const buffer<std::uint32_t> out(1 << 20);
+    up::reduce(up::par, in);  // the first call reads the limits of threads, which allocates too
     const auto starved = [](auto call) {
       return [call] {
         next_allocation_fails = true;
