@@ -1,5 +1,6 @@
 """Wall-clock timing of several contenders, and the tables that show it."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -29,6 +30,28 @@ def race(contenders: Sequence[Contender], *, rounds: int = 15, wait: Contender =
     batches = [(call, enough_repeats(call)) for call in contenders]
     samples = [[seconds(*batch) for batch in batches] for _ in range(rounds)]
     return [statistics.median(times) for times in zip(*samples, strict=True)]
+
+
+def quick_race(contenders: Sequence[Contender], *, rounds: int = 5) -> list[float]:
+    """As `race`, for thousands of cases on the CPU. A slow call that is far behind the first gets no more turns."""
+
+    def seconds(call: Contender, repeats: int) -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        return (time.perf_counter() - start) / repeats
+
+    def estimate(call: Contender) -> float:
+        first = seconds(call, 1)
+        return first if first > 0.05 else seconds(call, 1)
+
+    estimates = [estimate(call) for call in contenders]
+    samples: list[list[float]] = [[] for _ in contenders]
+    for _ in range(rounds):
+        for call, guess, times in zip(contenders, estimates, samples, strict=True):
+            is_out = guess > max(0.05, 4 * estimates[0])
+            times.append(guess if is_out else seconds(call, math.ceil(1e-3 / guess)))
+    return [statistics.median(times) for times in samples]
 
 
 def print_head(title: str, *columns: str) -> None:

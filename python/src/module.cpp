@@ -1,6 +1,7 @@
 // upsweep._native: the library's entry points, for the package's own use.
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <exception>
 #include <limits>
@@ -77,6 +78,8 @@ NB_MODULE(_native, module) {
   module.def("limit_threads", [](int limit) { thread_limit = limit; });
   module.def("usable_threads", [] { return usable_threads(thread_limit); });
   module.def("simd_target", [] { return simd_targets().front(); });
+  module.def("simd_targets", simd_targets);
+  module.def("use_simd_target", use_simd_target);
   module.def("gpu_available", upsweep::gpu_available);
   module.def("describe_gpu", describe_gpu);
 }
