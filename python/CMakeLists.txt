@@ -1,14 +1,15 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN upsweep
-  src/algorithms.cpp src/call.cpp src/module.cpp src/scans.cpp src/shards.cpp)
+  src/algorithm_shortcuts.cpp src/algorithms.cpp src/call.cpp src/module.cpp src/plain_call.cpp src/scan_shortcuts.cpp
+  src/scans.cpp src/shards.cpp)
 upsweep_own_target(_native)
 target_compile_options(_native PRIVATE -O2)
 target_compile_definitions(_native PRIVATE UPSWEEP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE upsweep::upsweep)
+target_link_libraries(_native PRIVATE upsweep::upsweep Python::NumPy)
 
 if(SKBUILD)
   # A wheel can hold no links, so each library goes in once, under the name that the loader asks for.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -69,13 +70,13 @@ void run_and_check(const std::function<void(const call_site&)>& work, call_site 
 
 }  // namespace
 
-any_array call::describe(const char* name, const input_array& array) {
-  const int kind = array.device_type();
+any_array call::describe(const char* name, const nb::dlpack::dltensor& array) {
+  const int kind = array.device.device_type;
   const bool is_on_gpu = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
   if (!is_on_gpu && kind != nb::device::cpu::value && kind != nb::device::cuda_host::value)
     fail(function, "%s is on a device of DLPack's type %d, but only the CPU and CUDA are supported", name,
          kind);
-  const int device = is_on_gpu ? array.device_id() : on_cpu;
+  const int device = is_on_gpu ? array.device.device_id : on_cpu;
   if (first_name_ == nullptr) {
     first_name_ = name;
     device_ = device;
@@ -84,16 +85,17 @@ any_array call::describe(const char* name, const input_array& array) {
          device_name(device_).c_str());
   }
 
-  const auto* const type = std::ranges::find(elements, array.dtype(), &element::described);
+  const auto* const type = std::ranges::find(elements, array.dtype, &element::described);
   if (type == elements.end()) fail(function, "%s has a dtype that is not supported", name);
-  const any_array found{.name = name,
-                        .data = const_cast<void*>(array.data()),
-                        .size = static_cast<std::int64_t>(array.size()),
-                        .item_bytes = array.itemsize(),
-                        .type = static_cast<dtype>(type - elements.begin()),
-                        .rank = static_cast<int>(array.ndim()),
-                        .extents = array.shape_ptr(),
-                        .item_strides = array.stride_ptr()};
+  const any_array found{
+      .name = name,
+      .data = static_cast<std::byte*>(array.data) + array.byte_offset,
+      .size = std::reduce(array.shape, array.shape + array.ndim, std::int64_t{1}, std::multiplies{}),
+      .item_bytes = std::size_t{array.dtype.bits} / 8,
+      .type = static_cast<dtype>(type - elements.begin()),
+      .rank = array.ndim,
+      .extents = array.shape,
+      .item_strides = array.strides};
   if (found.size != 0 && reinterpret_cast<std::uintptr_t>(found.data) % type->alignment != 0)
     fail(function, "%s is at %p, but needs memory that is aligned to %zu bytes", name, found.data,
          type->alignment);

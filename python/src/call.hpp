@@ -41,7 +41,12 @@ class call {
   /// its shape.
   template <class... Traits>
   any_array take(const char* name, const nb::ndarray<Traits...>& array) {
-    return describe(name, input_array(array));
+    return describe(name, {const_cast<void*>(static_cast<const void*>(array.data())),
+                           {array.device_type(), array.device_id()},
+                           static_cast<std::int32_t>(array.ndim()),
+                           array.dtype(),
+                           const_cast<std::int64_t*>(array.shape_ptr()),
+                           const_cast<std::int64_t*>(array.stride_ptr())});
   }
 
   template <class Array>
@@ -66,17 +71,21 @@ class call {
 
   const char* function;
 
- private:
+ protected:
   static constexpr int on_cpu = -1;
-  static constexpr std::int64_t most_items_with_gil = 2048;
 
-  any_array describe(const char* name, const input_array& array);
-  void run_on_gpu(const std::function<void(const call_site&)>& work, data_errors errors) const;
+  any_array describe(const char* name, const nb::dlpack::dltensor& array);
 
   nb::tuple gpu_;
-  const char* first_name_ = nullptr;
   int device_ = on_cpu;
   std::int64_t most_items_ = 0;
+
+ private:
+  static constexpr std::int64_t most_items_with_gil = 2048;
+
+  void run_on_gpu(const std::function<void(const call_site&)>& work, data_errors errors) const;
+
+  const char* first_name_ = nullptr;
 };
 
 /// Returns the axis. With none, the array becomes a vector, and must be in C order.

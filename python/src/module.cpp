@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "call.hpp"
+#include "shortcut.hpp"
 #include "upsweep/detail/abi/cpu_runtime.hpp"
 #include "upsweep/detail/abi/histogram_job.hpp"
 #include "upsweep/error.hpp"
@@ -66,6 +66,9 @@ NB_MODULE(_native, module) {
   define_scans(module);
   define_algorithms(module);
   define_shards(module);
+  define_plain_arrays(module);
+  define_scan_shortcuts(module);
+  define_algorithm_shortcuts(module);
   nb::class_<float_mode>(module, "IeeeMode")
       .def(nb::init<>())
       .def("__enter__", [](float_mode& mode) { mode.held.emplace(); })

@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "call.hpp"
+#include "upsweep/detail/abi/map_reduce_job.hpp"
+#include "upsweep/detail/abi/recurrence_job.hpp"
 #include "upsweep/detail/abi/scan_job.hpp"
 
 namespace upsweep::detail::python {
@@ -28,6 +30,19 @@ inline const void* init_in(const nb::bytes& initial, dtype accumulator) {
 inline emit emit_named(std::string_view name) {
   return named<emit>(name, {"inclusive", "exclusive", "total"});
 }
+
+inline map_reduce map_reduce_named(std::string_view name) {
+  return named<map_reduce>(name, {"min", "max", "range", "moments"});
+}
+
+inline axis direction(int index, bool reverse) { return reverse ? axis(index).reversed() : index; }
+
+/// Writes the identity, and then the inclusive scan.
+void run_complete(const call& on, const scan_job& job);
+
+// These also refuse offsets that leave out an item.
+void run_segments(const call& on, const scan_job& job);
+void run_recurrence(const call& on, const recurrence_job& job);
 
 /// Along the first axis.
 inline scan_job scan_of(call& on, const input_array& x, const output_array& result, std::string_view op,

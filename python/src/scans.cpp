@@ -7,8 +7,6 @@
 #include <vector>
 
 #include "scan_arguments.hpp"
-#include "upsweep/detail/abi/map_reduce_job.hpp"
-#include "upsweep/detail/abi/recurrence_job.hpp"
 
 namespace upsweep::detail::python {
 namespace {
@@ -39,17 +37,8 @@ void lines(call& on, const input_array& x, const output_array& result, std::opti
   const bool is_complete = form == "complete";
   scan_job job = scan_of(on, x, result, op, is_complete ? "inclusive" : form, initial);
   const int index = flatten_unless(along, job.lines.in);
-  job.lines.along = reverse ? axis(index).reversed() : index;
-  if (!is_complete) return on.run(job);
-
-  // As in NumPy, the identity is not an init, which would turn a leading -0 into +0.
-  const any_array in = job.lines.in;
-  const any_array out = job.lines.out;
-  const steps_of totals(out, index, 1, in.shape()[static_cast<std::size_t>(index)]);
-  const steps_of no_items(in, index, 0, 0);
-  const steps_of identities(out, index, 0, 1);
-  on.run(scan_job{{in, totals.array(), emit::inclusive, index}, job.fold});
-  on.run(scan_job{{no_items.array(), identities.array(), emit::inclusive, index, true}, job.fold});
+  job.lines.along = direction(index, reverse);
+  is_complete ? run_complete(on, job) : on.run(job);
 }
 
 /// `earlier` is the frontier after `start` items, and `later` receives the next.
@@ -101,15 +90,14 @@ void segments(call& on, const input_array& x, const output_array& result, std::s
   scan_job job = scan_of(on, x, result, op, form, initial);
   job.lines.segments.by = named<segmentation::kind>(by, {"", "offsets", "flags", "keys"});
   job.lines.marks = on.take(by, marks);
-  if (job.lines.segments.by != segmentation::kind::offsets) return on.run(job);
-  run_by_offsets(on, job, job.lines.marks, job.lines.in.size);
+  run_segments(on, job);
 }
 
 void two_results(call& on, const input_array& x, const output_array& first, const output_array& second,
                  std::string_view name, std::string_view form, int index) {
-  on.run(map_reduce_job{
-      on.take("x", x), on.take("the first result", first), on.take("the second result", second),
-      named<map_reduce>(name, {"min", "max", "range", "moments"}), emit_named(form), index});
+  on.run(map_reduce_job{on.take("x", x), on.take("the first result", first),
+                        on.take("the second result", second), map_reduce_named(name), emit_named(form),
+                        index});
 }
 
 void recurrence(call& on, const input_array& a, const input_array& b, const output_array& h, int index,
@@ -118,21 +106,43 @@ void recurrence(call& on, const input_array& a, const input_array& b, const outp
   recurrence_job job{.a = on.take("a", a),
                      .b = on.take("b", b),
                      .h = on.take("h", h),
-                     .along = reverse ? axis(index).reversed() : index,
+                     .along = direction(index, reverse),
                      .accumulator = {},
                      .states = on.take("initial", states),
                      .offsets = on.take("offsets", offsets)};
   job.accumulator = accumulator_for(job.h.type);
   job.initial = init_in(initial, job.accumulator);
-  offsets ? run_by_offsets(on, job, job.offsets, h.shape_ptr()[index]) : on.run(job);
+  run_recurrence(on, job);
 }
 
 }  // namespace
 
+void run_complete(const call& on, const scan_job& job) {
+  // As in NumPy, the identity is not an init, which would turn a leading -0 into +0.
+  const int index = job.lines.along.index();
+  const any_array in = job.lines.in;
+  const any_array out = job.lines.out;
+  const steps_of totals(out, index, 1, in.shape()[static_cast<std::size_t>(index)]);
+  const steps_of no_items(in, index, 0, 0);
+  const steps_of identities(out, index, 0, 1);
+  on.run(scan_job{{in, totals.array(), emit::inclusive, index}, job.fold});
+  on.run(scan_job{{no_items.array(), identities.array(), emit::inclusive, index, true}, job.fold});
+}
+
+void run_segments(const call& on, const scan_job& job) {
+  if (job.lines.segments.by != segmentation::kind::offsets) return on.run(job);
+  run_by_offsets(on, job, job.lines.marks, job.lines.in.size);
+}
+
+void run_recurrence(const call& on, const recurrence_job& job) {
+  if (job.offsets.name == nullptr) return on.run(job);
+  run_by_offsets(on, job, job.offsets, job.h.shape()[static_cast<std::size_t>(job.along.index())]);
+}
+
 void define_scans(nb::module_& module) {
   nb::dict operators;
   for (const operator_facts& row : all_operators)
-    operators[row.name] = nb::make_tuple(row.kinds, row.what == effect::grows);
+    operators[row.name] = nb::make_tuple(row.kinds, row.what == effect::grows, row.what == effect::picks);
   module.attr("operators") = operators;
   define(module, "lines", lines);
   define(module, "chunk", chunk);

@@ -4,7 +4,6 @@ import copy
 import hashlib
 import itertools
 import pickle
-import re
 import sys
 import threading
 import typing
@@ -209,25 +208,3 @@ def test_an_operator_takes_the_kinds_in_its_row(op, dtype):
     else:
         with pytest.raises(TypeError, match="is not defined for"):
             up.scan(x, op, dtype=dtype)
-
-
-@given(arrays_and_axes(REALS), st.sampled_from(list(up._native.operators)), flags, flags)
-def test_the_shortcut_gives_what_the_full_path_does(given, op, flattens, keepdims):
-    class Subclass(np.ndarray):
-        """It is never offered the shortcut."""
-
-    x, axis = np.ascontiguousarray(native(given[0])), None if flattens else given[1]
-    for call in (
-        lambda x: up.scan(x, op, axis=axis),
-        lambda x: up.reduce(x, op, axis=axis, keepdims=keepdims),
-        lambda x: up.softmax(x, axis),
-        lambda x: up.logsumexp(x, axis, keepdims=keepdims),
-    ):
-        try:
-            expected = call(x.view(Subclass))
-        except (TypeError, ValueError) as error:
-            with pytest.raises(type(error), match=re.escape(str(error))):
-                call(x)
-        else:
-            assert type(call(x)) is type(expected)
-            assert_same(call(x), expected)

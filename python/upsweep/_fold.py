@@ -17,6 +17,7 @@ class Facts(NamedTuple):
 
     kinds: str  # of the results, as NumPy's letters
     grows: bool  # so small integers are widened
+    picks: bool  # one of its operands, so any order gives the same bits
 
 
 OPERATORS = {name: Facts(*row) for name, row in _native.operators.items()}
@@ -92,6 +93,10 @@ def reduced_shape(given: Shape, axis: int | None, *, keepdims: bool) -> Shape:
     """Of an array of that shape, given a valid axis."""
     gone = range(len(given)) if axis is None or not given else (axis % len(given),)
     return tuple(1 if i in gone else extent for i, extent in enumerate(given) if keepdims or i not in gone)
+
+
+def longest_axis(shape: Shape) -> int:
+    return max(range(len(shape)), key=shape.__getitem__)
 
 
 def with_extent(shape: Shape, axis: int, extent: int) -> Shape:

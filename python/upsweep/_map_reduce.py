@@ -3,25 +3,31 @@
 from typing import Literal
 
 from . import _native
-from ._float_mode import in_ieee_mode
-from ._fold import reduced_shape, with_extent
+from ._fold import longest_axis, reduced_shape, with_extent
 from ._libraries import Call, begin
-from ._scans import scan_lines
+from ._scans import inclusive_scan
 from ._types import INT64, UINT64, Array, DType
 
 
-def _running(call: Call, x: Array, op: Literal["min", "max"], axis: int | None, return_indices: bool) -> Array:
+def _running(function: str, x: Array, op: Literal["min", "max"], axis: int | None, return_indices: bool) -> Array:
     if not return_indices:
-        return scan_lines(call, x, op, axis)
-    x, axis = call.along(call.items(x, "biuf"), axis)
-    values, indices = call.empty(x.shape, call.dtype(x)), call.empty(x.shape, INT64)
-    call.run(_native.two_results, x, values, indices, op, "inclusive", axis)
-    return values, call.result(indices)
+        return inclusive_scan(function, x, op, axis)
+    if (found := _native.try_two_results(x, op, axis, None)) is not None:
+        return found
+    with begin(function, x) as call:
+        x, axis = call.along(call.items(x, "biuf"), axis)
+        values, indices = call.empty(x.shape, call.dtype(x)), call.empty(x.shape, INT64)
+        call.run(_native.two_results, x, values, indices, op, "inclusive", axis)
+        return values, call.result(indices)
 
 
 def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, Array]:
-    x = call.items(x, "biuf")
-    lines, index = call.along(x, axis)
+    x = items = call.items(x, "biuf")
+    if axis is None and name == "range":
+        items = call.flat_in_any_order(x)
+        if items.ndim > 1 and 0 not in items.shape:  # the lines' extremes stand in for a copy of the items
+            items = call.join([call.flat(part) for part in map_reduce(call, items, name, longest_axis(items.shape))])
+    lines, index = call.along(items, axis)
     first = second = call.dtype(x)
     if name == "moments":
         first = second = _sums_dtype(first)
@@ -33,11 +39,17 @@ def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdim
     return call.result(a.reshape(shape)), call.result(b.reshape(shape))
 
 
+def _two_totals(function: str, x: Array, name: str, axis: int | None, keepdims: bool) -> tuple[Array, Array]:
+    if (found := _native.try_two_results(x, name, axis, bool(keepdims))) is not None:
+        return found
+    with begin(function, x) as call:
+        return map_reduce(call, x, name, axis, keepdims)
+
+
 def _sums_dtype(dtype: DType) -> DType:
     return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype.accumulator)
 
 
-@in_ieee_mode
 def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
     """The greatest item so far. With `return_indices`, also its index: of equal items, the last.
 
@@ -46,50 +58,45 @@ def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -
     >>> cummax([1, 3, 2, 3], return_indices=True)
     (array([1, 3, 3, 3]), array([0, 1, 1, 3]))
     """
-    return _running(begin("cummax", x), x, "max", axis, return_indices)
+    return _running("cummax", x, "max", axis, return_indices)
 
 
-@in_ieee_mode
 def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
     """The least item so far, otherwise as `cummax`.
 
     >>> cummin([8, 6, 7, 2])
     array([8, 6, 6, 2])
     """
-    return _running(begin("cummin", x), x, "min", axis, return_indices)
+    return _running("cummin", x, "min", axis, return_indices)
 
 
-@in_ieee_mode
 def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The index of the greatest item: of equal ones, the first. A NaN beats every number, and -0 is below +0.
 
     >>> argmax([[1, 3, 3], [9, 0, 4]], axis=1)
     array([1, 0])
     """
-    return map_reduce(begin("argmax", x), x, "max", axis, keepdims)[1]
+    return _two_totals("argmax", x, "max", axis, keepdims)[1]
 
 
-@in_ieee_mode
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The index of the least item, otherwise as `argmax`.
 
     >>> argmin([4, 2, 2])
     np.int64(1)
     """
-    return map_reduce(begin("argmin", x), x, "min", axis, keepdims)[1]
+    return _two_totals("argmin", x, "min", axis, keepdims)[1]
 
 
-@in_ieee_mode
 def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
     """The least item and the greatest.
 
     >>> aminmax([[1, 5], [4, 3]], axis=0)
     (array([1, 3]), array([4, 5]))
     """
-    return map_reduce(begin("aminmax", x), x, "range", axis, keepdims)
+    return _two_totals("aminmax", x, "range", axis, keepdims)
 
 
-@in_ieee_mode
 def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
     """The sum of the items, and that of their squares. Halves are summed in float32.
 
@@ -98,4 +105,4 @@ def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False
     >>> sum_and_squares([1, 2, 3])
     (np.int64(6), np.int64(14))
     """
-    return map_reduce(begin("sum_and_squares", x), x, "moments", axis, keepdims)
+    return _two_totals("sum_and_squares", x, "moments", axis, keepdims)

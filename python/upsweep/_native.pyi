@@ -1,5 +1,7 @@
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+from ._libraries.base import Shortcuts
 
 # Empty for the CPU. Otherwise the stream, an allocator of bytes on it, and whether the call waits for it.
 Gpu: TypeAlias = tuple[()] | tuple[int, Callable[[int], object], bool]
@@ -7,12 +9,13 @@ Gpu: TypeAlias = tuple[()] | tuple[int, Callable[[int], object], bool]
 version: str
 most_bins: int
 most_threads: int
-operators: dict[str, tuple[str, bool]]  # for each name, the kinds that it takes and whether its totals grow
+operators: dict[str, tuple[str, bool, bool]]  # for each name, the fields of `Facts` in _fold.py
 
 class IeeeMode:
     def __enter__(self) -> None: ...
     def __exit__(self, *exception: object) -> None: ...
 
+def enrol(library: Shortcuts, /) -> None: ...
 def is_in_c_order(exported: object, /) -> bool: ...
 def limit_threads(limit: int, /) -> None: ...
 def usable_threads() -> int: ...
@@ -42,3 +45,25 @@ csr: Callable[..., None]
 softmax: Callable[..., None]
 quantize: Callable[..., None]
 shard: Callable[..., None]
+
+# The shortcuts. Each takes the arguments of its namesake in python/src, and returns None unless they are plain.
+try_scan: Callable[..., Any]
+try_reduce: Callable[..., Any]
+try_two_results: Callable[..., tuple[Any, Any] | None]
+try_segments: Callable[..., Any]
+try_recurrence: Callable[..., Any]
+try_softmax: Callable[..., Any]
+try_sort: Callable[..., Any]
+try_compact: Callable[..., Any]
+try_flatnonzero: Callable[..., Any]
+try_unique: Callable[..., Any]
+try_histogram: Callable[..., Any]
+try_bincount: Callable[..., Any]
+try_quantiles: Callable[..., Any]
+try_equalize: Callable[..., Any]
+try_cdf: Callable[..., Any]
+try_offsets: Callable[..., Any]
+try_pack: Callable[..., tuple[Any, Any] | None]
+try_csr: Callable[..., tuple[Any, Any, Any] | None]
+try_quantize: Callable[..., tuple[Any, Any, Any] | None]
+try_dequantize: Callable[..., Any]

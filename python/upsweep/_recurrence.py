@@ -5,7 +5,6 @@ from functools import reduce
 import numpy as np
 
 from . import _native
-from ._float_mode import in_ieee_mode
 from ._fold import number_bytes, reduced_shape
 from ._libraries import Call, begin
 from ._libraries.rounding import as_accumulator
@@ -38,7 +37,6 @@ def _operand(call: Call, name: str, value: Array, dtype: DType, shape: Shape) ->
     return call.xp.broadcast_to(value, shape)
 
 
-@in_ieee_mode
 def linear_recurrence(
     a: Array,
     b: Array,
@@ -60,25 +58,29 @@ def linear_recurrence(
     >>> linear_recurrence(0.5, [4, 4, 4], initial=16)
     array([12., 10.,  9.])
     """
-    call = begin("linear_recurrence", b, a, initial, offsets)
-    given = {"a": a, "b": b} if initial is None else {"a": a, "b": b, "initial": initial}
-    given = {name: value if _is_number(value) else call.array(name, value) for name, value in given.items()}
-    dtype = _result_dtype(call, list(given.values()))
-    shapes = [tuple(getattr(given[name], "shape", ())) for name in "ab"]
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise ValueError(call.says(f"a has the shape {shapes[0]} and b {shapes[1]}, which do not broadcast")) from None
-    (a, index), (b, _) = (call.along(_operand(call, name, given[name], dtype, shape), axis) for name in "ab")
+    if (found := _native.try_recurrence(b, a, axis, initial, reverse, offsets)) is not None:
+        return found
+    with begin("linear_recurrence", b, a, initial, offsets) as call:
+        given = {"a": a, "b": b} if initial is None else {"a": a, "b": b, "initial": initial}
+        given = {name: value if _is_number(value) else call.array(name, value) for name, value in given.items()}
+        dtype = _result_dtype(call, list(given.values()))
+        shapes = [tuple(getattr(given[name], "shape", ())) for name in "ab"]
+        try:
+            shape = np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise ValueError(
+                call.says(f"a has the shape {shapes[0]} and b {shapes[1]}, which do not broadcast")
+            ) from None
+        (a, index), (b, _) = (call.along(_operand(call, name, given[name], dtype, shape), axis) for name in "ab")
 
-    start, states = b"", None
-    if _is_number(initial):
-        start = number_bytes(call, initial, dtype)
-    elif initial is not None:
-        lines = reduced_shape(a.shape, index, keepdims=given["initial"].ndim == a.ndim)
-        states = _operand(call, "initial", given["initial"], dtype, lines)
-    if offsets is not None:
-        offsets = segment_offsets(call, offsets)
-    h = call.empty_like(b, a.shape, dtype)
-    call.run(_native.recurrence, a, b, h, index, bool(reverse), start, states, offsets)
-    return h
+        start, states = b"", None
+        if _is_number(initial):
+            start = number_bytes(call, initial, dtype)
+        elif initial is not None:
+            lines = reduced_shape(a.shape, index, keepdims=given["initial"].ndim == a.ndim)
+            states = _operand(call, "initial", given["initial"], dtype, lines)
+        if offsets is not None:
+            offsets = segment_offsets(call, offsets)
+        h = call.empty_like(b, a.shape, dtype)
+        call.run(_native.recurrence, a, b, h, index, bool(reverse), start, states, offsets)
+        return h

@@ -1,22 +1,19 @@
 """Scans and reductions along an axis."""
 
-from . import _native, _shortcut
-from ._float_mode import in_ieee_mode
-from ._fold import OPERATORS, plan, reduced_shape, with_extent, write
+from . import _native
+from ._fold import OPERATORS, Fold, longest_axis, plan, reduced_shape, with_extent, write
 from ._libraries import Call, begin
-from ._types import Array, DTypeLike, Number, Operator, Result
+from ._types import Array, DTypeLike, Number, Operator
 
 
-@in_ieee_mode
-def scan_lines(
+def _scan_lines(
     call: Call,
     x: Array,
     op: Operator,
     axis: int | None,
-    dtype: DTypeLike = None,
-    out: Array = None,
-    *,
-    form: str = "inclusive",
+    dtype: DTypeLike,
+    out: Array,
+    form: str,
     reverse: bool = False,
     initial: Number = None,
 ) -> Array:
@@ -28,20 +25,13 @@ def scan_lines(
     )
 
 
-_RESULTS: dict[str, Result] = {
-    op: "widened" if facts.grows else "floating" if facts.kinds == "f" else "real" for op, facts in OPERATORS.items()
-}
-
-
-def plain_scan(
+def inclusive_scan(
     function: str, x: Array, op: Operator, axis: int | None, dtype: DTypeLike = None, out: Array = None
 ) -> Array:
-    """An inclusive scan with no initial value."""
-    if dtype is None and type(op) is str and op in _RESULTS:
-        y = _shortcut.same_shape(function, _native.lines, x, axis, _RESULTS[op], out, op, "inclusive", False, b"")
-        if y is not None:
-            return y
-    return scan_lines(begin(function, x), x, op, axis, dtype, out)
+    if (found := _native.try_scan(x, op, axis, dtype, out, "inclusive", False, None)) is not None:
+        return found
+    with begin(function, x) as call:
+        return _scan_lines(call, x, op, axis, dtype, out, "inclusive")
 
 
 def scan(
@@ -67,10 +57,25 @@ def scan(
     array([[5, 5, 2],
            [4, 3, 0]])
     """
-    if not (exclusive or reverse) and initial is None:
-        return plain_scan("scan", x, op, axis, dtype, out)
     form = "exclusive" if exclusive else "inclusive"
-    return scan_lines(begin("scan", x), x, op, axis, dtype, out, form=form, reverse=bool(reverse), initial=initial)
+    if (found := _native.try_scan(x, op, axis, dtype, out, form, reverse, initial)) is not None:
+        return found
+    with begin("scan", x) as call:
+        return _scan_lines(call, x, op, axis, dtype, out, form, bool(reverse), initial)
+
+
+def _totals(call: Call, fold: Fold, op: Operator, axis: int) -> Array:
+    totals = call.empty(with_extent(fold.items.shape, axis, 1), fold.dtype)
+    call.run(_native.lines, fold.items, totals, axis, op, "total", False, fold.initial)
+    return totals
+
+
+def _in_any_order(call: Call, fold: Fold, op: Operator) -> Array:
+    """A vector with the same total under an exact operator, made with no copy of the items."""
+    items = call.flat_in_any_order(fold.items)
+    if items.ndim > 1 and 0 not in items.shape:
+        items = _totals(call, Fold(items, fold.dtype, b""), op, longest_axis(items.shape))
+    return call.flat(items)
 
 
 def reduce(
@@ -91,22 +96,16 @@ def reduce(
     >>> reduce([], "min", initial=7)
     np.float64(7.0)
     """
-    if initial is None and dtype is None and type(op) is str and op in _RESULTS:
-        y = _shortcut.reduced("reduce", _native.lines, x, axis, _RESULTS[op], keepdims, op, "total", False, b"")
-        if y is not None:
-            return y
-    return _reduce_lines(x, op, axis, initial, dtype, keepdims)
-
-
-@in_ieee_mode
-def _reduce_lines(x: Array, op: Operator, axis: int | None, initial: Number, dtype: DTypeLike, keepdims: bool) -> Array:
-    call = begin("reduce", x)
-    x = call.items(x)
-    lines, index = call.along(x, axis)
-    fold = plan(call, lines, op, is_scan=False, initial=initial, dtype=dtype)
-    totals = call.empty(with_extent(lines.shape, index, 1), fold.dtype)
-    call.run(_native.lines, fold.items, totals, index, op, "total", False, fold.initial)
-    return call.result(totals.reshape(reduced_shape(x.shape, axis, keepdims=keepdims)))
+    if (found := _native.try_reduce(x, op, axis, dtype, keepdims, initial)) is not None:
+        return found
+    with begin("reduce", x) as call:
+        x = call.items(x)
+        lines, index = (x, 0) if axis is None else call.along(x, axis)
+        fold = plan(call, lines, op, is_scan=False, initial=initial, dtype=dtype)
+        if axis is None:
+            is_exact = OPERATORS[op].picks or fold.dtype.kind in "biu"
+            fold = fold._replace(items=_in_any_order(call, fold, op) if is_exact else call.flat(fold.items))
+        return call.result(_totals(call, fold, op, index).reshape(reduced_shape(x.shape, axis, keepdims=keepdims)))
 
 
 def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
@@ -115,7 +114,7 @@ def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arra
     >>> cumsum(np.array([200, 100, 250], np.uint8))
     array([200, 300, 550], dtype=uint64)
     """
-    return plain_scan("cumsum", a, "sum", axis, dtype, out)
+    return inclusive_scan("cumsum", a, "sum", axis, dtype, out)
 
 
 def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
@@ -127,19 +126,23 @@ def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arr
     >>> cumprod([1, 2, 3, 4])
     array([ 1,  2,  6, 24])
     """
-    return plain_scan("cumprod", a, "prod", axis, dtype, out)
+    return inclusive_scan("cumprod", a, "prod", axis, dtype, out)
 
 
-@in_ieee_mode
 def _cumulative(
-    call: Call, x: Array, op: Operator, axis: int | None, dtype: DTypeLike, out: Array, include_initial: bool
+    function: str, x: Array, op: Operator, axis: int | None, dtype: DTypeLike, out: Array, include_initial: bool
 ) -> Array:
-    x = call.array("x", x)
-    if axis is None and x.ndim > 1:
-        raise ValueError(call.says(f"x has {x.ndim} dimensions, so axis is required"))
-    if dtype is None and out is None:  # the Array API widens small integers, whatever the library's cumsum does
-        dtype = call.own_dtypes[call.sum_dtype(call.dtype(x), is_scan=False)]
-    return scan_lines(call, x, op, axis, dtype, out, form="complete" if include_initial else "inclusive")
+    form = "complete" if include_initial else "inclusive"
+    line = 0 if axis is None and getattr(x, "ndim", None) == 1 else axis
+    if line is not None and (found := _native.try_scan(x, op, line, dtype, out, form, False, None)) is not None:
+        return found
+    with begin(function, x) as call:
+        x = call.array("x", x)
+        if axis is None and x.ndim > 1:
+            raise ValueError(call.says(f"x has {x.ndim} dimensions, so axis is required"))
+        if dtype is None and out is None:  # the Array API widens small integers, whatever the library's cumsum does
+            dtype = call.own_dtypes[call.sum_dtype(call.dtype(x), is_scan=False)]
+        return _scan_lines(call, x, op, axis, dtype, out, form)
 
 
 def cumulative_sum(
@@ -150,7 +153,7 @@ def cumulative_sum(
     >>> cumulative_sum([1, 2, 3], include_initial=True)
     array([0, 1, 3, 6])
     """
-    return _cumulative(begin("cumulative_sum", x), x, "sum", axis, dtype, out, include_initial)
+    return _cumulative("cumulative_sum", x, "sum", axis, dtype, out, include_initial)
 
 
 def cumulative_prod(
@@ -163,7 +166,7 @@ def cumulative_prod(
     >>> cumulative_prod([2, 3], include_initial=True)
     array([1, 2, 6])
     """
-    return _cumulative(begin("cumulative_prod", x), x, "prod", axis, dtype, out, include_initial)
+    return _cumulative("cumulative_prod", x, "prod", axis, dtype, out, include_initial)
 
 
 def logcumsumexp(x: Array, axis: int | None = None) -> Array:
@@ -172,4 +175,4 @@ def logcumsumexp(x: Array, axis: int | None = None) -> Array:
     >>> logcumsumexp([-np.inf, 1000.0, 1000.0]).round(3)
     array([    -inf, 1000.   , 1000.693])
     """
-    return plain_scan("logcumsumexp", x, "logsumexp", axis)
+    return inclusive_scan("logcumsumexp", x, "logsumexp", axis)

@@ -1,7 +1,6 @@
 """Scans and reductions of the segments of a vector."""
 
 from . import _native
-from ._float_mode import in_ieee_mode
 from ._fold import plan
 from ._libraries import Call, begin
 from ._selection import count_nonzero, count_runs
@@ -29,7 +28,6 @@ def _marks(call: Call, size: int, **ways: Array) -> tuple[str, Array]:
     return way, marks
 
 
-@in_ieee_mode
 def segmented_scan(
     x: Array,
     op: Operator = "sum",
@@ -49,16 +47,18 @@ def segmented_scan(
     >>> segmented_scan([1, 2, 3, 4], flags=[0, 0, 1, 0])
     array([1, 3, 3, 7])
     """
-    call = begin("segmented_scan", x, offsets, flags, keys)
-    x = call.vector("x", x)
-    way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
-    fold = plan(call, x, op, is_scan=True, initial=initial)
-    out = call.empty(x.shape, fold.dtype)
-    call.run(_native.segments, fold.items, out, op, "exclusive" if exclusive else "inclusive", fold.initial, way, marks)
-    return out
+    form = "exclusive" if exclusive else "inclusive"
+    if (found := _native.try_segments(x, op, form, initial, offsets, flags, keys)) is not None:
+        return found
+    with begin("segmented_scan", x, offsets, flags, keys) as call:
+        x = call.vector("x", x)
+        way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
+        fold = plan(call, x, op, is_scan=True, initial=initial)
+        out = call.empty(x.shape, fold.dtype)
+        call.run(_native.segments, fold.items, out, op, form, fold.initial, way, marks)
+        return out
 
 
-@in_ieee_mode
 def segmented_reduce(
     x: Array,
     op: Operator = "sum",
@@ -73,16 +73,18 @@ def segmented_reduce(
     >>> segmented_reduce([5, 6, 7], offsets=[0, 0, 2, 2, 3, 3])
     array([ 0, 11,  0,  7,  0])
     """
-    call = begin("segmented_reduce", x, offsets, flags, keys)
-    x = call.vector("x", x)
-    way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
-    fold = plan(call, x, op, is_scan=False, initial=initial)
-    if way == "offsets":
-        count = len(marks) - 1
-    elif way == "flags":
-        count = min(len(x), 1) + count_nonzero(call, marks[1:])
-    else:
-        count = count_runs(call, marks)
-    out = call.empty((count,), fold.dtype)
-    call.run(_native.segments, fold.items, out, op, "total", fold.initial, way, marks)
-    return out
+    if (found := _native.try_segments(x, op, "total", initial, offsets, flags, keys)) is not None:
+        return found
+    with begin("segmented_reduce", x, offsets, flags, keys) as call:
+        x = call.vector("x", x)
+        way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
+        fold = plan(call, x, op, is_scan=False, initial=initial)
+        if way == "offsets":
+            count = len(marks) - 1
+        elif way == "flags":
+            count = min(len(x), 1) + count_nonzero(call, marks[1:])
+        else:
+            count = count_runs(call, marks)
+        out = call.empty((count,), fold.dtype)
+        call.run(_native.segments, fold.items, out, op, "total", fold.initial, way, marks)
+        return out

@@ -3,7 +3,6 @@
 import math
 
 from . import _native
-from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._sorting import sort_rows
 from ._types import BOOL, INT64, Array
@@ -39,35 +38,41 @@ def _select(call: Call, what: str, x: Array, mask: Array) -> tuple[Array, int]:
     return out, count
 
 
-@in_ieee_mode
 def compact(x: Array, mask: Array) -> Array:
     """`x[mask]`: the items whose flag is not zero, in order. The mask has the shape of `x`, or of its first axes.
 
     >>> compact([5, 6, 7], [True, False, True])
     array([5, 7])
     """
-    return _select(begin("compact", x, mask), "kept", x, mask)[0]
+    if (found := _native.try_compact(x, mask, False)) is not None:
+        return found
+    with begin("compact", x, mask) as call:
+        return _select(call, "kept", x, mask)[0]
 
 
-@in_ieee_mode
 def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
     """`x[mask]` followed by `x[~mask]`, and the length of the first.
 
     >>> stable_partition([5, 6, 7], [False, True, False])
     (array([6, 5, 7]), 1)
     """
-    return _select(begin("stable_partition", x, mask), "partition", x, mask)
+    found: tuple[Array, int] | None
+    if (found := _native.try_compact(x, mask, True)) is not None:
+        return found
+    with begin("stable_partition", x, mask) as call:
+        return _select(call, "partition", x, mask)
 
 
-@in_ieee_mode
 def flatnonzero(mask: Array) -> Array:
     """The indices of the flattened array's items that are not zero.
 
     >>> flatnonzero([0, 3, 0, -1])
     array([1, 3])
     """
-    call = begin("flatnonzero", mask)
-    return call.result(_indices(call, call.dense(call.flat(call.array("mask", mask, "biuf")))))
+    if (found := _native.try_flatnonzero(mask)) is not None:
+        return found
+    with begin("flatnonzero", mask) as call:
+        return call.result(_indices(call, call.dense(call.flat(call.array("mask", mask, "biuf")))))
 
 
 def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
@@ -77,7 +82,6 @@ def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
     return values, call.result(counts) if return_counts else None
 
 
-@in_ieee_mode
 def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     """The first item of each run of equal ones in the flattened array, and with `return_counts` the runs' lengths.
 
@@ -86,22 +90,25 @@ def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     >>> unique_consecutive([7, 7, 8, 7], return_counts=True)
     (array([7, 8, 7]), array([2, 1, 1]))
     """
-    call = begin("unique_consecutive", x)
-    values, counts = _runs(call, call.dense(call.flat(call.array("x", x, "biuf"))), return_counts)
-    return (values, counts) if return_counts else values
+    if (found := _native.try_unique(x, False, return_counts)) is not None:
+        return found
+    with begin("unique_consecutive", x) as call:
+        values, counts = _runs(call, call.dense(call.flat(call.array("x", x, "biuf"))), return_counts)
+        return (values, counts) if return_counts else values
 
 
-@in_ieee_mode
 def unique(x: Array, *, return_counts: bool = False) -> Array:
     """The distinct items in ascending order, and with `return_counts` how often each occurs. All NaNs count as one.
 
     >>> unique([7, 7, 8, 7], return_counts=True)
     (array([7, 8]), array([3, 1]))
     """
-    call = begin("unique", x)
-    ordered, _ = sort_rows(call, call.array("x", x, "biuf"), None, descending=False)
-    nans = count_nonzero(call, call.xp.isnan(ordered)) if call.dtype(ordered).kind == "f" else 0
-    values, counts = _runs(call, ordered[: 1 - nans] if nans > 1 else ordered, return_counts)
-    if return_counts and nans > 1:
-        counts = call.join([counts[:-1], call.array("counts", [nans])])
-    return (values, counts) if return_counts else values
+    if (found := _native.try_unique(x, True, return_counts)) is not None:
+        return found
+    with begin("unique", x) as call:
+        ordered, _ = sort_rows(call, call.array("x", x, "biuf"), None, descending=False)
+        nans = count_nonzero(call, call.xp.isnan(ordered)) if call.dtype(ordered).kind == "f" else 0
+        values, counts = _runs(call, ordered[: 1 - nans] if nans > 1 else ordered, return_counts)
+        if return_counts and nans > 1:
+            counts = call.join([counts[:-1], call.array("counts", [nans])])
+        return (values, counts) if return_counts else values

@@ -1,30 +1,23 @@
 """Softmax and its kin."""
 
-from . import _native, _shortcut
-from ._float_mode import in_ieee_mode
+from . import _native
 from ._fold import reduced_shape
 from ._libraries import begin
 from ._types import Array
 
 
-def _exponentials(form: str, x: Array, axis: int | None, *, keepdims: bool = False) -> Array:
-    if form == "logsumexp":
-        y = _shortcut.reduced(form, _native.softmax, x, axis, "floating", keepdims, form)
-    else:
-        y = _shortcut.same_shape(form, _native.softmax, x, axis, "floating", None, form)
-    return y if y is not None else _with_checks(form, x, axis, keepdims)
-
-
-@in_ieee_mode
-def _with_checks(form: str, x: Array, axis: int | None, keepdims: bool) -> Array:
-    call = begin(form, x)
-    x = call.dense(call.floats("x", x))
-    lines, index = call.along(x, axis)
-    reduces = form == "logsumexp"
-    out = call.empty(reduced_shape(lines.shape, index, keepdims=keepdims) if reduces else lines.shape, call.dtype(x))
-    call.run(_native.softmax, lines, out, index, form)
-    shape = reduced_shape(x.shape, axis, keepdims=keepdims) if reduces else tuple(x.shape)
-    return call.result(out if tuple(out.shape) == shape else out.reshape(shape))
+def _exponentials(form: str, x: Array, axis: int | None, keepdims: bool = False) -> Array:
+    if (found := _native.try_softmax(x, form, axis, keepdims)) is not None:
+        return found
+    with begin(form, x) as call:
+        x = call.dense(call.floats("x", x))
+        lines, index = call.along(x, axis)
+        reduces = form == "logsumexp"
+        shape = reduced_shape(lines.shape, index, keepdims=keepdims) if reduces else lines.shape
+        out = call.empty(shape, call.dtype(x))
+        call.run(_native.softmax, lines, out, index, form)
+        shape = reduced_shape(x.shape, axis, keepdims=keepdims) if reduces else tuple(x.shape)
+        return call.result(out if tuple(out.shape) == shape else out.reshape(shape))
 
 
 def softmax(x: Array, axis: int | None = -1) -> Array:
@@ -53,4 +46,4 @@ def logsumexp(x: Array, axis: int | None = None, *, keepdims: bool = False) -> A
     >>> logsumexp([[1000.0, 1000.0]], axis=1).round(3)
     array([1000.693])
     """
-    return _exponentials("logsumexp", x, axis, keepdims=keepdims)
+    return _exponentials("logsumexp", x, axis, keepdims)

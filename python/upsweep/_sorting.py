@@ -1,7 +1,6 @@
 """Stable radix sorts."""
 
 from . import _native
-from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._types import INT64, Array
 
@@ -29,37 +28,41 @@ def sort_rows(
     return swapped(sorted_keys), swapped(sorted_values)
 
 
-@in_ieee_mode
 def sort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     """A stable sort in NumPy's order: the two zeros are equal, and NaNs are above infinity.
 
     >>> sort([2.0, np.nan, -1.0])
     array([-1.,  2., nan])
     """
-    call = begin("sort", x)
-    return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending)[0]
+    if (found := _native.try_sort(x, None, axis, descending, False)) is not None:
+        return found
+    with begin("sort", x) as call:
+        return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending)[0]
 
 
-@in_ieee_mode
 def argsort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     """The indices that `sort` takes the items from. Equal items keep their order, when `descending` too.
 
     >>> argsort([3, 1, 3], descending=True)
     array([0, 2, 1])
     """
-    call = begin("argsort", x)
-    return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending, by_index=True)[1]
+    if (found := _native.try_sort(x, None, axis, descending, True)) is not None:
+        return found
+    with begin("argsort", x) as call:
+        return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending, by_index=True)[1]
 
 
-@in_ieee_mode
 def sort_pairs(keys: Array, values: Array, axis: int | None = -1, *, descending: bool = False) -> tuple[Array, Array]:
     """The sorted keys, and the values in the same order. Both have one shape.
 
     >>> sort_pairs([3, 1, 2], [0.3, 0.1, 0.2])
     (array([1, 2, 3]), array([0.1, 0.2, 0.3]))
     """
-    call = begin("sort_pairs", keys, values)
-    keys, values = call.array("keys", keys, "biuf"), call.array("values", values)
-    if values.shape != keys.shape:
-        raise ValueError(call.says(f"values has the shape {tuple(values.shape)}, but keys has {tuple(keys.shape)}"))
-    return sort_rows(call, keys, axis, descending=descending, values=values)
+    found: tuple[Array, Array] | None
+    if values is not None and (found := _native.try_sort(keys, values, axis, descending, False)) is not None:
+        return found
+    with begin("sort_pairs", keys, values) as call:
+        keys, values = call.array("keys", keys, "biuf"), call.array("values", values)
+        if values.shape != keys.shape:
+            raise ValueError(call.says(f"values has the shape {tuple(values.shape)}, but keys has {tuple(keys.shape)}"))
+        return sort_rows(call, keys, axis, descending=descending, values=values)

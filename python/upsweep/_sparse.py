@@ -1,7 +1,6 @@
 """Offsets, and the packed and sparse arrays that they index."""
 
 from . import _native
-from ._float_mode import in_ieee_mode
 from ._libraries import Call, begin
 from ._types import INT64, Array, DType, DTypeLike
 
@@ -12,49 +11,52 @@ def _offsets(call: Call, sizes: Array, dtype: DType) -> Array:
     return out
 
 
-@in_ieee_mode
 def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
     """The n + 1 offsets of n sizes, by default in int64. A negative size is refused, and so is a sum that overflows.
 
     >>> offsets([2, 0, 5])
     array([0, 2, 2, 7])
     """
-    call = begin("offsets", sizes)
-    result = call.index_dtype() if dtype is None else call.parse_dtype(dtype)
-    if result.kind not in "iu" or result.size < 4:
-        raise TypeError(call.says(f"dtype is {result}, but offsets are integers of 32 or 64 bits"))
-    return _offsets(call, call.vector("sizes", sizes, "biu"), result)
+    if (found := _native.try_offsets(sizes, dtype)) is not None:
+        return found
+    with begin("offsets", sizes) as call:
+        result = call.index_dtype() if dtype is None else call.parse_dtype(dtype)
+        if result.kind not in "iu" or result.size < 4:
+            raise TypeError(call.says(f"dtype is {result}, but offsets are integers of 32 or 64 bits"))
+        return _offsets(call, call.vector("sizes", sizes, "biu"), result)
 
 
-@in_ieee_mode
 def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The pieces `x[starts[i]:starts[i] + sizes[i]]` of a vector end to end, and their offsets.
 
     >>> pack([10, 11, 12, 13], starts=[2, 0], sizes=[2, 1])
     (array([12, 13, 10]), array([0, 2, 3]))
     """
-    call = begin("pack", x, starts, sizes)
-    x, starts, sizes = call.vector("x", x), call.indices("starts", starts), call.vector("sizes", sizes, "biu")
-    places = _offsets(call, sizes, call.index_dtype())
-    if (total := int(places[-1])) > len(sizes) * len(x):
-        raise ValueError(call.says(f"sizes add up to {total}, so a piece lies outside the {len(x)} items of x"))
-    out = call.empty((total,), call.dtype(x))
-    call.run(_native.pack, x, starts, sizes, out, places)
-    return out, places
+    if (found := _native.try_pack(x, starts, sizes)) is not None:
+        return found
+    with begin("pack", x, starts, sizes) as call:
+        x, starts, sizes = call.vector("x", x), call.indices("starts", starts), call.vector("sizes", sizes, "biu")
+        places = _offsets(call, sizes, call.index_dtype())
+        if (total := int(places[-1])) > len(sizes) * len(x):
+            raise ValueError(call.says(f"sizes add up to {total}, so a piece lies outside the {len(x)} items of x"))
+        out = call.empty((total,), call.dtype(x))
+        call.run(_native.pack, x, starts, sizes, out, places)
+        return out, places
 
 
-@in_ieee_mode
 def coo_to_csr(rows: Array, cols: Array, values: Array, n_rows: int) -> tuple[Array, Array, Array]:
     """The `indptr`, `indices` and `data` of a sparse matrix. A row's entries keep their order, and duplicates stay.
 
     >>> coo_to_csr([2, 0, 2], [1, 0, 0], [5.0, 6.0, 7.0], n_rows=3)
     (array([0, 1, 1, 3]), array([0, 1, 0]), array([6., 5., 7.]))
     """
-    call = begin("coo_to_csr", values, rows, cols)
-    rows, cols, values = call.indices("rows", rows), call.indices("cols", cols), call.vector("values", values)
-    if len(cols) >> 31:
-        cols = call.cast(cols, INT64)
-    indptr = call.empty((call.integer("n_rows", n_rows, 0, _native.most_bins + 1) + 1,), call.dtype(cols))
-    indices, data = call.empty(cols.shape, call.dtype(cols)), call.empty(values.shape, call.dtype(values))
-    call.run(_native.csr, rows, cols, values, indptr, indices, data)
-    return call.result(indptr), call.result(indices), data
+    if (found := _native.try_csr(values, rows, cols, n_rows)) is not None:
+        return found
+    with begin("coo_to_csr", values, rows, cols) as call:
+        rows, cols, values = call.indices("rows", rows), call.indices("cols", cols), call.vector("values", values)
+        if len(cols) >> 31:
+            cols = call.cast(cols, INT64)
+        indptr = call.empty((call.integer("n_rows", n_rows, 0, _native.most_bins + 1) + 1,), call.dtype(cols))
+        indices, data = call.empty(cols.shape, call.dtype(cols)), call.empty(values.shape, call.dtype(values))
+        call.run(_native.csr, rows, cols, values, indptr, indices, data)
+        return call.result(indptr), call.result(indices), data

@@ -15,9 +15,6 @@ Number: TypeAlias = Any
 Operator: TypeAlias = Literal["sum", "prod", "min", "max", "and", "or", "xor", "logsumexp"]
 Shape: TypeAlias = tuple[int, ...]
 
-Result: TypeAlias = Literal["widened", "real", "floating"]
-"""How a result's dtype follows from the input's: as a sum's, or unchanged for real numbers or for floats."""
-
 
 @dataclass(frozen=True, eq=False)
 class DType:

@@ -10,11 +10,9 @@ from .._types import Array
 from .base import Call
 from .numpy import NumPyCall
 
-__all__ = ["CALLS_BY_TYPE", "Call", "begin"]
+__all__ = ["Call", "begin"]
 
-CALLS_BY_TYPE: dict[type, type[Call]] = {np.ndarray: NumPyCall}
-"""For the libraries' own array classes that have been met, and not for their subclasses."""
-
+_CALLS: dict[str, type[Call]] = {}
 _ARRAY_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array"}
 
 
@@ -24,7 +22,7 @@ def _call_for(value: object) -> type[Call] | None:
     for library, array_class in _ARRAY_CLASSES.items():
         own: Any = getattr(sys.modules.get(library), array_class, ())
         if isinstance(value, own):
-            return CALLS_BY_TYPE.get(own) or CALLS_BY_TYPE.setdefault(own, import_module(f"{__name__}.{library}").CALL)
+            return _CALLS.get(library) or _CALLS.setdefault(library, import_module(f"{__name__}.{library}").CALL)
     return None
 
 

@@ -5,23 +5,39 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.exceptions import AxisError
 
 from .. import _native
-from .._types import INT64, UINT64, Array, DType, DTypeLike, Result, Shape
+from .._types import INT64, UINT64, Array, DType, DTypeLike, Shape
 from .missing import columns_with_nulls, is_masked, nested_arrays, unwrapped
 
 _Result = TypeVar("_Result")
-Shortcut = tuple[Array, "_native.Gpu", object, object]  # the result, where to run, and the two arrays exported
 _KIND_NAMES = {"biuf": "real numbers", "biu": "integers", "iu": "integers"}
 _TRUTH_VALUES = ("mask", "flags")  # the arguments in which a null that became NaN would count as true
 
 
+class Shortcuts(NamedTuple):
+    """What the native shortcuts need of a library other than NumPy. python/src/plain_call.hpp describes them."""
+
+    array_type: type
+    dtypes: Mapping[str, object]  # by name; any other is not plain
+    has_signed_sums: bool  # of unsigned integers
+    is_plain: Callable[[Array], bool]  # whether its memory is all that there is to it, here and now
+    empty: Callable[[Array, Shape | None, DTypeLike], Array]  # in C order; None stands for the array's own
+    dense: Callable[[Array], Array]
+    to_dlpack: Callable[[Array], object]
+    gpu: Callable[[Array], "_native.Gpu"]
+    exchange_api: object = None  # DLPack's capsule, which spares a call of `to_dlpack` for each array
+
+
 class Call(ABC):
-    """One call of a public function, in one library and on one device."""
+    """One call of a public function on the full path, in one library and on one device.
+
+    In a `with` block, the thread rounds to nearest and keeps subnormals in what the library converts for us.
+    """
 
     library: ClassVar[str]
     xp: ClassVar[Any]  # the library's namespace, for the few functions on which all of them agree
@@ -35,6 +51,14 @@ class Call(ABC):
         self.function = function
         self._call_for = call_for
         self._locate(like)
+
+    def __enter__(self) -> "Call":
+        self._mode = _native.IeeeMode()
+        self._mode.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._mode.__exit__()
 
     # What each library supplies.
 
@@ -79,16 +103,6 @@ class Call(ABC):
 
     # Where libraries differ from NumPy.
 
-    @staticmethod
-    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
-        """Prepares a call on a plain array in the least time, for a result of that shape or else of the array's."""
-        return None
-
-    @staticmethod
-    def scalar(array: Array) -> Array:
-        """What the caller gets of a shortcut's result that has no dimensions."""
-        return array
-
     def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
         return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)
 
@@ -113,6 +127,10 @@ class Call(ABC):
     def empty_like(self, array: Array, shape: Shape, dtype: DType) -> Array:
         """For a kernel that takes any strides."""
         return self.empty(shape, dtype)
+
+    def flat_in_any_order(self, array: Array) -> Array:
+        """Its items in their order in memory, if a view can have them so. Otherwise the array as it is."""
+        return self.flat(array)
 
     def zeros(self, shape: Shape, dtype: DType) -> Array:
         array = self.empty(shape, dtype)

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import cupy
 
 from .. import _native
-from .._types import Array, DType, Result, Shape
-from .base import Shortcut
-from .numpy import RESULT_DTYPES, NumPyLikeCall, true_is_one
+from .._types import Array, DType, DTypeLike, Shape
+from .base import Shortcuts
+from .numpy import NumPyLikeCall, true_is_one
 
 
 def _is_exportable(array: Array) -> bool:
@@ -42,14 +42,6 @@ class CuPyCall(NumPyLikeCall):
             raise ValueError(self.says(f"an array is on cuda:{like.device.id}, but CuPy's device is cuda:{current}"))
         self.device = f"cuda:{current}"
         self.gpu = _gpu()
-
-    @staticmethod
-    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
-        dtype = RESULT_DTYPES[result].get(x.dtype)
-        if out is not None or dtype is None or not x.flags.c_contiguous or x.device.id != cupy.cuda.runtime.getDevice():
-            return None
-        y = cupy.empty(x.shape if shape is None else shape, dtype)
-        return y, _gpu(), _export(x), _export(y)
 
     def _accept(self, name: str, array: Array) -> Array:
         self._locate(array)
@@ -96,4 +88,24 @@ class CuPyCall(NumPyLikeCall):
         return _is_exportable(out) and (layouts[0] == layouts[1] or not cupy.may_share_memory(out, source))
 
 
+def _is_plain(array: Array) -> bool:
+    return bool(array.flags.c_contiguous and array.device.id == cupy.cuda.runtime.getDevice())
+
+
+def _empty(like: Array, shape: Shape | None, dtype: DTypeLike) -> Array:
+    return cupy.empty(like.shape if shape is None else shape, like.dtype if dtype is None else dtype)
+
+
 CALL = CuPyCall
+_native.enrol(
+    Shortcuts(
+        cupy.ndarray,
+        {dtype.name: own for dtype, own in CuPyCall.own_dtypes.items()},
+        has_signed_sums=False,
+        is_plain=_is_plain,
+        empty=_empty,
+        dense=cupy.ascontiguousarray,
+        to_dlpack=_export,
+        gpu=lambda _: _gpu(),
+    )
+)

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Result, Shape
-from .base import Call, Shortcut
+from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
+from .base import Call
 
 
 def true_is_one(array: Array) -> Array:
@@ -31,13 +31,6 @@ def _is_exportable(array: Array) -> bool:
     return bool(flags.aligned and whole_items and array.dtype.isnative)
 
 
-RESULT_DTYPES = {
-    "widened": {np.dtype(code): np.zeros(0, code).cumsum().dtype for code in "bhilBHILefdFD"},
-    "real": {np.dtype(code): np.dtype(code) for code in "bhilBHILefd"},
-    "floating": {np.dtype(code): np.dtype(code) for code in "efd"},
-}
-
-
 class NumPyLikeCall(Call):
     own_dtypes: ClassVar = {dtype: np.dtype(dtype.name) for dtype in ALL if dtype is not BFLOAT16}
     dtypes: ClassVar = {order: dtype for dtype, own in own_dtypes.items() for order in (own, own.newbyteorder())}
@@ -47,6 +40,10 @@ class NumPyLikeCall(Call):
 
     def dense(self, array: Array) -> Array:
         return array if array.flags.c_contiguous else array.copy(order="C")
+
+    def flat_in_any_order(self, array: Array) -> Array:
+        ordered = array.transpose(sorted(range(array.ndim), key=lambda i: -array.strides[i]))
+        return self.flat(ordered) if ordered.flags.c_contiguous else array
 
     def parse_dtype(self, dtype: DTypeLike) -> DType:
         if (found := self.dtypes.get(np.dtype(dtype))) is None:
@@ -63,20 +60,6 @@ class NumPyCall(NumPyLikeCall):
 
     def _locate(self, like: Array) -> None:
         pass
-
-    @staticmethod
-    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
-        if (dtype := RESULT_DTYPES[result].get(x.dtype)) is None or not x.flags.c_contiguous:
-            return None
-        if out is None:
-            out = np.empty(x.shape if shape is None else shape, dtype)
-        elif type(out) is not np.ndarray or out.dtype is not x.dtype or not out.flags.carray:
-            return None
-        return out, (), x, out
-
-    @staticmethod
-    def scalar(array: Array) -> Array:
-        return array[()]
 
     def _accept(self, name: str, array: Array) -> Array:
         if type(array) is not np.ndarray:

@@ -10,16 +10,9 @@ from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from .. import _native
-from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Result, Shape, named
-from .base import Call, Shortcut
+from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape, named
+from .base import Call, Shortcuts
 from .rounding import ready_for
-
-_REALS = [getattr(torch, dtype.name) for dtype in ALL if dtype.kind in "iuf"]  # `_accept` may have to mend the others
-_RESULT_DTYPES = {
-    "widened": {dtype: dtype if dtype.is_floating_point else torch.int64 for dtype in _REALS},
-    "real": {dtype: dtype for dtype in _REALS},
-    "floating": {dtype: dtype for dtype in _REALS if dtype.is_floating_point},
-}
 
 
 def _is_traced() -> bool:
@@ -59,19 +52,6 @@ class TorchCall(Call):
         self.device, self.gpu = like.device, _gpu_of(like)
         if not self.gpu and not like.is_cpu:
             raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
-
-    @staticmethod
-    def shortcut(x: Array, result: Result, shape: list[int] | None, out: Array) -> Shortcut | None:
-        dtype = _RESULT_DTYPES[result].get(given := x.dtype)
-        if out is not None or dtype is None or x.requires_grad or x.is_neg() or not x.is_contiguous():
-            return None
-        if _is_traced() or forward_ad._current_level >= 0:
-            return None
-        if dtype is given:  # PyTorch takes a while to parse each option
-            y = torch.empty_like(x) if shape is None else x.new_empty(shape)
-        else:
-            y = x.new_empty(x.shape if shape is None else shape, dtype=dtype)
-        return y, _gpu_of(x), to_dlpack(x), to_dlpack(y)
 
     def _check(self, name: str, tensor: Array) -> None:
         if tensor.device != self.device:
@@ -154,6 +134,10 @@ class TorchCall(Call):
     def dense(self, array: Array) -> Array:
         return array.contiguous()
 
+    def flat_in_any_order(self, array: Array) -> Array:
+        ordered = array.permute(sorted(range(array.ndim), key=lambda i: -array.stride(i)))
+        return self.flat(ordered) if ordered.is_contiguous() else array
+
     def parse_dtype(self, dtype: DTypeLike) -> DType:
         if not isinstance(dtype, torch.dtype):
             raise TypeError(self.says(f"dtype is {dtype!r}, but for a tensor it must be a torch.dtype"))
@@ -185,4 +169,27 @@ class TorchCall(Call):
         torch.autograd.graph.increment_version(out)  # or a backward pass could use the new values
 
 
+def _is_plain(tensor: Array) -> bool:
+    """One that is sparse, nested or batched by vmap passes here, but then has no memory to show."""
+    return not (tensor.requires_grad or tensor.is_neg() or forward_ad._current_level >= 0 or _is_traced())
+
+
+def _empty(like: Array, shape: Shape | None, dtype: DTypeLike) -> Array:
+    if dtype is None:  # PyTorch takes a while to parse each option
+        return torch.empty_like(like) if shape is None else like.new_empty(shape)
+    return torch.empty_like(like, dtype=dtype) if shape is None else like.new_empty(shape, dtype=dtype)
+
+
 CALL = TorchCall
+SHORTCUTS = Shortcuts(
+    torch.Tensor,
+    {dtype.name: own for dtype, own in TorchCall.own_dtypes.items() if dtype.kind != "c"},  # it may be conjugated
+    has_signed_sums=True,
+    is_plain=_is_plain,
+    empty=_empty,
+    dense=torch.Tensor.contiguous,
+    to_dlpack=to_dlpack,
+    gpu=_gpu_of,
+    exchange_api=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+)
+_native.enrol(SHORTCUTS)
