@@ -121,7 +121,7 @@ void call::run_on_gpu(const std::function<void(const call_site&)>& work, data_er
   const int previous = exchange_current_gpu(function, device_);
   const auto leave = [&] {
     if (waits) synchronize(policy);
-    exchange_current_gpu(function, previous);
+    if (previous != device_) exchange_current_gpu(function, previous);
   };
   try {
     const bool checks = errors == data_errors::thrown && !is_capturing(function, policy);

@@ -212,8 +212,8 @@ plain_array plain_call::own(nb::object made) {
 }
 
 bool plain_call::read(nb::handle given, plain_array& array) {
-  const bool is_first = !first_.is_valid();
-  if (!is_first && !given.type().is(first_.type())) return false;
+  const bool is_first = !array_type_.is_valid();
+  if (!is_first && !given.type().is(array_type_)) return false;
   if (is_first && PyArray_CheckExact(given.ptr()) == 0) {
     const auto found = std::ranges::find_if(
         libraries, [&](const array_library& each) { return given.type().is(each.array_type); });
@@ -225,11 +225,8 @@ bool plain_call::read(nb::handle given, plain_array& array) {
   if (!view(array) || array.shape.rank == 0 || array.size == 0 || array.data == nullptr) return false;
   if (array.type == dtype_of<bool> && !(is_short_on_cpu() && has_only_ones_for_true(array))) return false;
   if (!is_first) return true;
-  first_ = given;
-  if (is_numpy()) return true;
-  first_type_ = array.type;
-  if (is_in_c_order(array)) first_dense_shape_ = array.shape;
-  if (!is_on_cpu()) gpu_ = nb::cast<nb::tuple>(call_python(library_->gpu, given));
+  array_type_ = given.type();
+  if (!is_on_cpu()) gpu_ = nb::cast<nb::tuple>(call_python(library_->gpu, nb::int_(device_)));
   return true;
 }
 
@@ -293,15 +290,14 @@ plain_array plain_call::empty(const plain_shape& shape, dtype type, const plain_
         checked(PyArray_Empty(shape.rank, extents.data(),
                               PyArray_DescrFromType(element_names[index].in_numpy), is_fortran ? 1 : 0)));
   }
-  // None stands for the first array's own, which spares the library the parsing of an option.
-  nb::object extents = nb::none();
-  if (shape != first_dense_shape_) {
-    extents = checked(PyTuple_New(shape.rank));
-    for (int i = 0; i < shape.rank; ++i)
-      PyTuple_SetItem(extents.ptr(), i, nb::int_(shape[i]).release().ptr());
+  const nb::object extents = checked(PyTuple_New(shape.rank));
+  const nb::object strides = checked(PyTuple_New(shape.rank));
+  std::int64_t stride = 1;
+  for (int i = shape.rank; i-- != 0; stride *= std::max<std::int64_t>(shape[i], 1)) {
+    PyTuple_SetItem(extents.ptr(), i, nb::int_(shape[i]).release().ptr());
+    PyTuple_SetItem(strides.ptr(), i, nb::int_(stride).release().ptr());
   }
-  const nb::handle own_type = type == first_type_ ? nb::handle(Py_None) : library_->dtypes[index];
-  return own(call_python(library_->empty, first_, extents, own_type));
+  return own(call_python(library_->empty, nb::int_(device_), extents, strides, library_->dtypes[index]));
 }
 
 void plain_call::make_dense(plain_array& array) {

@@ -181,9 +181,7 @@ class plain_call : public call {
   plain_array own(nb::object made);
 
   const array_library* library_ = nullptr;
-  nb::handle first_;  // the array that results are made like
-  std::optional<plain_shape> first_dense_shape_;
-  dtype first_type_{};
+  nb::handle array_type_;  // of the first array
 };
 
 /// Imports NumPy's C API, and lets other libraries enrol.

@@ -55,7 +55,9 @@ CALLS = {
     "sort_pairs": lambda x, axis, put: up.sort_pairs(x, put(noise(x.shape, "i2")), axis),
     "recurrence": lambda x, axis, _: up.linear_recurrence(x, x, axis=axis, initial=2),
     "broadcast": lambda x, axis, _: up.linear_recurrence(x[..., :1], x, axis=axis, initial=x[:1], reverse=True),
-    "decay": lambda x, axis, put: up.linear_recurrence(0.3, x, axis=axis, offsets=put(ends(x.shape[(axis or 0) % x.ndim]))),
+    "decay": lambda x, axis, put: up.linear_recurrence(
+        0.3, x, axis=axis, offsets=put(ends(x.shape[(axis or 0) % x.ndim]))
+    ),
 }
 CALLS_WITH_NO_AXIS = {
     "by offsets": lambda x, put: up.segmented_scan(x, offsets=put(ends(len(x))), exclusive=True, initial=1),
@@ -94,6 +96,11 @@ def items(dtype):
     return x if x.dtype.kind == "b" else abs(x % 120 if x.dtype.kind in "iu" else x).astype(dtype)
 
 
+def steps(array):
+    """The strides that lead to an item."""
+    return [stride for extent, stride in zip(array.shape, array.strides, strict=True) if extent > 1 and array.size]
+
+
 class Paths:
     """Runs calls with and without the shortcuts, and counts those that a shortcut has finished."""
 
@@ -126,7 +133,7 @@ class Paths:
                 assert ours == theirs
             else:
                 assert_same(get(ours), get(theirs))
-                assert get(ours).flags.c_contiguous == get(theirs).flags.c_contiguous
+                assert steps(get(ours)) == steps(get(theirs))
 
 
 @pytest.fixture
@@ -176,6 +183,49 @@ def test_a_tensor_s_result_is_pytorch_s_own():
     for _ in range(2):  # later tensors are offered the shortcut
         y = up.cumsum(torch.ones(3, dtype=torch.bfloat16))
         assert (y.dtype, y.resize_(1000)[:3].tolist()) == (torch.bfloat16, [1, 2, 3])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+def test_a_tensor_that_is_more_than_its_memory_is_declined(paths):
+    torch = pytest.importorskip("torch")
+    x = torch.ones(2, 3)
+    up.cumsum(x)  # later tensors are offered the shortcut
+    paths.taken = 0
+    for tensor in (
+        x.clone().requires_grad_(),
+        torch.nn.Parameter(x, requires_grad=False),
+        torch.complex(x, x).conj(),
+        torch.complex(x, x).conj().imag,
+        x.to_sparse(),
+        x.to("meta"),
+        x.to(torch.float8_e5m2),
+        torch.nested.nested_tensor([x, x]),
+    ):
+        paths.assert_agree(up.cumsum, tensor)
+    assert paths.taken == 0
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_a_call_under_a_mode_or_a_transform_is_declined():
+    torch = pytest.importorskip("torch")
+    counter = pytest.importorskip("torch.utils.flop_counter").FlopCounterMode(display=False)
+    constant, taken = torch.ones(2, 3), []
+    up.cumsum(constant)
+
+    def offer(x):
+        taken.extend(up._native.try_softmax(tensor, "softmax", -1, False) is not None for tensor in (x, constant))
+        return x.sum()
+
+    for transform in torch.func.vmap, torch.func.grad, torch.func.jacfwd, torch.func.functionalize:
+        transform(offer)(constant)
+    torch.jit.trace(offer, constant, check_trace=False)
+    for mode in counter, torch.device("cpu"), torch.autograd.forward_ad.dual_level():
+        with mode:
+            offer(constant)
+    for mode in torch.no_grad(), torch.inference_mode():
+        with mode:
+            offer(constant)
+    assert taken == [False] * 16 + [True] * 4
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u8", "f2", "f4", "c8"])
@@ -259,6 +309,8 @@ def test_a_flat_exact_reduction_makes_no_copy(layout, dtype):
     if dtype != "f4":
         calls += [(lambda x: up.reduce(x, initial=5), x.sum() + 5)]
         calls += [(lambda x: up.reduce(x, "xor"), np.bitwise_xor.reduce(x, None))]
+    if dtype != "f4" and layout in ("transposed", "permuted"):
+        calls += [(up.sum_and_squares, (x.sum(), np.square(x, dtype="i8").sum()))]
     for call, expected in calls:
         tracemalloc.start()
         found = call(x)

@@ -27,6 +27,8 @@ def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdim
         items = call.flat_in_any_order(x)
         if items.ndim > 1 and 0 not in items.shape:  # the lines' extremes stand in for a copy of the items
             items = call.join([call.flat(part) for part in map_reduce(call, items, name, longest_axis(items.shape))])
+    elif axis is None and name == "moments" and call.dtype(x).kind != "f":
+        items = call.flat_in_any_order(x)
     lines, index = call.along(items, axis)
     first = second = call.dtype(x)
     if name == "moments":

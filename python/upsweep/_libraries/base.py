@@ -26,10 +26,10 @@ class Shortcuts(NamedTuple):
     dtypes: Mapping[str, object]  # by name; any other is not plain
     has_signed_sums: bool  # of unsigned integers
     is_plain: Callable[[Array], bool]  # whether its memory is all that there is to it, here and now
-    empty: Callable[[Array, Shape | None, DTypeLike], Array]  # in C order; None stands for the array's own
+    empty: Callable[[int, Shape, Shape, DTypeLike], Array]  # given a GPU's index or -1, a shape and C order's strides
     dense: Callable[[Array], Array]
     to_dlpack: Callable[[Array], object]
-    gpu: Callable[[Array], "_native.Gpu"]
+    gpu: Callable[[int], "_native.Gpu"]  # given its index
     exchange_api: object = None  # DLPack's capsule, which spares a call of `to_dlpack` for each array
 
 

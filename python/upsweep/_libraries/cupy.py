@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import cupy
 
 from .. import _native
-from .._types import Array, DType, DTypeLike, Shape
+from .._types import Array, DType, Shape
 from .base import Shortcuts
 from .numpy import NumPyLikeCall, true_is_one
 
@@ -92,10 +92,6 @@ def _is_plain(array: Array) -> bool:
     return bool(array.flags.c_contiguous and array.device.id == cupy.cuda.runtime.getDevice())
 
 
-def _empty(like: Array, shape: Shape | None, dtype: DTypeLike) -> Array:
-    return cupy.empty(like.shape if shape is None else shape, like.dtype if dtype is None else dtype)
-
-
 CALL = CuPyCall
 _native.enrol(
     Shortcuts(
@@ -103,9 +99,9 @@ _native.enrol(
         {dtype.name: own for dtype, own in CuPyCall.own_dtypes.items()},
         has_signed_sums=False,
         is_plain=_is_plain,
-        empty=_empty,
+        empty=lambda _device, shape, _strides, dtype: cupy.empty(shape, dtype),
         dense=cupy.ascontiguousarray,
         to_dlpack=_export,
-        gpu=lambda _: _gpu(),
+        gpu=lambda _device: _gpu(),
     )
 )

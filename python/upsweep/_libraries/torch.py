@@ -14,6 +14,9 @@ from .._types import ALL, BFLOAT16, INT64, Array, DType, DTypeLike, Shape, named
 from .base import Call, Shortcuts
 from .rounding import ready_for
 
+_empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+_empty_on_current_gpu = torch._C._dynamo.guards._empty_strided_cuda
+
 
 def _is_traced() -> bool:
     """A tracer would record a result's allocation, but not the kernel. None is active inside a custom operator."""
@@ -27,12 +30,19 @@ def _is_traced() -> bool:
     )
 
 
-def _gpu_of(tensor: Array) -> "_native.Gpu":
-    if not tensor.is_cuda:
-        return ()
+def _empty(device: int, shape: Shape, strides: Shape, dtype: DTypeLike) -> Array:
+    """Allocates as PyTorch's compiled graphs do, past the dispatcher and so unseen by any mode."""
+    if device < 0:
+        return _empty_on_cpu(shape, strides, dtype)
+    if device == torch._C._cuda_getDevice():
+        return _empty_on_current_gpu(shape, strides, dtype)
+    return torch.empty(shape, dtype=dtype, device=torch.device("cuda", device))
+
+
+def _gpu(device: int) -> "_native.Gpu":
     # The public way builds a Stream object, which takes about as long as a launch.
-    stream = torch._C._cuda_getCurrentRawStream(tensor.get_device())
-    return stream, lambda n: to_dlpack(tensor.new_empty(n, dtype=torch.uint8)), False
+    stream = torch._C._cuda_getCurrentRawStream(device)
+    return stream, lambda n: to_dlpack(_empty(device, (n,), (1,), torch.uint8)), False
 
 
 def _may_share_memory(*tensors: Array) -> bool:
@@ -49,7 +59,7 @@ class TorchCall(Call):
     def _locate(self, like: Array) -> None:
         if _is_traced():
             raise TypeError(self.says("a tensor is being traced or faked; use the operators of upsweep.torch"))
-        self.device, self.gpu = like.device, _gpu_of(like)
+        self.device, self.gpu = like.device, _gpu(like.get_device()) if like.is_cuda else ()
         if not self.gpu and not like.is_cpu:
             raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
 
@@ -170,14 +180,16 @@ class TorchCall(Call):
 
 
 def _is_plain(tensor: Array) -> bool:
-    """One that is sparse, nested or batched by vmap passes here, but then has no memory to show."""
-    return not (tensor.requires_grad or tensor.is_neg() or forward_ad._current_level >= 0 or _is_traced())
-
-
-def _empty(like: Array, shape: Shape | None, dtype: DTypeLike) -> Array:
-    if dtype is None:  # PyTorch takes a while to parse each option
-        return torch.empty_like(like) if shape is None else like.new_empty(shape)
-    return torch.empty_like(like, dtype=dtype) if shape is None else like.new_empty(shape, dtype=dtype)
+    """One that is sparse or nested passes here, but then has no memory to show."""
+    return not (
+        tensor.requires_grad
+        or tensor.is_neg()
+        or forward_ad._current_level >= 0
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._len_torch_function_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
 
 
 CALL = TorchCall
@@ -189,7 +201,7 @@ SHORTCUTS = Shortcuts(
     empty=_empty,
     dense=torch.Tensor.contiguous,
     to_dlpack=to_dlpack,
-    gpu=_gpu_of,
+    gpu=_gpu,
     exchange_api=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
 )
 _native.enrol(SHORTCUTS)
