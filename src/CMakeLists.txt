@@ -1,7 +1,7 @@
 # A new algorithm is a new folder, which needs no entry here.
 file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE kernels RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *.cu)
-list(REMOVE_ITEM sources runtime/devices.cpp runtime/no_devices.cpp)
+list(REMOVE_ITEM sources runtime/data_check.cpp runtime/devices.cpp runtime/no_devices.cpp)
 
 add_library(upsweep SHARED ${sources})
 add_library(upsweep::upsweep ALIAS upsweep)
@@ -36,7 +36,7 @@ set_target_properties(upsweep PROPERTIES
 
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
-  target_sources(upsweep PRIVATE runtime/devices.cpp ${kernels})
+  target_sources(upsweep PRIVATE runtime/data_check.cpp runtime/devices.cpp ${kernels})
   target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()

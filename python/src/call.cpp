@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "upsweep/detail/abi/data_check.hpp"
 #include "upsweep/error.hpp"
 
 namespace upsweep::detail::python {
@@ -59,13 +60,10 @@ class framework_allocator final : public gpu_allocator {
 };
 
 void run_and_check(const std::function<void(const call_site&)>& work, call_site where) {
-  std::uint64_t word = 0;
-  const gpu_scratch status(where.function, where.policy, sizeof(word));
-  status.clear();
-  where.policy = where.policy.status(static_cast<gpu_status*>(status.data()));
+  const data_check check(where.function, where.policy);
+  where.policy = check.policy();
   work(where);
-  status.read(&word);
-  if (word != 0) report(where.function, word);
+  check.report_faults();
 }
 
 }  // namespace

@@ -31,8 +31,11 @@ inline emit emit_named(std::string_view name) {
   return named<emit>(name, {"inclusive", "exclusive", "total"});
 }
 
+/// "argmin" and "argmax" are "min" and "max" whose items nobody reads.
+inline bool needs_first(std::string_view name) { return !name.starts_with("arg"); }
+
 inline map_reduce map_reduce_named(std::string_view name) {
-  return named<map_reduce>(name, {"min", "max", "range", "moments"});
+  return named<map_reduce>(needs_first(name) ? name : name.substr(3), {"min", "max", "range", "moments"});
 }
 
 inline axis direction(int index, bool reverse) { return reverse ? axis(index).reversed() : index; }

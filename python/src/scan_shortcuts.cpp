@@ -97,7 +97,7 @@ nb::object two_results(plain_call& on, plain_array& x, std::string_view name, op
   plain_array first = on.empty(shape, first_type);
   plain_array second = on.empty(shape, has_indices ? dtype_of<std::int64_t> : first_type);
   on.run(map_reduce_job{x, axis ? first : first.flat(), axis ? second : second.flat(), kind,
-                        keepdims ? emit::total : emit::inclusive, index});
+                        keepdims ? emit::total : emit::inclusive, index, needs_first(name)});
   return nb::make_tuple(on.result(first), on.result(second));
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "scan_arguments.hpp"
+#include "upsweep/detail/abi/data_check.hpp"
 
 namespace upsweep::detail::python {
 namespace {
@@ -63,7 +64,7 @@ void require_cover(const call_site& where, const any_array& offsets, std::int64_
         const T* const place = offsets.as<const T>() + i * offsets.strides().front();
         if (!where.is_gpu) return *place;
         T value{};
-        copy_and_wait(where.function, where.policy, &value, place, sizeof(T));
+        copy_and_wait(where.function, data_check::wait(where.policy), &value, place, sizeof(T));
         return value;
       };
       const T first = offset(0);
@@ -79,8 +80,10 @@ void require_cover(const call_site& where, const any_array& offsets, std::int64_
 void run_by_offsets(const call& on, const auto& job, const any_array& offsets, std::int64_t items) {
   on.with_site(
       [&](const call_site& where) {
-        require_cover(where, offsets, items);
+        if (!where.is_gpu) require_cover(where, offsets, items);
         execute(where, job);
+        if (where.is_gpu)
+          require_cover(where, offsets, items);  // beside the kernels, rather than before them
       },
       data_errors::thrown);
 }
@@ -96,8 +99,8 @@ void segments(call& on, const input_array& x, const output_array& result, std::s
 void two_results(call& on, const input_array& x, const output_array& first, const output_array& second,
                  std::string_view name, std::string_view form, int index) {
   on.run(map_reduce_job{on.take("x", x), on.take("the first result", first),
-                        on.take("the second result", second), map_reduce_named(name), emit_named(form),
-                        index});
+                        on.take("the second result", second), map_reduce_named(name), emit_named(form), index,
+                        needs_first(name)});
 }
 
 void recurrence(call& on, const input_array& a, const input_array& b, const output_array& h, int index,

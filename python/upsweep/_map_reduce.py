@@ -78,7 +78,7 @@ def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     >>> argmax([[1, 3, 3], [9, 0, 4]], axis=1)
     array([1, 0])
     """
-    return _two_totals("argmax", x, "max", axis, keepdims)[1]
+    return _two_totals("argmax", x, "argmax", axis, keepdims)[1]
 
 
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
@@ -87,7 +87,7 @@ def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     >>> argmin([4, 2, 2])
     np.int64(1)
     """
-    return _two_totals("argmin", x, "min", axis, keepdims)[1]
+    return _two_totals("argmin", x, "argmin", axis, keepdims)[1]
 
 
 def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:

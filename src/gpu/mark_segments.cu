@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "upsweep/detail/abi/data_check.hpp"
 #include "upsweep/detail/core/heads.hpp"
 #include "upsweep/detail/cuda/launch_marking.cuh"
 #include "upsweep/detail/cuda/launch_scan.cuh"
@@ -48,6 +49,12 @@ __global__ void mark_offsets_kernel(const marking_plan job, const offset_checks 
     is_bad = false;
   }
   if (lanes_where(is_bad) != 0) return;
+
+  constexpr std::int64_t longest = gpu_tuning::longest_short_segment;
+  const bool ends_empty_run =
+      own % longest == 0 && own != 0 && own <= checks.segments && job.marks.offsets[own - longest] == head;
+  if (lanes_where(next - head > longest || ends_empty_run) != 0 && lane_index() == 0)
+    job.marks.header->has_long_segments = 1;
 
   if (own == 0) job.marks.header->begin = head;
   if (own == checks.segments) {
@@ -144,6 +151,7 @@ line_scratch::line_scratch(const line_job& job, const gpu& policy, const gpu_dev
   launch(job.function, policy, mark_offsets_kernel,
          static_cast<unsigned>(checks.segments / gpu_tuning::block_threads + 1), 0, checks.hopper, marking,
          checks);
+  data_check::end(policy);
 }
 
 }  // namespace upsweep::detail

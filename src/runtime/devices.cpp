@@ -1,5 +1,7 @@
 // What the library keeps for each GPU: its description and its pool of scratch memory.
 
+#include "runtime/devices.hpp"
+
 #include <cuda_runtime_api.h>
 
 #include <atomic>
@@ -28,6 +30,8 @@ struct device_state {
   gpu_device description{};
   bool reads_pageable_memory = false;
   cudaMemPool_t pool = nullptr;  // null if the GPU has none, as a virtual one may not
+  std::once_flag made_side_stream;
+  cudaStream_t side_stream = nullptr;
 };
 
 // The first call may come while a graph is being captured, when CUDA forbids creating a pool.
@@ -81,7 +85,7 @@ void open(const char* function, int index, device_state& state) {
   if (query(cudaDevAttrMemoryPoolsSupported) != 0) state.pool = create_pool(function, index);
 }
 
-const device_state& current_state(const char* function) {
+device_state& current_state(const char* function) {
   int index = 0;
   check_cuda(function, "find a GPU", cudaGetDevice(&index));
   // Never destroyed, so that static destructors may still call us.
@@ -101,6 +105,15 @@ gpu_device current_gpu(const char* function) {
   gpu_device device = current_state(function).description;
   device.hopper = device.hopper && hopper_features.load(std::memory_order_relaxed);
   return device;
+}
+
+gpu_stream side_stream(const char* function) {
+  device_state& state = current_state(function);
+  std::call_once(state.made_side_stream, [&] {
+    check_cuda(function, "create a stream",
+               cudaStreamCreateWithFlags(&state.side_stream, cudaStreamNonBlocking));
+  });
+  return state.side_stream;
 }
 
 int exchange_current_gpu(const char* function, int index) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "upsweep/detail/abi/data_check.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/error.hpp"
 
@@ -37,6 +38,16 @@ gpu_scratch::gpu_scratch(const char* function, const gpu& policy, std::size_t by
 gpu_scratch::~gpu_scratch() = default;
 
 void gpu_scratch::clear() const { absent(function_); }
+
+data_check::data_check(const char* function, const gpu& policy)
+    : function_(function), policy_(policy), word_(function, policy, 0) {
+  (void)ended_, (void)outer_;
+}
+
+data_check::~data_check() = default;
+
+gpu data_check::wait(const gpu& policy) { return policy; }
+void data_check::report_faults() const { absent(function_); }
 
 void copy_and_wait(const char* function, const gpu& /*policy*/, void* /*to*/, const void* /*from*/,
                    std::size_t /*bytes*/) {

@@ -16,6 +16,7 @@ struct builtin_operands {
   any_output second_output{};
   line_start<void> start{};  // in the kernel's type
   const void* io = nullptr;  // on the CPU, a line_io of the kernel's type to use in place of the arrays
+  bool needs_output = true;  // see map_reduce_job::needs_first
 };
 
 void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& operands, opcode code);
@@ -25,10 +26,20 @@ void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& op
 void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
                     map_reduce kind);
 
-// Each queues the job if the GPU's axis kernel has its types and suits its layout, and says whether it did.
+// Each queues the job if its kernel of src/gpu/axis has the types and suits the layout, and says whether it
+// did.
+bool try_fold(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);
 bool try_axis_scan(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);
 bool try_axis_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
                          map_reduce kind);
+
+/// The same once the segments are marked. The kernel does the job only if the marks show no long segment.
+struct gpu_marks;
+bool try_short_segments(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code,
+                        const gpu_marks& marks, unsigned note_items);
+
+/// Queues a copy if each line has one item, which is its own result, and says whether it did.
+bool try_lone_items(const line_job& job, const gpu& policy, const builtin_operands& operands);
 
 /// A pass of the GPU's flat kernel.
 struct gpu_job {

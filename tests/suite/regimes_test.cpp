@@ -1,5 +1,5 @@
-// Each way in which the GPU's axis kernel cuts an array, for each type that it has. The results do not depend
-// on that, so the CPU must pass too. g++ compiles this file for both.
+// Each way in which the GPU's axis and fold kernels cut an array, for each type that they have. The results
+// do not depend on that, so the CPU must pass too. g++ compiles this file for both.
 
 #include <algorithm>
 #include <cmath>
@@ -64,6 +64,10 @@ std::vector<regime> small_regimes() {
           dense(2, 1500, 11),
           dense(1, 400, 131),  // parts of lines, in strips
           dense(1, 512, 96),
+          dense(3, 197, 67),  // for the fold kernel: strips that cross slabs, and several launches
+          dense(1, 2999, 65),
+          dense(2, 11003, 3),  // several steps as one row
+          strided({301, 70}, {200, 2}, 0),
           strided({150, 99}, {200, 2}, 1),  // gaps within runs, and between them
           strided({7, 30, 70}, {5000, 141, 1}, 0),
           strided({6, 7, 9, 40}, {20000, 2001, 150, 1}, 1),
@@ -207,6 +211,15 @@ TYPED_TEST(Regimes, TotalsOfAllOnesArePosted) {
   }
 }
 
+TYPED_TEST(Regimes, LinesOfOneItemKeepIt) {
+  // Variant 0 is aligned.
+  for (const form what : {form::inclusive, form::total}) {
+    check_fold<float, float, up::plus>(this->policy, dense(5003, 1, 1), what, 0);
+    check_fold<up::bfloat16, up::bfloat16, up::multiplies>(this->policy, dense(7, 1, 911), what, 0);
+    check_fold<std::uint8_t, std::uint8_t, up::maximum>(this->policy, dense(1, 1, 40001), what, 0);
+  }
+}
+
 /// The first place of the extreme that `op` picks.
 template <class T, class Op>
 std::int64_t first_extreme(const std::vector<T>& line, Op op) {
@@ -298,6 +311,8 @@ void check_cdf(Policy policy, const regime& where) {
   up::cdf(policy, where.input.in(in), where.input.in(out), 1, up::unnormalized);
   EXPECT_TRUE(same_bits(out.get(0, sums.size()), sums));
   EXPECT_TRUE(out.untouched(sums.size(), guard_items));
+  up::cdf(policy, where.input.in(in), shifted(where.input, 1).in(out), 1);
+  EXPECT_TRUE(same_bits(out.get(1, shares.size()), shares));
   up::cdf(policy, where.input.in(in), where.input.in(in), 1);
   EXPECT_TRUE(same_bits(in.get(), shares));
 }
@@ -341,6 +356,8 @@ TYPED_TEST(Regimes, LongLinesOfFullSizeTilesFollowTheDefinition) {
     check_fold<float, float, up::plus>(this->policy, where, form::inclusive, variant++);
     check_fold<up::bfloat16, up::bfloat16, up::plus>(this->policy, where, form::total_from_init, variant++);
     check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::exclusive, variant++);
+    check_fold<double, double, up::plus>(this->policy, where, form::total, 0);
+    check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::total, 1);
     check_indices_and_range<double>(this->policy, where);
     check_cdf<float>(this->policy, where);
   }
@@ -360,7 +377,8 @@ TYPED_TEST(Regimes, BlocksThatWalkFollowTheDefinition) {
 
 TYPED_TEST(Regimes, AnyByteButZeroIsTrue) {
   // The last is for the general kernel.
-  for (const regime& where : {dense(1, 50000, 1), dense(2, 45, 301), strided({50, 9}, {0, 1}, 1)}) {
+  for (const regime& where : {dense(1, 50000, 1), dense(2, 45, 301), dense(2, 200, 301), dense(1, 1, 999),
+                              strided({50, 9}, {0, 1}, 1)}) {
     std::vector<std::uint8_t> bytes = random_values<std::uint8_t>(static_cast<std::size_t>(where.input.size));
     for (std::uint8_t& byte : bytes) byte = byte % 3 == 0 ? 0 : byte;
     extents counts;
@@ -380,6 +398,8 @@ TYPED_TEST(Regimes, AnyByteButZeroIsTrue) {
     up::reduce_along(this->policy, flags, totals.in(numbers), 1);
     EXPECT_EQ(numbers.get(), counts);
     up::reduce_along(this->policy, flags, found, 1, up::maximum{});
+    EXPECT_EQ(truths.get(), any);
+    up::reduce_along(this->policy, flags, found, 1, up::no_init, up::maximum{});
     EXPECT_EQ(truths.get(), any);
     up::indexed_maximum(this->policy, flags, found, totals.in(numbers), 1);
     EXPECT_EQ(truths.get(), any);

@@ -1,9 +1,11 @@
 // The built-ins over segments. g++ compiles this file for the GPU too.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <numeric>
+#include <random>
 #include <vector>
 
 #include "support/lines.hpp"
@@ -45,6 +47,27 @@ TYPED_TEST(Segmented, LongSegmentsAmongShortOnesFollowTheDefinition) {
   const extents offsets{0, 3, 3, 1500007, 1500008, 1500100, 1508300, 2500001, 2500001};
   check_segments(this->policy, float_sums(), offsets, form::exclusive, 0);
   check_segments(this->policy, float_sums(), offsets, form::total, 1);
+}
+
+TYPED_TEST(Segmented, ShortSegmentsAloneFollowTheDefinition) {
+  // On the GPU they take a thread each, unless one has more than 1024 items.
+  std::mt19937 random(2);
+  const subject<double, std::plus<>> double_sums{[](std::size_t n) { return random_values<double>(n); }, 0.3};
+  const auto bytes = [](std::size_t n) { return random_values<std::uint8_t>(n); };
+  const subject<std::uint8_t, up::minimum, decltype(std::ranges::min)> byte_minima{bytes, 200};
+  for (const auto& [least, most, longest] :
+       {std::array{64, 64, 64}, {1, 9, 1024}, {1, 300, 1023}, {5, 40, 1025}}) {
+    extents offsets{0};
+    while (offsets.back() < 40000)
+      offsets.push_back(offsets.back() + (offsets.size() == 100
+                                              ? longest
+                                              : std::uniform_int_distribution(least, most)(random)));
+    for (const form what : {form::inclusive, form::exclusive, form::total, form::total_from_init}) {
+      check_segments(this->policy, float_sums(), offsets, what, 0);
+      check_segments(this->policy, double_sums, offsets, what, 0);
+      check_segments(this->policy, byte_minima, offsets, what, 0);
+    }
+  }
 }
 
 TYPED_TEST(Segmented, InPlaceGivesTheSameBits) {

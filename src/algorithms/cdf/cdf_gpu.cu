@@ -6,11 +6,12 @@
 #include "algorithms/cdf/cdf_kernel.cuh"
 #include "algorithms/cdf/cdf_recipe.hpp"
 #include "gpu/gpu_executor.cuh"
+#include "upsweep/detail/abi/data_check.hpp"
 
 namespace upsweep::detail {
 namespace {
 
-/// Queues the job if the weights are of the output's type and as misaligned, and says whether it did.
+/// Queues the job if the weights are of the output's type, and says whether it did.
 template <class T>
 bool try_cdf_kernel(const gpu_call& call, const cdf_plan& job) {
   if (job.weights.type != dtype_of<T> || job.out.type != dtype_of<T>) return false;
@@ -40,6 +41,8 @@ bool try_cdf_kernel(const gpu_call& call, const cdf_plan& job) {
   };
   run();
   if (takes_two_passes) {
+    data_check::end(call.policy);
+    pass.status = nullptr;
     pass.tickets = nullptr;
     pass.writes = true;
     plan->prefetch_tiles = 0;

@@ -75,8 +75,9 @@ class cdf_tile {
     if (first_bad != ~0U) fail(fault::bad_weight, first_bad);
   }
 
-  /// Replaces the sums with their running maximum, over the line's last. The first of two passes stops short.
-  UPSWEEP_DEVICE void make_monotone() const {
+  /// The results are the running maximum of the sums, over the line's last. The first of two passes stops
+  /// short.
+  UPSWEEP_DEVICE void make_monotone(const staged_runs& results) const {
     const peak op{};
     const auto init = peak::identity();
     axis_sweeps<peak> sweeps(tile_, items_.origin(), op);
@@ -92,9 +93,9 @@ class cdf_tile {
 
     __syncthreads();
     sweeps.down_sweep(ends);
-    sweeps.scan_items(0, shape_.steps, items_.origin(), ends, [&](unsigned line) {
+    sweeps.scan_items(0, shape_.steps, results.origin(), ends, [&](unsigned line) {
       return [total = divisor_of(line)](const step_cursor& at, auto prefix) {
-        in_shared<T>(at.from) = bits_as<T>(prefix) / total;
+        in_shared<T>(at.to) = bits_as<T>(prefix) / total;
       };
     });
   }
@@ -148,10 +149,10 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, gpu_tuning::residen
 
   const cdf_tile<T> steps(tile, ticket, items, pass);
   steps.sum_weights();
-  steps.make_monotone();
-  if (!pass.writes) return;
   const tile_shape& shape = tile.shape();
-  staged_runs(tile, plan.output, shape.result_runs, 0, shape.steps).store<T>(shape.end_team);
+  const staged_runs results(tile, plan.output, shape.result_runs, 0, shape.steps);
+  steps.make_monotone(results);
+  if (pass.writes) results.store<T>(shape.end_team);
 }
 
 }  // namespace upsweep::detail

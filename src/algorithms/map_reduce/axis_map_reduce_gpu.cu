@@ -1,4 +1,4 @@
-// Compiles the axis kernel for an extremum with its index, and for the two extremes, and dispatches to it.
+// Compiles the fold kernel and the axis kernel for an extremum with its index, and for the two extremes.
 
 #include <cstdint>
 #include <type_traits>
@@ -6,15 +6,20 @@
 #include "algorithms/map_reduce/nodes.hpp"
 #include "gpu/axis/axis_kernel.cuh"
 #include "gpu/axis/axis_operators.cuh"
+#include "gpu/axis/fold_kernel.cuh"
 
 namespace upsweep::detail {
 namespace {
 
+struct exact_reduction {
+  static constexpr bool is_exact = true;
+  static constexpr bool scans = false;
+};
+
 /// The least or the greatest item, and the first index at which it stands. A total is the item's key above
 /// the complement of its index, and the greater total wins.
 template <class Bits>
-struct axis_indexed_extremum {
-  static constexpr bool scans = false;
+struct axis_indexed_extremum : exact_reduction {
   using item = Bits;
   using result = Bits;
   using key = typename sort_keys<Bits>::key;
@@ -57,17 +62,17 @@ struct axis_indexed_extremum {
     } else {
       found = {total, (total & ~index_mask) >> 32};
     }
-    static_cast<result*>(first)[index] = keys.item(static_cast<key>(found.second));
+    if (stores_items) static_cast<result*>(first)[index] = keys.item(static_cast<key>(found.second));
     static_cast<std::uint64_t*>(second)[index] = ~found.first & index_mask;
   }
 
   sort_keys<Bits> keys;
+  bool stores_items;
 };
 
 /// The least item and the greatest. Narrow keys share a word, and one instruction compares both.
 template <class Bits>
-struct axis_range {
-  static constexpr bool scans = false;
+struct axis_range : exact_reduction {
   static constexpr bool is_packed = sizeof(Bits) <= 2;
   using item = Bits;
   using result = Bits;
@@ -111,16 +116,22 @@ struct axis_range {
 template <class Bits>
 bool try_extremes(const line_job& job, const gpu& policy, const builtin_operands& operands, map_reduce kind) {
   const dtype type = operands.input.type;
+  const auto reduce = [&]<class Op>(const Op& op) {
+    // With their indices, halves take the fold kernel half as long again.
+    if constexpr (!std::is_same_v<Op, axis_indexed_extremum<std::uint16_t>>) {
+      if (launch_fold(job, policy, operands, op, {})) return true;
+    }
+    return launch_axis(job, policy, operands, op, {});
+  };
   if (kind == map_reduce::range) {
-    return operands.second_output.type == type &&
-           launch_axis(job, policy, operands, axis_range<Bits>{{type, false}, {type, true}}, {});
+    return operands.second_output.type == type && reduce(axis_range<Bits>{{}, {type, false}, {type, true}});
   }
   using indexed = axis_indexed_extremum<Bits>;
   const bool counts_forwards = job.layout.origin.in.second == 0 && job.layout.steps.stride.in.second == 1;
   return (kind == map_reduce::indexed_minimum || kind == map_reduce::indexed_maximum) && counts_forwards &&
          holds<std::int64_t>(operands.second_output.type) &&
          static_cast<std::uint64_t>(job.layout.steps.extent) <= indexed::index_mask &&
-         launch_axis(job, policy, operands, indexed{{type, kind == map_reduce::indexed_maximum}}, {});
+         reduce(indexed{{}, {type, kind == map_reduce::indexed_maximum}, operands.needs_output});
 }
 
 }  // namespace

@@ -33,8 +33,11 @@ void execute(const call_site& where, const map_reduce_job& job) {
   if (job.kind != map_reduce::moments && job.in.size == 0 && job.first.size != 0)
     fail(where.function, "%s has no items along axis %d, so there is no least or greatest", job.in.name,
          along.index());
-  const builtin_operands operands{accumulator_of(job, lines.layout.steps.extent), job.in.input(),
-                                  job.first.output(), job.second.output()};
+  const builtin_operands operands{.accumulator = accumulator_of(job, lines.layout.steps.extent),
+                                  .input = job.in.input(),
+                                  .output = job.first.output(),
+                                  .second_output = job.second.output(),
+                                  .needs_output = job.needs_first};
   on_back_end(where, [&]<class Call>(const Call& call) {
     if (lines.is_idle()) return;
     if constexpr (std::same_as<Call, gpu_call>) {

@@ -93,6 +93,12 @@ class splitting_output {
 
 void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
                     map_reduce kind) {
+  if (!operands.needs_output && job.layout.steps.extent == 1) {  // the items need not be read
+    const auto bytes =
+        static_cast<std::size_t>(job.layout.line_count()) * size_of(operands.second_output.type);
+    return check_cuda(job.function, "clear the indices",
+                      cudaMemsetAsync(operands.second_output.data, 0, bytes, policy.stream()));
+  }
   if (try_axis_map_reduce(job, policy, operands, kind)) return;
   visit_map_reduce(
       kind, operands.accumulator, least_index_wins(job), [&]<class MapReduce>(const MapReduce& chosen) {

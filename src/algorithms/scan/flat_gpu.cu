@@ -19,9 +19,9 @@ bool try_narrow_line(const gpu_job& job, opcode code, emit what) {
   line_job line{job.function, {}, what};
   line.layout.steps = {static_cast<std::int64_t>(job.count),
                        {.in = {1}, .out = {what == emit::total ? 0 : 1}}};
-  return try_axis_scan(
-      line, job.policy,
-      {.accumulator = job.accumulator, .input = job.input, .output = job.output, .start = {job.init}}, code);
+  const builtin_operands operands{
+      .accumulator = job.accumulator, .input = job.input, .output = job.output, .start = {job.init}};
+  return try_fold(line, job.policy, operands, code) || try_axis_scan(line, job.policy, operands, code);
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ bool suits_flat_kernel(const line_job& job, const builtin_operands& operands, op
 }  // namespace
 
 void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code) {
+  if (try_lone_items(job, policy, operands) || try_fold(job, policy, operands, code)) return;
   if (!suits_flat_kernel(job, operands, code) && try_axis_scan(job, policy, operands, code)) return;
   if (is_long_rows(job)) {
     const any_output& out = operands.output;
@@ -40,11 +41,15 @@ void gpu_scan_lines(const line_job& job, const gpu& policy, const builtin_operan
              code, job.what);
     if (!job.leads_with_init) return;
   }
+  const auto short_segments = [&](const gpu_marks& marks, unsigned tile_size) {
+    return try_short_segments(job, policy, operands, code, marks, tile_size);
+  };
   visit_gpu_builtin(code, operands.accumulator, [&]<class T>(auto op, std::type_identity<T>) {
     launch_lines<T>(
         is_long_rows(job) ? filling(job) : job, policy, any_load<T>(operands.input), op,
         converting_output<T>(operands.output, operands.accumulator),
-        {static_cast<const T*>(operands.start.init), static_cast<const T*>(operands.start.of_empty)});
+        {static_cast<const T*>(operands.start.init), static_cast<const T*>(operands.start.of_empty)},
+        short_segments);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "gpu/axis/axis_operators.cuh"
 #include "gpu/axis/axis_start.cuh"
 #include "gpu/axis/axis_sweeps.cuh"
 
@@ -95,9 +96,7 @@ bool launch_axis(const line_job& job, const gpu& policy, const builtin_operands&
   using node = typename Op::node;
   constexpr auto kernel = axis_kernel<Op>;
   const gpu_device device = current_gpu(job.function);
-  const std::optional<axis_plan> plan = plan_axis(
-      job, operands, device,
-      {sizeof(typename Op::item), sizeof(typename Op::part), sizeof(node), sizeof(typename Op::result)});
+  const std::optional<axis_plan> plan = plan_axis(job, operands, device, sizes_of<Op>);
   if (!plan || !axis_scratch<node>::can_hold(*plan)) return false;
 
   const axis_scratch<node> scratch(job.function, policy, device, *plan, 1);

@@ -1,4 +1,4 @@
-// The operators of the axis kernel. Each commutes, and has
+// The operators of the kernels in this folder. Each commutes, and has
 //
 //   item, result            what is read, and what is written
 //   part, node              a total within a tile, which may be narrower, and any other total
@@ -7,6 +7,7 @@
 //   operator()              of two parts, or of two nodes
 //   identity()              a node that changes no bit
 //   store(a, b, i, node)    writes the results of a reduction at index i of its outputs
+//   is_exact                whether any grouping gives the same bits
 //   scans                   whether it also has lower(node), the result of a scan
 #pragma once
 
@@ -14,9 +15,14 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "gpu/axis/strided_job.hpp"
 #include "upsweep/detail/core/builtins.hpp"
 
 namespace upsweep::detail {
+
+template <class Op>
+inline constexpr axis_sizes sizes_of{sizeof(typename Op::item), sizeof(typename Op::part),
+                                     sizeof(typename Op::node), sizeof(typename Op::result)};
 
 /// Reads a byte as a uint8 or as a bool. PyTorch lets any byte but 0 stand for true.
 class byte_reader {
@@ -32,6 +38,7 @@ class byte_reader {
 /// A sum or a product. Halves are computed as floats, and integers in 64 bits.
 template <class Op, class Item>
 struct axis_arithmetic {
+  static constexpr bool is_exact = std::is_integral_v<Item>;
   static constexpr bool scans = true;
   using item = Item;
   using result = std::conditional_t<std::is_integral_v<Item>, std::uint64_t, Item>;
@@ -63,6 +70,7 @@ struct axis_arithmetic {
 /// written.
 template <class Op>
 struct axis_byte_extremum {
+  static constexpr bool is_exact = true;
   static constexpr bool scans = true;
   using item = std::uint8_t;
   using result = std::uint8_t;
@@ -150,6 +158,7 @@ class sort_keys {
 /// The least or the greatest item.
 template <class Bits>
 struct axis_extremum {
+  static constexpr bool is_exact = true;
   static constexpr bool scans = true;
   using item = Bits;
   using result = Bits;

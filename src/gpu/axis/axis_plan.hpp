@@ -15,20 +15,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/passes.hpp"
+#include "gpu/axis/strided_job.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/detail/cuda/divisor.hpp"
 
 namespace upsweep::detail {
-
-/// The first dimensions of a box count its lines, the nearest in memory first. The last is the axis.
-inline constexpr unsigned line_rank = 3;
-inline constexpr unsigned along = line_rank;
-inline constexpr unsigned box_rank = line_rank + 1;
-
-/// A *chunk* is what one thread sweeps at a time: so many consecutive steps of a line.
-inline constexpr unsigned chunk_bits = 4;
-inline constexpr unsigned chunk_size = 1U << chunk_bits;
 
 /// Tiles post their totals in groups of 2^group_bits. See axis_look_back.cuh.
 inline constexpr unsigned group_bits = 3;
@@ -157,17 +148,7 @@ struct axis_plan {
   tile_shape shapes[8];
 };
 
-/// The sizes of an operator's types. See axis_operators.cuh.
-struct axis_sizes {
-  unsigned item;
-  unsigned part;
-  unsigned node;
-  unsigned result;
-  bool scans_twice = false;  // the results must replace the items, and a total is kept for each line
-};
-
-/// Nothing if the job does not suit the axis kernel: it is empty, broadcast or has segments, its lines take
-/// more than three dimensions to count, or its memory lies in runs too short to be worth staging.
+/// Nothing if the job is no strided_job, or if its memory lies in runs too short to be worth staging.
 std::optional<axis_plan> plan_axis(const line_job& job, const builtin_operands& operands,
                                    const gpu_device& device, const axis_sizes& sizes);
 

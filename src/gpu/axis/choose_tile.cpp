@@ -112,9 +112,8 @@ box choose_slice(const strided_job& job, box extents) {
 std::optional<tile_layout> lay_out(const strided_job& job, const box& extents, const axis_sizes& sizes,
                                    bool walks) {
   const bool shares_buffer = job.scans && are_congruent(job.input, job.output);
-  if (sizes.scans_twice && !shares_buffer) return std::nullopt;
-  const box slice = job.scans && !shares_buffer ? choose_slice(job, extents) : extents;
-  const auto input = stage(job.input, extents, shares_buffer ? 0 : sector);
+  const box slice = job.scans && !shares_buffer && !sizes.scans_twice ? choose_slice(job, extents) : extents;
+  const auto input = stage(job.input, extents, shares_buffer || sizes.scans_twice ? 0 : sector);
   const auto output = job.scans ? stage(job.output, slice, 0) : staging{};
   if (!input || !output || (!job.scans && job.output.span(extents) / job.output.item_bytes > UINT32_MAX))
     return std::nullopt;

@@ -22,6 +22,7 @@ struct map_reduce_job {
   map_reduce kind;
   emit what;
   axis along;
+  bool needs_first = true;  // if not, it may be left unwritten, and `second` must be dense
 };
 
 UPSWEEP_API void execute(const call_site& where, const map_reduce_job& job);

@@ -99,6 +99,27 @@ inline constexpr unsigned axis_slice_bytes = 16U << 10;
 
 inline constexpr unsigned axis_poll_nanoseconds = 100;
 
+// The fold kernel. It leaves shorter lines, and rows of fewer bytes, to the axis kernel.
+constexpr std::int64_t fold_least_steps(std::int64_t item_bytes) { return item_bytes <= 2 ? 192 : 96; }
+inline constexpr unsigned fold_least_row_bytes = 64;
+inline constexpr unsigned fold_least_slab_bytes = 32U << 10;  // to read several steps as one row
+inline constexpr unsigned fold_threads = 256;
+inline constexpr unsigned fold_resident_tiles = 4;
+inline constexpr unsigned fold_shared_bytes = 32U << 10;
+inline constexpr unsigned fold_bytes_per_scratch_byte = 150;
+inline constexpr unsigned fold_strip_bytes = 128;  // at least, unless the input is too small to fill the GPU
+inline constexpr unsigned fold_least_strip_lanes = 8;
+
+// A thread that loads its own columns takes up to so many chunks, if each multiprocessor still has so many
+// threads to run. With more, the last blocks would run alone.
+inline constexpr unsigned most_column_rounds = 4;
+inline constexpr unsigned busy_threads = 2048;
+
+// Segments by offsets get a thread each if none is longer than the first, and their mean is within the
+// second.
+inline constexpr unsigned longest_short_segment = 1024;
+inline constexpr unsigned most_mean_short_segment = 256;
+
 // A block of the kernel for wide columns, and what a thread takes of its column in a round.
 inline constexpr unsigned column_warps = 8;
 inline constexpr unsigned column_run_bytes = 64;
@@ -117,6 +138,9 @@ inline constexpr unsigned most_cluster_blocks = 8;
 
 // Up to this length, a tile of columns is wider than row_bytes, and so splits fewer sectors of memory.
 inline constexpr int longest_wide_softmax = 1024;
+
+// From so many columns and steps, threads that sum long lines load their own columns.
+inline constexpr int least_loaded_softmax = 8;
 
 // A tile of lines that take a thread each, and the tiles of long lines that one block sums.
 inline constexpr unsigned short_softmax_bytes = 32U << 10;

@@ -11,6 +11,7 @@ struct lines_plan {
   tile_grid grid;
   gpu_marks marks;
   mailbox<T>* tile_states;
+  const unsigned* is_needed;  // null, or zero if another kernel does the job
   maybe<T> init;
   emit what;
   bool leads_with_init;
@@ -38,6 +39,7 @@ __global__ void __launch_bounds__(gpu_tuning::block_threads, sizeof(T) <= 16 ? g
   const bool is_segmented = plan.marks.heads != nullptr;
 
   if (plan.hopper) ptx::wait_for_previous_kernel();
+  if (plan.is_needed != nullptr && *plan.is_needed == 0) return;
   unsigned ticket = blockIdx.x;
   if (grid.looks_back()) {
     if (threadIdx.x == 0) drawn = atomicAdd(&plan.marks.header->ticket, 1U);

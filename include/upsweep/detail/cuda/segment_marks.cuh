@@ -40,8 +40,9 @@ struct any_offsets {
 /// The start of a launch's scratch memory, which is zeroed.
 struct alignas(128) scratch_header {
   unsigned ticket;
-  unsigned failed;     // the marks are bad, and nothing may rely on them
-  std::int64_t begin;  // the segments cover the items [begin, end)
+  unsigned failed;             // the marks are bad, and nothing may rely on them
+  unsigned has_long_segments;  // by offsets; a long run of empty ones counts too
+  std::int64_t begin;          // the segments cover the items [begin, end)
   std::int64_t end;
 };
 
