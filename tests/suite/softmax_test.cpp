@@ -149,7 +149,9 @@ TYPED_TEST(Softmax, ColumnsFollowTheDefinition) {
                               {1, 1030, 261},
                               {2, 4200, 20},
                               {1, 4500, 65},
-                              {1, 50001, 3}});
+                              {1, 50001, 3},
+                              {3, 9, 8},
+                              {1, 40001, 9}});
 }
 
 TYPED_TEST(Softmax, MaskedItemsAtTheEndChangeNoBit) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "algorithms/softmax/softmax_columns.cuh"
 #include "algorithms/softmax/softmax_kernels.cuh"
 #include "upsweep/detail/core/layout.hpp"
 
@@ -21,7 +22,8 @@ class softmax_launcher {
       : call_(call), job_(job), shape_(job.shape), device_(current_gpu(call.function)) {}
 
   void run() const {
-    if (shape_.length <= longest_short_line) return run_short_lines();
+    const bool is_direct = job_.form == softmax_form::log_sum && can_load_columns();
+    if (shape_.length <= longest_short_line && !is_direct) return run_short_lines();
     const std::int64_t runs = divide_up(shape_.length, softmax_run);
     const unsigned columns = columns_for(threads / runs);
     if (job_.form != softmax_form::log_sum) {
@@ -71,11 +73,41 @@ class softmax_launcher {
     return std::nullopt;
   }
 
+  [[nodiscard]] bool can_load_columns() const {
+    return std::min(shape_.inner, shape_.length) >= gpu_tuning::least_loaded_softmax &&
+           shape_.outer * shape_.inner <= INT32_MAX / int{sizeof(Element)};
+  }
+
+  [[nodiscard]] column_strips cut_columns(std::int64_t runs) const {
+    const std::int64_t lines = shape_.outer * shape_.inner;
+    const std::int64_t rounds =
+        std::clamp<std::int64_t>(lines * runs / (device_.multiprocessors * gpu_tuning::busy_threads), 1,
+                                 gpu_tuning::most_column_rounds);
+    const std::int64_t wanted =
+        threads /
+        std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(divide_up(runs, rounds), threads)));
+    const std::int64_t strip_lines = std::min(lines, std::max<std::int64_t>(wanted, warp_size));
+    const std::int64_t most_slices = std::min(threads / strip_lines, divide_up(runs, rounds));
+    // With 16 runs or more to a span, the nodes stay under 1% of the input.
+    const std::int64_t part = std::max(std::bit_floor(static_cast<unsigned>(most_slices * rounds)), 16U);
+    const std::int64_t span_runs = runs <= 2 * part ? runs : part;
+    return {.inner = divisor(shape_.inner),
+            .strips = divisor(divide_up(lines, strip_lines)),
+            .strip_lines = divisor(strip_lines),
+            .slices = static_cast<unsigned>(divide_up(span_runs, divide_up(span_runs, most_slices))),
+            .span_steps = static_cast<unsigned>(span_runs * softmax_run)};
+  }
+
   void run_in_passes(std::int64_t runs, unsigned columns) const {
     const unsigned part = std::bit_floor(threads / columns);
     softmax_tiling tiling =
         runs * columns <= threads ? whole_lines(runs, columns) : cut(1, part * softmax_run, columns, 1);
     tiling = cut(tiling.slabs, tiling.steps, columns, span_tiles_for(tiling));
+    const column_strips strips = cut_columns(runs);
+    if (can_load_columns()) {
+      tiling.tile_bytes = 0;
+      tiling.spans = count_of(divide_up(shape_.length, strips.span_steps));
+    }
 
     const std::int64_t lines = shape_.outer * shape_.inner;
     std::optional<gpu_scratch> scratch;
@@ -84,8 +116,14 @@ class softmax_launcher {
                       static_cast<std::size_t>(tiling.spans * lines) * sizeof(node));
     node* const span_nodes = scratch ? static_cast<node*>(scratch->data()) : nullptr;
 
-    start(summarize_kernel<Element>, tiling, {spans_of(tiling), threads_of(tiling)},
-          tiling.span_tiles * threads_of(tiling), span_nodes);
+    if (can_load_columns()) {
+      start(summarize_columns_kernel<Element>, tiling,
+            {blocks_for(call_.function, strips.strips, tiling.spans), strips.slices * strips.strip_lines},
+            strips.span_steps / softmax_run * strips.strip_lines, span_nodes, strips);
+    } else {
+      start(summarize_kernel<Element>, tiling, {spans_of(tiling), threads_of(tiling)},
+            tiling.span_tiles * threads_of(tiling), span_nodes);
+    }
     if (tiling.spans > 1) {
       const unsigned block_lines = std::clamp(4 * threads / tiling.spans, 1U, threads);
       launch(call_.function, call_.policy, merge_spans_kernel<Element>,

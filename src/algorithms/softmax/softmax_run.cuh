@@ -8,20 +8,9 @@
 
 #include "algorithms/softmax/softmax_nodes.hpp"
 #include "algorithms/softmax/softmax_tile.cuh"
+#include "gpu/fold_tree.cuh"
 
 namespace upsweep::detail {
-
-/// The canonical tree over leaf(First), ..., leaf(First + Count - 1), as though identities followed them.
-template <unsigned Count, unsigned First = 0, class Leaf, class Op>
-UPSWEEP_DEVICE auto fold_tree(Leaf leaf, Op op) {
-  if constexpr (Count == 1) {
-    return leaf(First);
-  } else {
-    constexpr unsigned half = Count > 16 ? 16 : Count > 8 ? 8 : Count > 4 ? 4 : Count > 2 ? 2 : 1;
-    const auto earlier = fold_tree<half, First>(leaf, op);
-    return op(earlier, fold_tree<Count - half, First + half>(leaf, op));
-  }
-}
 
 /// Two items as memory has them. Halves stay in one word, which the compiler would otherwise take apart.
 template <class Element>
@@ -92,6 +81,19 @@ class held_run {
         if (is_real) values_[i] = convert<T>(*at);
       });
     }
+  }
+
+  /// The same from global memory, with `pitch` bytes between the items. All the loads are in flight at once.
+  UPSWEEP_DEVICE void load(const Element* first, unsigned pitch, unsigned count) {
+    using word = std::conditional_t<half_number<Element>, std::uint16_t, Element>;
+    const auto* const bytes = reinterpret_cast<const std::byte*>(first);
+    const word masked = bits_as<twin<word>>(bits_as<vector_pairs>(masked_vector()).at[0]).first;
+    word stored[N];
+#pragma unroll
+    for (unsigned i = 0; i < N; ++i)
+      stored[i] = i < count ? *reinterpret_cast<const word*>(bytes + std::uint64_t{i} * pitch) : masked;
+#pragma unroll
+    for (unsigned i = 0; i < N; ++i) values_[i] = convert<T>(bits_as<Element>(stored[i]));
   }
 
   UPSWEEP_DEVICE void write(const run_place<Element>& place) const {
