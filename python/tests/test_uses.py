@@ -36,6 +36,19 @@ def test_unique(x):
     assert (values[1:] != values[:-1]).all()
 
 
+@pytest.mark.parametrize(
+    ("dtype", "least", "end"), [("int32", 0, 1000), ("uint8", 3, 200), ("int32", -1, 9), ("uint32", 65000, 65537)]
+)
+def test_unique_of_many_small_integers(library, dtype, least, end):
+    x = np.random.default_rng(0).integers(least, end, (300, 301)).astype(dtype)
+    x[x % 7 == 5] = least
+    for found, expected in zip(
+        up.unique(library.put(x), return_counts=True), np.unique(x, return_counts=True), strict=True
+    ):
+        assert library.get(found).tolist() == expected.tolist()
+    assert_same(library.get(up.unique(library.put(x))), np.unique(x))
+
+
 @given(arrays_and_axes(REALS), st.booleans())
 def test_sorts_are_stable(given, flattens):
     x, axis = given[0], None if flattens else given[1]

@@ -11,6 +11,7 @@ from ._map_reduce import map_reduce
 from ._types import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, UINT16, Array
 
 _TOO_MANY_BINS = _native.most_bins + 1
+_MOST_SMALL_INTEGERS = 1 << 16
 _LEAST_ITEMS_TO_GUESS = 1024  # for fewer, to search the edges takes less time than to learn that they are even
 
 
@@ -111,6 +112,20 @@ def bincount(x: Array, minlength: int = 0) -> Array:
         counts = call.empty((length,), INT64)
         call.run(_native.bincount, x, counts)
         return call.result(counts)
+
+
+def count_small_integers(call: Call, x: Array) -> Array:
+    """As `bincount` of all the items, or None unless that is much faster than a sort."""
+    size = math.prod(x.shape)
+    if call.dtype(x).kind not in "iu" or size < _MOST_SMALL_INTEGERS:
+        return None
+    x = call.flat(x)
+    least, greatest = map(int, _extremes(call, x))
+    if least < 0 or greatest >= _MOST_SMALL_INTEGERS:
+        return None
+    counts = call.empty((greatest + 1,), INT64)
+    call.run(_native.bincount, x, counts)
+    return counts
 
 
 def histogram_quantiles(counts: Array, edges: Array, q: Array) -> Array:

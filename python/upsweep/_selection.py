@@ -3,6 +3,7 @@
 import math
 
 from . import _native
+from ._histograms import count_small_integers
 from ._libraries import Call, begin
 from ._sorting import sort_rows
 from ._types import BOOL, INT64, Array
@@ -106,7 +107,12 @@ def unique(x: Array, *, return_counts: bool = False) -> Array:
     if (found := _native.try_unique(x, True, return_counts)) is not None:
         return found
     with begin("unique", x) as call:
-        ordered, _ = sort_rows(call, call.array("x", x, "biuf"), None, descending=False)
+        x = call.array("x", x, "biuf")
+        if (counts := count_small_integers(call, x)) is not None:
+            present = _indices(call, counts)
+            values = call.cast(present, call.dtype(x))
+            return (values, call.result(call.take_rows(counts, present))) if return_counts else values
+        ordered, _ = sort_rows(call, x, None, descending=False)
         nans = count_nonzero(call, call.xp.isnan(ordered)) if call.dtype(ordered).kind == "f" else 0
         values, counts = _runs(call, ordered[: 1 - nans] if nans > 1 else ordered, return_counts)
         if return_counts and nans > 1:
