@@ -15,7 +15,7 @@ target_compile_features(upsweep PUBLIC cxx_std_20)
 # Not cuda_std_20: CMake 3.25.1 does not know it for nvcc, and later ones refuse it in an enclosing
 # project that has not enabled CUDA.
 target_compile_options(upsweep PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
-target_link_libraries(upsweep PRIVATE hwy::hwy TBB::tbb Threads::Threads)
+target_link_libraries(upsweep PRIVATE hwy::hwy hwy::hwy_contrib TBB::tbb Threads::Threads)
 
 # These come after the flags of an enclosing project, which must not change a built-in's bits. Nor
 # should a project with no build type get kernels that are fifty times slower.

@@ -35,4 +35,10 @@ class host_scratch {
   std::unique_ptr<T[]> items_;
 };
 
+/// The first place from there on that starts a line of the cache.
+template <class T>
+T* aligned_to_cache_line(T* first) {
+  return first + -reinterpret_cast<std::uintptr_t>(first) % 64 / sizeof(T);
+}
+
 }  // namespace upsweep::detail

@@ -150,6 +150,17 @@ TYPED_TEST(Sort, RowsAreSortedApart) {
     check_sorts(this->policy, random_keys<std::int32_t>(rows * length, 0x800F00FF), length % 2 != 0, rows);
 }
 
+TYPED_TEST(Sort, ShortRowsOfEveryWidthKeepTheOrderOfTheirZerosAndNans) {
+  const auto check = [&]<class T>(T /*sample*/, std::uint64_t mask) {
+    for (const std::size_t length : {2U, 7U, 33U, 130U})
+      check_sorts(this->policy, random_keys<T>(71 * length, mask), length % 2 != 0, 71);
+  };
+  check(std::int8_t{}, 0xFF);
+  check(up::float16{}, 0xFC01);  // many of each
+  check(0.0F, 0xC0000001);
+  check(0.0, ~0ULL);
+}
+
 TYPED_TEST(Sort, ValuesMayHaveAnySize) {
   for (const std::size_t n : {1000U, 90001U}) {
     check_sorts<std::uint8_t>(this->policy, random_keys<std::uint8_t>(n));

@@ -1,257 +1,246 @@
-// The radix sort. A range that is larger than the cache is split by its highest digit that varies, back and
-// forth between the output and one spare buffer. The *leaves* that remain are sorted from their lowest digit
-// up.
-
-#include "algorithms/sort/sort_plan.hpp"
+// Sorts keys alone, by methods that are not stable. Equal keys then have the same bits, but for the zeros and
+// the NaNs of a float, which are noted first and put back in their order.
+//
+//   many short rows                 a sorting network whose vectors run across them
+//   long rows of 8 or 16 bits       counting
+//   any other                       Highway's vqsort, on a piece for each thread
+//
+// vqsort gets integers, since in Highway 1.0.3 it takes neither NaNs nor infinities.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
+#include <functional>
+#include <limits>
+#include <span>
 #include <type_traits>
 #include <utility>
 
-#include "algorithms/sort/sort_leaf.hpp"
+#include "algorithms/histogram/histogram_plan.hpp"
+#include "algorithms/sort/radix_sort.hpp"
+#include "algorithms/sort/shared_partition.hpp"
+#include "algorithms/sort/sort_simd.hpp"
+#include "hwy/contrib/sort/vqsort.h"
+#include "recipes/steps.hpp"
 #include "runtime/host_scratch.hpp"
 #include "runtime/tasks.hpp"
+#include "upsweep/detail/cpu/cpu_tuning.hpp"
 
 namespace upsweep::detail {
 namespace {
 
-/// All its memory is allocated before anything is written.
-template <class Order, std::size_t Bytes>
-class radix_sort {
-  using key = typename Order::key;
-  using arrays = records<key, Bytes>;
-
+/// The ties of some rows, in the order in which they came.
+template <class Key>
+class tie_list {
  public:
-  radix_sort(const cpu_call& call, const sort_plan& job, const Order& order)
-      : job_(job),
-        order_(order),
-        length_(static_cast<std::size_t>(job.length)),
-        size_(static_cast<std::size_t>(job.keys.size)),
-        value_bytes_(job.sorted_values.item_bytes),
-        leaf_(std::min(length_,
-                       std::max(cpu_tuning::sort_leaf_bytes / (sizeof(key) + value_bytes_), 4 * radix))),
-        plan_(job.keys.size, 4 * sizeof(std::uint64_t), call.threads),
-        threads_(static_cast<std::size_t>(plan_.threads)),
-        splits_rows_together_(size_ / length_ < 8 * threads_),
-        spare_size_(length_ == leaf_        ? 0
-                    : splits_rows_together_ ? size_
-                                            : threads_ * length_),
-        keys_(call.function,
-              spare_size_ + 2 * threads_ * leaf_ + (job.sorted_keys.data == nullptr ? size_ : 0)),
-        values_(call.function, (spare_size_ + 2 * threads_ * leaf_) * value_bytes_),
-        chunk_counts_(call.function, 2 * spare_size_ / leaf_ + 1) {}
+  tie_list(const key_codec<Key>& codec, Key* room) : codec_(codec), ties_(room) {}
 
-  void run() {
-    const arrays spare{keys_.data(), values_.data(), value_bytes_};
-    key* const sorted_keys = job_.sorted_keys.data != nullptr
-                                 ? job_.sorted_keys.as<key>()
-                                 : (spare + spare_size_ + 2 * threads_ * leaf_).keys;
-    const arrays out{sorted_keys, job_.sorted_values.as<std::byte>(), value_bytes_};
-    const arrays in{job_.keys.as<key>(),
-                    job_.values.data != nullptr ? job_.values.as<std::byte>() : out.values, value_bytes_};
-    if (Bytes != 0 && job_.values.data == nullptr) number_rows();
-
-    const auto row = [&](std::size_t index, std::size_t place) {
-      return range{in + index * length_,
-                   out + index * length_,
-                   spare + (spare_size_ != 0 ? place * length_ : 0),
-                   length_,
-                   job_.end_bit,
-                   true};
-    };
-    const std::size_t rows = size_ / length_;
-    if (splits_rows_together_ && length_ != leaf_) {
-      for (std::size_t index = 0; index < rows; ++index) sort(row(index, index), everyone);
-      return;
+  template <class KeyOf>
+  void note(std::span<const Key> items, KeyOf key_of) {
+    const key_codec<Key> codec = codec_;
+    std::size_t count = 0;
+    for (const Key item : items) {
+      const Key key = ties_[count] = key_of(item);
+      count += std::size_t{codec.is_zero(key)} | std::size_t{codec.is_nan(key)};
     }
-    const std::size_t each = std::max<std::size_t>(static_cast<std::size_t>(plan_.task_items) / length_, 1);
-    for_each((rows + each - 1) / each, everyone, [&](std::size_t task, std::size_t thread) {
-      for (std::size_t index = task * each; index < std::min((task + 1) * each, rows); ++index)
-        sort(row(index, thread), thread);
-    });
+    count_ = count;
+  }
+
+  /// The rows are now sorted.
+  void put_back(std::span<Key> rows, std::size_t length) const {
+    const auto rank = [&](Key key) {
+      return codec_.encode(codec_.is_nan(key) ? codec_.magnitude : codec_.is_zero(key) ? Key{0} : key);
+    };
+    for (const Key* tie = ties_; tie != ties_ + count_; rows = rows.subspan(length)) {
+      auto zeros = std::ranges::equal_range(rows.first(length), rank(0), {}, rank);
+      auto nans = std::ranges::equal_range(rows.first(length), rank(codec_.magnitude), {}, rank);
+      auto zero = zeros.begin();
+      auto nan = nans.begin();
+      for (; zero != zeros.end() || nan != nans.end(); ++tie) *(codec_.is_zero(*tie) ? zero++ : nan++) = *tie;
+    }
   }
 
  private:
-  static constexpr std::size_t everyone = ~std::size_t{0};
-  using chunk_counts = std::array<std::size_t, radix>;
+  const key_codec<Key>& codec_;
+  Key* ties_;
+  std::size_t count_ = 0;
+};
 
-  /// Records that are now in `from`, and whose ranks agree from bit `high` up.
-  struct range {
-    arrays from;
-    arrays out;
-    arrays spare;
-    std::size_t count;
-    int high;
-    bool goes_to_spare;  // if it is split
-  };
+template <class Key>
+class key_sort {
+ public:
+  key_sort(const cpu_call& call, const sort_plan& job, const key_codec<Key>& codec)
+      : function_(call.function),
+        codec_(codec),
+        simd_(*static_cast<const sort_simd<Key>*>(find_sort_simd(sizeof(Key)))),
+        in_(job.keys.as<const Key>(), static_cast<std::size_t>(job.keys.size)),
+        out_(job.sorted_keys.as<Key>(), in_.size()),
+        length_(static_cast<std::size_t>(job.length)),
+        rows_(in_.size() / length_),
+        plan_(job.keys.size, 4 * sizeof(std::uint64_t), call.threads),
+        threads_(static_cast<std::size_t>(plan_.threads)) {}
 
-  /// Calls visit(task, thread): on the thread named, or shared among `everyone`.
-  template <class Visit>
-  void for_each(std::size_t tasks, std::size_t thread, Visit visit) const {
-    if (thread != everyone) {
-      for (std::size_t task = 0; task < tasks; ++task) visit(task, thread);
-      return;
+  void run() const {
+    const bool shares_rows = rows_ < 4 * threads_ && rows_ % threads_ != 0 &&
+                             length_ * sizeof(Key) >= cpu_tuning::least_shared_sort_bytes;
+    if (length_ <= cpu_tuning::longest_network && 2 * rows_ >= network_lanes<Key>) return sort_by_networks();
+    if constexpr (sizeof(Key) <= 2) {
+      if (sizeof(Key) == 1 || length_ >= cpu_tuning::least_counted_keys) return sort_by_counting(shares_rows);
     }
+    if constexpr (sizeof(Key) >= 2) shares_rows ? sort_in_pieces() : sort_whole_rows();
+  }
+
+ private:
+  using bits = std::make_unsigned_t<Key>;
+
+  /// Calls work(first, size, thread, ties) for batches of `each` rows.
+  template <class Work>
+  void for_each_batch(std::size_t each, int threads, Work work) const {
+    const std::size_t batch = std::min(each, rows_) * length_;
+    const std::size_t batches = (rows_ + each - 1) / each;
+    const std::size_t room = codec_.is_float() ? batch : 0;  // few pages of it are ever touched
+    const host_scratch<Key> ties(function_, room * std::min(static_cast<std::size_t>(threads), batches));
+    task_plan plan = plan_;
+    plan.threads = threads;
     std::atomic<std::size_t> started = 0;
-    plan_.share(static_cast<std::int64_t>(tasks), [&](const auto& next) {
-      const std::size_t own = started++;
-      for (std::int64_t task = next(); task >= 0; task = next()) visit(static_cast<std::size_t>(task), own);
+    plan.share(static_cast<std::int64_t>(batches), [&](const auto& next) {
+      const std::size_t thread = started++;
+      for (std::int64_t task = next(); task >= 0; task = next()) {
+        const std::size_t first = static_cast<std::size_t>(task) * batch;
+        tie_list<Key> own(codec_, ties.data() + thread * room);
+        work(first, std::min(batch, in_.size() - first), thread, own);
+        own.put_back(out_.subspan(first), length_);
+      }
     });
   }
 
-  void number_rows() const {
-    if constexpr (Bytes == 4 || Bytes == 8) {
-      using index = std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>;
-      const auto each = static_cast<std::size_t>(plan_.task_items);
-      for_each((size_ + each - 1) / each, everyone, [&](std::size_t task, std::size_t /*thread*/) {
-        for (std::size_t i = task * each, next = i % length_; i < std::min((task + 1) * each, size_);
-             ++i, next = next + 1 == length_ ? 0 : next + 1)
-          job_.sorted_values.as<index>()[i] = static_cast<index>(next);
-      });
-    }
+  void note_ties(tie_list<Key>& ties, std::span<const Key> codes) const {
+    ties.note(codes, [codec = codec_](Key code) { return codec.decode(code); });
   }
 
-  [[nodiscard]] leaf_sorter<Order, arrays> leaf_sorter_of(std::size_t thread) const {
-    const arrays first =
-        arrays{keys_.data(), values_.data(), value_bytes_} + (spare_size_ + 2 * thread * leaf_);
-    return {order_, job_.begin_bit, first, first + leaf_};
-  }
-
-  /// Calls visit(chunk, first, count, thread) for each leaf-sized chunk of a range.
-  template <class Visit>
-  void for_each_chunk(const range& part, std::size_t thread, Visit visit) const {
-    for_each((part.count + leaf_ - 1) / leaf_, thread, [&](std::size_t chunk, std::size_t own) {
-      visit(chunk, chunk * leaf_, std::min(leaf_, part.count - chunk * leaf_), own);
-    });
-  }
-
-  void sort(range part, std::size_t thread) const {
-    if (part.count <= leaf_)
-      return leaf_sorter_of(thread == everyone ? 0 : thread).sort(part.from, part.out, part.count, part.high);
-
-    // Ranges that are apart get counts that are apart.
-    chunk_counts* const counts =
-        chunk_counts_.data() + 2 * static_cast<std::size_t>(part.spare.keys - keys_.data()) / leaf_;
-    for (int varying = 0; part.high > job_.begin_bit &&
-                          (varying = count_digits(part, counts, thread)) + digit_bits <= part.high;)
-      part.high = varying;
-    if (part.high <= job_.begin_bit) {
-      for_each_chunk(part, thread,
-                     [&](std::size_t /*chunk*/, std::size_t first, std::size_t count,
-                         std::size_t /*thread*/) { (part.out + first).assign(part.from + first, count); });
-      return;
-    }
-    const arrays to = part.goes_to_spare ? part.spare : part.out;
-    const std::array<std::size_t, radix + 1> bounds = split(part, to, counts, thread);
-    const auto bucket = [&](std::size_t digit) {
-      const std::size_t first = bounds[digit];
-      return range{to + first,
-                   part.out + first,
-                   part.spare + first,
-                   bounds[digit + 1] - first,
-                   std::max(part.high - digit_bits, job_.begin_bit),
-                   !part.goes_to_spare};
-    };
-    const auto is_shared = [&](std::size_t digit) {
-      return thread == everyone && bucket(digit).count > std::max(part.count / (4 * threads_), 4 * leaf_);
-    };
-    for_each(radix, thread, [&](std::size_t digit, std::size_t own) {
-      if (!is_shared(digit)) sort(bucket(digit), own);
-    });
-    for (std::size_t digit = 0; digit < radix; ++digit) {
-      if (is_shared(digit)) sort(bucket(digit), everyone);
-    }
-  }
-
-  [[nodiscard]] rank_bits<Order> top_digit(const range& part) const {
-    return {order_, std::max(part.high - digit_bits, job_.begin_bit), part.high};
-  }
-
-  /// Counts the top digit in each chunk, and returns the bit from which up the ranks agree.
-  int count_digits(const range& part, chunk_counts* counts, std::size_t thread) const {
-    using word = typename Order::word;
-    const rank_bits<Order> all(order_, job_.begin_bit, part.high);
-    const int shift = top_digit(part).shift - job_.begin_bit;
-    std::atomic<word> varying = 0;
-    for_each_chunk(
-        part, thread, [&](std::size_t chunk, std::size_t first, std::size_t count, std::size_t /*thread*/) {
-          std::array<digit_counts, 2> tallies{};  // so that equal neighbours need not wait for each other
-          const word sample = all(part.from.keys[0]);
-          const key* const keys = part.from.keys + first;
-          word differences = 0;
-#pragma GCC unroll 2
-          for (std::size_t i = 0; i < count; ++i) {
-            const word bits = all(keys[i]);
-            differences |= bits ^ sample;
-            ++tallies[i % 2][bits >> shift];
-          }
-          for (std::size_t digit = 0; digit < radix; ++digit)
-            counts[chunk][digit] = tallies[0][digit] + tallies[1][digit];
-          varying |= differences;
-        });
-    const auto width = static_cast<int>(std::bit_width(varying.load()));
-    return width == 0 ? job_.begin_bit - digit_bits : job_.begin_bit + width;
-  }
-
-  /// Each chunk is sorted in the cache, and leaves it in runs. Returns the bounds of the buckets.
-  std::array<std::size_t, radix + 1> split(const range& part, const arrays& to, chunk_counts* counts,
-                                           std::size_t thread) const {
-    const std::size_t chunks = (part.count + leaf_ - 1) / leaf_;
-    for (std::size_t chunk = 1; chunk < chunks; ++chunk) {
-      for (std::size_t digit = 0; digit < radix; ++digit) counts[chunk][digit] += counts[chunk - 1][digit];
-    }
-    std::array<std::size_t, radix + 1> bounds{};
-    std::partial_sum(counts[chunks - 1].begin(), counts[chunks - 1].end(), bounds.begin() + 1);
-    for_each_chunk(part, thread,
-                   [&](std::size_t chunk, std::size_t first, std::size_t count, std::size_t own) {
-                     const chunk_counts before = chunk != 0 ? counts[chunk - 1] : chunk_counts{};
-                     chunk_counts sizes;
-                     for (std::size_t digit = 0; digit < radix; ++digit)
-                       sizes[digit] = counts[chunk][digit] - before[digit];
-                     const digit_counts places = first_places(sizes);
-                     const arrays buffer = leaf_sorter_of(own).buffer();
-                     scatter(part.from + first, buffer, count, top_digit(part), places);
-                     for (std::size_t digit = 0; digit < radix; ++digit)
-                       (to + (bounds[digit] + before[digit])).assign(buffer + places[digit], sizes[digit]);
+  /// Calls sort(codes, thread) for each batch.
+  template <class Sort>
+  void sort_codes(std::size_t each, Sort sort) const {
+    for_each_batch(each, plan_.threads,
+                   [&](std::size_t first, std::size_t size, std::size_t thread, tie_list<Key>& ties) {
+                     const std::span codes = out_.subspan(first, size);
+                     if (simd_.encode(codec_, &in_[first], size, codes.data())) note_ties(ties, codes);
+                     sort(codes, thread);
+                     simd_.decode(codec_, codes.data(), size);
                    });
-    return bounds;
   }
 
-  const sort_plan& job_;
-  Order order_;
+  void sort_by_networks() const {
+    constexpr std::size_t lanes = network_lanes<Key>;
+    const std::size_t each = lanes * std::max<std::size_t>(cpu_tuning::network_batch_bytes / 64 / length_, 1);
+    const std::size_t room = (each + lanes) * length_ + 2 * lanes;
+    const host_scratch<network_word<Key>> memory(function_, threads_ * room + lanes);
+    auto* const buffers = aligned_to_cache_line(memory.data());
+    sort_codes(each, [&](std::span<Key> codes, std::size_t thread) {
+      simd_.sort_rows(codes.data(), codes.size() / length_, length_, buffers + thread * room);
+    });
+  }
+
+  void sort_whole_rows() const {
+    sort_codes(1, [](std::span<Key> codes, std::size_t /*thread*/) { quicksort(codes); });
+  }
+
+  void sort_in_pieces() const {
+    const shared_partition<Key> partition(function_, plan_, simd_, length_);
+    for_each_batch(1, 1,
+                   [&](std::size_t first, std::size_t size, std::size_t /*thread*/, tie_list<Key>& ties) {
+                     const std::span codes = out_.subspan(first, size);
+                     std::atomic<bool> shows_order = false;
+                     for_each_part(plan_, [&](std::size_t start, std::size_t count) {
+                       if (simd_.encode(codec_, &in_[first + start], count, &codes[start]))
+                         shows_order = true;
+                     });
+                     if (shows_order) note_ties(ties, codes);
+                     const std::span pieces = partition.cut(codes);
+                     plan_.for_each(std::ssize(pieces), [&](std::int64_t index) {
+                       const std::span piece = pieces[static_cast<std::size_t>(index)];
+                       quicksort(piece);
+                       simd_.decode(codec_, piece.data(), piece.size());
+                     });
+                   });
+  }
+
+  void sort_by_counting(bool shares_rows) const {
+    constexpr std::size_t values = std::size_t{std::numeric_limits<bits>::max()} + 1;
+    const auto key_at = [codec = codec_](std::size_t rank) {
+      return codec.decode(static_cast<Key>(rank - values / 2));
+    };
+    const task_plan within(static_cast<std::int64_t>(length_), sizeof(Key), shares_rows ? plan_.threads : 1);
+    const host_scratch<std::uint64_t> memory(function_,
+                                             2 * values * (shares_rows ? 1 : std::min(threads_, rows_)));
+    const auto sort = [&](std::size_t first, std::size_t size, std::size_t thread, tie_list<Key>& ties) {
+      std::uint64_t* const counts = memory.data() + 2 * values * thread;
+      std::uint64_t* const ends = counts + values;
+      const std::span keys = in_.subspan(first, size);
+      perform(
+          cpu_call{function_, within.threads},
+          bincount_plan{{array_of(reinterpret_cast<bits*>(const_cast<Key*>(keys.data())), std::ssize(keys)),
+                         array_of(counts, values)},
+                        fault::value_outside});
+      bool shows_order = false;
+      for (std::size_t rank = 0, end = 0; rank < values; ++rank) {
+        const std::uint64_t count = counts[static_cast<bits>(key_at(rank))];
+        shows_order = shows_order || (codec_.shows_order(key_at(rank)) && count != 0);
+        ends[rank] = end += count;
+      }
+      if (shows_order && codec_.is_float()) ties.note(keys, std::identity());
+      for_each_part(within, [&](std::size_t start, std::size_t count) {
+        Key* const row = &out_[first];
+        const std::size_t last = start + count;
+        for (const std::uint64_t* end = std::upper_bound(ends, ends + values, start); start != last; ++end) {
+          const std::size_t stop = std::min<std::size_t>(*end, last);
+          std::fill(row + std::exchange(start, stop), row + stop,
+                    key_at(static_cast<std::size_t>(end - ends)));
+        }
+      });
+    };
+    for_each_batch(1, shares_rows ? 1 : plan_.threads, sort);
+  }
+
+  /// Calls visit(start, count) for the parts of a row.
+  template <class Visit>
+  void for_each_part(const task_plan& plan, Visit visit) const {
+    constexpr std::size_t each = cpu_tuning::task_bytes / sizeof(Key);
+    plan.for_each(static_cast<std::int64_t>((length_ + each - 1) / each), [&](std::int64_t part) {
+      const std::size_t start = static_cast<std::size_t>(part) * each;
+      visit(start, std::min(each, length_ - start));
+    });
+  }
+
+  static void quicksort(std::span<Key> codes) {
+    if (codes.size() > 1) hwy::Sorter()(codes.data(), codes.size(), hwy::SortAscending());
+  }
+
+  const char* function_;
+  key_codec<Key> codec_;
+  const sort_simd<Key>& simd_;
+  std::span<const Key> in_;
+  std::span<Key> out_;
   std::size_t length_;
-  std::size_t size_;
-  std::size_t value_bytes_;
-  std::size_t leaf_;  // the most records in one
+  std::size_t rows_;
   task_plan plan_;
   std::size_t threads_;
-  bool splits_rows_together_;
-  std::size_t spare_size_;
-  host_scratch<key> keys_;  // the spare, two leaves for each thread, and an output if the caller wants none
-  host_scratch<std::byte> values_;
-  host_scratch<chunk_counts> chunk_counts_;
 };
 
 }  // namespace
 
 void perform(const cpu_call& call, const sort_plan& job) {
+  const bool takes_all_bits = job.begin_bit == 0 && std::cmp_equal(job.end_bit, 8 * job.keys.item_bytes);
+  if (job.sorted_values.item_bytes != 0 || !takes_all_bits) return sort_by_radix(call, job);
   visit_key_order(job, [&]<class Order>(const Order& order) {
-    switch (job.sorted_values.item_bytes) {
-      case 0:
-        return radix_sort<Order, 0>(call, job, order).run();
-      case 4:
-        return radix_sort<Order, 4>(call, job, order).run();
-      case 8:
-        return radix_sort<Order, 8>(call, job, order).run();
-      default:
-        return radix_sort<Order, any_size>(call, job, order).run();
-    }
+    using Key = std::make_signed_t<typename Order::key>;
+    // A rank is unsigned, and a code signed.
+    const auto flip = static_cast<Key>(Order::is_float ? order.flip : order.flip ^ Order::sign);
+    const Key magnitude = Order::is_float ? std::numeric_limits<Key>::max() : 0;
+    key_sort<Key>(call, job,
+                  {flip, magnitude, static_cast<Key>(magnitude & ~static_cast<Key>(order.infinity))})
+        .run();
   });
 }
 

@@ -18,7 +18,7 @@ inline constexpr int digit_bits = 8;
 inline constexpr std::size_t radix = 1 << digit_bits;
 inline constexpr std::size_t any_size = ~std::size_t{0};
 
-/// Keys, and a value of `Bytes` for each. That may be 0 or any_size.
+/// Keys, and a value of `Bytes` for each. That may be any_size, which includes none.
 template <class Key, std::size_t Bytes>
 struct records {
   [[nodiscard]] std::size_t value_bytes() const { return Bytes != any_size ? Bytes : bytes; }
@@ -27,14 +27,14 @@ struct records {
 
   UPSWEEP_INLINE void put(std::size_t place, Key key, const records& from, std::size_t index) const {
     keys[place] = key;
-    if constexpr (Bytes != 0)
+    if (value_bytes() != 0)
       std::memcpy(values + place * value_bytes(), from.values + index * value_bytes(), value_bytes());
   }
 
   /// Each of its arrays is apart from that of `from`, or the same.
   void assign(const records& from, std::size_t count) const {
     if (keys != from.keys) std::memcpy(keys, from.keys, count * sizeof(Key));
-    if (Bytes != 0 && values != from.values) std::memcpy(values, from.values, count * value_bytes());
+    if (value_bytes() != 0 && values != from.values) std::memcpy(values, from.values, count * value_bytes());
   }
 
   Key* keys;

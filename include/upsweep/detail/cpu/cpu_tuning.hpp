@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 
 namespace upsweep::detail::cpu_tuning {
 
@@ -74,21 +75,57 @@ inline constexpr int least_shared_panel_bits = 8;
 inline constexpr std::size_t select_tile_bytes = 64 << 10;
 inline constexpr std::size_t recurrence_tile_bytes = 32 << 10;
 
-// A tile of softmax. It grows to hold a whole line, which then takes one exp an item rather than two.
-inline constexpr std::size_t softmax_tile_bytes = 16 << 10;
-inline constexpr std::size_t largest_softmax_tile_bytes = 256 << 10;
-inline constexpr std::size_t longest_softmax_row_bytes = 1 << 20;
+// A flat scan of so few floats is swept in registers, as a short line is.
+inline constexpr std::size_t longest_flat_sweep_bytes = 1 << 10;
 
-// Shorter rows are transposed, to fill vectors. Up to the second length, rows merge their nodes side by side.
-inline constexpr int least_softmax_row = 12;
-inline constexpr int longest_batched_softmax_row = 1024;
+// Kernels that take columns side by side prefetch along a long row, and otherwise some rows ahead.
+inline constexpr std::int64_t long_row_bytes = 2 << 10;
+inline constexpr std::int64_t row_prefetch_bytes = 512;
+
+// A box of a reduction: what it takes of a row, and its lines. Their totals stay in L1.
+inline constexpr std::int64_t fold_strip_bytes = 4 << 10;
+inline constexpr std::int64_t fold_box_lines = 1024;
+inline constexpr std::int64_t least_widened_rows = 8;
+inline constexpr std::int64_t longest_folded_real_row = 1 << 16;  // the flat engine takes longer ones
+
+// A box of a scan of columns, and what it takes of a row: if threads need the rest, and at most.
+inline constexpr std::int64_t column_box_bytes = 4 << 10;
+inline constexpr std::int64_t least_strip_bytes = 1 << 10;
+inline constexpr std::int64_t widest_strip_bytes = 8 << 10;
+
+// What is transposed to become columns: slabs whose rows fill no vector, any slabs, and rows.
+inline constexpr std::int64_t narrow_slab_bytes = 2 << 10;
+inline constexpr std::int64_t tiny_slab_bytes = 256;
+inline constexpr std::int64_t longest_transposed_row = 1024;
+
+// A tile of softmax. It grows to hold a whole line, which then takes one exp an item rather than two.
+inline constexpr std::int64_t softmax_tile_bytes = 16 << 10;
+inline constexpr std::int64_t roomy_softmax_bytes = 256 << 10;
+inline constexpr std::int64_t most_softmax_bytes = 1 << 20;
 
 // What a tile of columns takes of a row: if it must, and if it can.
-inline constexpr std::size_t narrow_softmax_bytes = 256;
-inline constexpr std::size_t wide_softmax_bytes = 4 << 10;
+inline constexpr std::int64_t narrow_softmax_bytes = 256;
+inline constexpr std::int64_t wide_softmax_bytes = 4 << 10;
+
+// In the time of an item of softmax: to start a row, how many items are transposed, and how many are scanned.
+inline constexpr std::int64_t softmax_row_cost = 16;
+inline constexpr std::int64_t softmax_items_per_transposed = 3;
+inline constexpr std::size_t softmax_weight = 4;
+inline constexpr std::int64_t least_prefetched_softmax_bytes = 256 << 10;
 
 // Up to so many bins, four tallies of each stay in L1.
 inline constexpr int most_interleaved_bins = 1025;
+
+// Rows that are sorted side by side stay in L1. Keys of 16 bits are counted once there are more than their
+// values.
+inline constexpr std::size_t longest_network = 4096;
+inline constexpr std::size_t network_batch_bytes = 8 << 10;
+inline constexpr std::size_t least_counted_keys = 1 << 16;
+
+// Threads share a row by partitioning it around a sampled pivot, a chunk in L1 at a time.
+inline constexpr std::size_t least_shared_sort_bytes = 256 << 10;
+inline constexpr std::size_t partition_chunk_bytes = 16 << 10;
+inline constexpr std::size_t pivot_samples = 1024;
 
 // The radix sort finishes a range of this size within L2, and one of so few keys by comparing them.
 inline constexpr std::size_t sort_leaf_bytes = 288 << 10;
