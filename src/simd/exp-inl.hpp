@@ -34,16 +34,21 @@ HWY_INLINE void exp_of_gaps(D d, hn::Vec<D> (&values)[N]) {
     for (std::size_t i = 0; i < N; ++i) step(i);
   };
 
-  // What underflows gets the power 0 and a harmless series, since a product that underflows may be slow.
+  // A product that underflows may be slow, and masked items are common. So they move up to this gap, whose
+  // power has no bit set. All from there to the constant `underflow` round to 0 as well.
+  constexpr T least = -static_cast<T>(float_format<T>::bias + factors::lift) * constants::ln2;
+  static_assert(least < constants::underflow);
   hn::Vec<D> powers[N];
   each([&](std::size_t i) HWY_ATTR {
-    const auto matters = hn::Gt(values[i], hn::Set(d, constants::underflow));
-    values[i] = hn::IfThenElseZero(matters, values[i]);
+#if HWY_ARCH_X86
+    values[i] = hn::Max(values[i], hn::Set(d, least));  // only x86 defines it as the second beside a NaN
+#else
+    values[i] = hn::IfThenElse(hn::Gt(values[i], hn::Set(d, least)), values[i], hn::Set(d, least));
+#endif
     const auto sum = hn::MulAdd(values[i], hn::Set(d, constants::log2_e), hn::Set(d, factors::rounder));
     const auto k = hn::Sub(sum, hn::Set(d, factors::rounder));
     const auto bits = hn::BitCast(hn::RebindToUnsigned<D>(), sum);
-    powers[i] =
-        hn::IfThenElseZero(matters, hn::BitCast(d, hn::ShiftLeft<float_format<T>::fraction_bits>(bits)));
+    powers[i] = hn::BitCast(d, hn::ShiftLeft<float_format<T>::fraction_bits>(bits));
     values[i] = hn::MulAdd(k, hn::Set(d, -constants::ln2_rest),
                            hn::MulAdd(k, hn::Set(d, -constants::ln2), values[i]));
   });
