@@ -93,6 +93,10 @@ class repeat_search {
     return found_;
   }
 
+  // Of the last search.
+  [[nodiscard]] Element value() const { return searched_; }
+  [[nodiscard]] unsigned bin() const { return found_; }
+
  private:
   Element searched_{};
   unsigned found_;

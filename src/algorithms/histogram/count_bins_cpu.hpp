@@ -5,26 +5,36 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <type_traits>
 
 #include "algorithms/histogram/binners.hpp"
+#include "algorithms/histogram/guess_bins.hpp"
 #include "simd/cpu_executor.hpp"
 #include "upsweep/detail/cpu/prefetch.hpp"
 
 namespace upsweep::detail {
 
 /// Calls add(i, bin) for each value of a run, where i counts up from 0 in each batch.
-template <class Binner, class Add>
-void for_each_bin(const typename Binner::element* values, const cpu_executor::run& part, const Binner binner,
-                  Add add) {
-  constexpr std::int64_t batch = 128;
-  std::array<unsigned, batch> guesses;
+template <class Binner, class Add, class Element = typename Binner::element>
+void for_each_bin(const Element* values, const cpu_executor::run& part, const Binner binner, Add add) {
+  std::array<unsigned, guess_batch> guesses;
   repeat_search<Binner> search(binner);
-  for (std::int64_t first = part.first; first < part.last; first += batch) {
-    const auto* const items = values + first;
-    const std::int64_t size = std::min(batch, part.last - first);
-    prefetch_ahead(items, batch * sizeof(*items));
+  const auto guess = [&](const Element* items, std::int64_t size) {
+    if constexpr (std::is_same_v<Binner, edge_binner<Element>>) {
+      const auto guess_all =
+          *static_cast<const batch_guesser<Element>*>(find_batch_guesser(dtype_of<Element>));
+      if (size == guess_batch && binner.bins <= most_guessed_bins)
+        return guess_all(binner, items, search.value(), search.bin(), guesses.data());
+    }
     unsigned all = 0;
     for (std::int64_t i = 0; i < size; ++i) all |= guesses.data()[i] = binner.guess(items[i]);
+    return all;
+  };
+  for (std::int64_t first = part.first; first < part.last; first += guess_batch) {
+    const Element* const items = values + first;
+    const std::int64_t size = std::min(guess_batch, part.last - first);
+    prefetch_ahead(items, guess_batch * sizeof(Element));
+    const unsigned all = guess(items, size);
     for (std::int64_t i = 0; all >= unsure && i < size; ++i) {
       unsigned& bin = guesses.data()[i];
       if (bin < unsure) continue;
