@@ -64,8 +64,14 @@ std::vector<double> measure(std::size_t size) {
                      },
                      [&] { up::reduce(everywhere, x); },
                      [&] { up::segmented_inclusive_scan(everywhere, x, y, up::by_flags(flags)); },
-                     [&] { up::linear_recurrence(everywhere, x, x, y); }},
+                     [&] { up::linear_recurrence(everywhere, x, x, y); },
+                     [&] { up::transform_reduce(everywhere, x, y, 0.0F); },
+                     [&] {
+                       float dot = std::inner_product(x.begin(), x.end(), y.begin(), 0.0F);
+                       MPI_Allreduce(MPI_IN_PLACE, &dot, 1, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+                     }},
                     size < 1U << 20 ? 1001 : 15);
+  times.back() = times[times.size() - 2] / times.back();
   times.insert(times.begin() + 3, {times[0] / times[1], times[0] / times[2]});
   return times;
 }
@@ -75,13 +81,16 @@ std::vector<double> measure(std::size_t size) {
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   if (bench::selection(argc, argv).has("mpi")) {
-    const std::vector<std::pair<std::string, std::size_t>> shards{
-        {"2^4", 1U << 4}, {"2^16", 1U << 16}, {"2^26", 1U << 26}, {"2^26 - 12345", (1U << 26) - 12345}};
+    const std::vector<std::pair<std::string, std::size_t>> shards{{"2^4", 1U << 4},
+                                                                  {"3000", 3000},
+                                                                  {"2^16", 1U << 16},
+                                                                  {"2^26", 1U << 26},
+                                                                  {"2^26 - 12345", (1U << 26) - 12345}};
     std::optional<bench::table> table;
     if (own_rank() == 0) {
       table.emplace("Floats on each rank, under seq; microseconds",
                     std::vector<std::string>{"scan", "recipe", "numeric", "/ recipe", "/ numeric", "reduce",
-                                             "by flags", "recurrence"});
+                                             "by flags", "recurrence", "dot", "/ plain"});
     }
     for (const auto& [label, size] : shards) {
       const std::vector<double> times = measure(size);

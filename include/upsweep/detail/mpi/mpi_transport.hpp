@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "upsweep/detail/abi/shards.hpp"
+#include "upsweep/detail/mpi/message_types.hpp"
 #include "upsweep/error.hpp"
 
 namespace upsweep::detail {
@@ -55,42 +56,11 @@ class mpi_transport final : public transport {
     return answer;
   }
 
-  /// MPI gives an operator no state but the datatype, so the merge is an attribute of that.
-  static int merge_key() {
-    static const int key = [] {
-      int created = MPI_KEYVAL_INVALID;
-      MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, MPI_TYPE_NULL_DELETE_FN, &created, nullptr);
-      return created;
-    }();
-    return key;
-  }
-
-  // NOLINTNEXTLINE(readability-non-const-parameter): the signature is MPI's
-  static void call_merge(void* earlier, void* later, int* messages, MPI_Datatype* type) {
-    if (*messages == 0) return;  // otherwise one
-    merge* op = nullptr;
-    int found = 0;
-    MPI_Type_get_attr(*type, merge_key(), static_cast<void*>(&op), &found);
-    (*op)(static_cast<const std::byte*>(earlier), static_cast<std::byte*>(later));
-  }
-
   /// The message is one element of its datatype, so MPI cannot cut it up.
   void reduce_with(auto collective, std::span<const std::byte> own, std::byte* received,
                    const merge& op) const {
-    struct handles {
-      ~handles() {
-        if (in_rank_order != MPI_OP_NULL) MPI_Op_free(&in_rank_order);
-        if (message != MPI_DATATYPE_NULL) MPI_Type_free(&message);
-      }
-
-      MPI_Datatype message = MPI_DATATYPE_NULL;
-      MPI_Op in_rank_order = MPI_OP_NULL;
-    } made;
-    check(MPI_Type_contiguous(static_cast<int>(own.size()), MPI_BYTE, &made.message));
-    check(MPI_Type_commit(&made.message));
-    check(MPI_Type_set_attr(made.message, merge_key(), const_cast<merge*>(&op)));
-    check(MPI_Op_create(call_merge, /*commute=*/0, &made.in_rank_order));
-    check(collective(own.data(), received, 1, made.message, made.in_rank_order, comm_));
+    const message_types::loan type(own.size(), op, [&](int code) { check(code); });
+    check(collective(own.data(), received, 1, type->message, type->in_rank_order, comm_));
   }
 
   const char* function_;
