@@ -6,6 +6,9 @@
 #include <cstdio>
 #include <functional>
 #include <initializer_list>
+#include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "cpu_peers.hpp"
@@ -22,7 +25,7 @@ namespace {
 template <class T>
 void scan_rows(const table& results, const char* type) {
   using peers = cpu_peers<T>;
-  for (const int bits : {8, 12, 16, 18, 20, 22, 26}) {
+  for (const int bits : {8, 10, 12, 14, 16, 18, 20, 22, 26}) {
     const std::size_t n = std::size_t{1} << bits;
     const std::vector<T> in = random_values<T>(n);
     std::vector<T> out(n);
@@ -59,7 +62,7 @@ void reduce_rows(const table& results, const char* type) {
 
 void variants() {
   const table results("CPU float scans under par, as multiples of the plain scan's time",
-                      {"transform", "maximum", "in place", "lambda", "uint8 in", "difference"});
+                      {"transform", "maximum", "in place", "uint8 in", "difference"});
   for (const int bits : {16, 26}) {
     const std::size_t n = std::size_t{1} << bits;
     const std::vector<float> in = random_values<float>(n);
@@ -70,13 +73,84 @@ void variants() {
         {[&] { up::transform_inclusive_scan(up::par, in, out, up::plus{}, [](float x) { return x * x; }); },
          [&] { up::inclusive_scan(up::par, in, out, up::maximum{}); },
          [&] { up::inclusive_scan(up::par, zeros, zeros); },
-         [&] { up::inclusive_scan(up::par, in, out, [](float a, float b) { return a + b; }); },
          [&] { up::inclusive_scan(up::par, bytes, out, up::plus{}, 0.0F); },
          [&] { up::adjacent_difference(up::par, in, out); }, [&] { up::inclusive_scan(up::par, in, out); }});
     const double plain = times.back();
     times.pop_back();
     for (double& time : times) time /= plain;
     results.row(power_of_two("float", bits), times);
+  }
+}
+
+struct affine_map {
+  float a;
+  float b;
+};
+
+template <class T, class Item, class Op>
+void own_operator_row(const table& results, const char* name, Op op, Item item_of) {
+  using same_size = std::conditional_t<sizeof(T) == 4, float, double>;
+  std::vector<double> ratios;
+  for (const int bits : {16, 26}) {
+    const std::vector<same_size> numbers = random_values<same_size>(std::size_t{1} << bits);
+    std::vector<same_size> sums(numbers.size());
+    std::vector<T> in(numbers.size());
+    std::vector<T> out(in.size());
+    std::ranges::transform(numbers, in.begin(), item_of);
+    const std::vector<double> times =
+        race({[&] { up::inclusive_scan(in, out, op); }, [&] { up::inclusive_scan(numbers, sums); },
+              [&] { up::inclusive_scan(up::par, in, out, op); },
+              [&] { up::inclusive_scan(up::par, numbers, sums); },
+              [&] { out[0] = up::reduce(in, in[0], op); }, [&] { sums[0] = up::reduce(numbers); }},
+             5);
+    for (std::size_t i = 0; i < times.size(); i += 2) ratios.push_back(times[i] / times[i + 1]);
+  }
+  results.row(name, ratios);
+}
+
+void own_operators() {
+  const table results(
+      "A user's operator on the CPU, as multiples of the time of a built-in sum of as many bytes",
+      {"2^16, seq", "par", "reduce", "2^26, seq", "par", "reduce"});
+  own_operator_row<float>(
+      results, "float sum", [](float a, float b) { return a + b; }, [](float x) { return x; });
+  own_operator_row<std::uint32_t>(
+      results, "saturating sum", [](std::uint32_t a, std::uint32_t b) { return std::min(a + b, 1U << 30); },
+      [](float x) { return static_cast<std::uint32_t>(16 * x); });
+  own_operator_row<double>(
+      results, "last double above 0.9", [](double a, double b) { return b > 0.9 ? b : a; },
+      [](double x) { return x; });
+  own_operator_row<affine_map>(
+      results, "two floats, composed",
+      [](affine_map f, affine_map g) { return affine_map{f.a * g.a, f.b * g.a + g.b}; },
+      [](double x) { return affine_map{x < 0.5 ? -1.0F : 1.0F, static_cast<float>(x)}; });
+}
+
+/// The two steps of an iterative solver.
+void solver_steps() {
+  const table results("Doubles on one thread, as multiples of a plain loop's time",
+                      {"dot product", "against omp simd", "rows of 7", "rows of 1 to 12", "rows of 1 to 60"});
+  for (const std::size_t n : {3000U, 1U << 17, 1U << 24}) {
+    const std::vector<double> x = random_values<double>(n);
+    const std::vector<double> y(x.rbegin(), x.rend());
+    std::vector<double> sums(n);
+    const std::vector<double> dots = race({[&] { sums[0] = up::transform_reduce(x, y, 0.0); },
+                                           [&] { sums[0] = plain_dot(x.data(), y.data(), n); },
+                                           [&] { sums[0] = openmp_dot(x.data(), y.data(), n); }},
+                                          7);
+    std::vector<double> ratios{dots[0] / dots[1], dots[0] / dots[2]};
+    for (const auto& [least, spread] : {std::pair(7, 0), {1, 12}, {1, 60}}) {
+      std::vector<std::int64_t> offsets{0};
+      while (std::cmp_less(offsets.back(), n))
+        offsets.push_back(std::min<std::int64_t>(
+            offsets.back() + least + static_cast<int>(spread * x[offsets.size()]), std::ssize(x)));
+      const std::vector<double> times =
+          race({[&] { up::segmented_reduce(x, sums, up::by_offsets(offsets)); },
+                [&] { plain_row_sums(x.data(), offsets.data(), sums.data(), offsets.size() - 1); }},
+               7);
+      ratios.push_back(times[0] / times[1]);
+    }
+    results.row(std::to_string(n) + " items", ratios);
   }
 }
 
@@ -115,6 +189,8 @@ int main(int argc, char** argv) {
     bench::reduce_rows<std::int64_t>(results, "int64");
   }
   if (chosen.has("variants")) bench::variants();
+  if (chosen.has("own")) bench::own_operators();
+  if (chosen.has("solver")) bench::solver_steps();
   if (chosen.has("memory")) {
     const bench::table results("CPU scratch on the heap, percent of the input", {"scan", "reduce"});
     bench::memory_row<float>(results, "float");

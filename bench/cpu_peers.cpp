@@ -13,7 +13,9 @@
 #include <functional>
 #include <numeric>
 
+#ifndef HWY_COMPILE_ONLY_STATIC
 #define HWY_COMPILE_ONLY_STATIC
+#endif
 #include "hwy/cache_control.h"
 #include "hwy/contrib/sort/vqsort.h"
 #include "hwy/highway.h"
@@ -110,6 +112,24 @@ template void vqsort(double*, std::size_t);
 void plain_recurrence(const float* a, const float* b, float* h, std::size_t n) {
   float state = 0;
   for (std::size_t i = 0; i < n; ++i) h[i] = state = a[i] * state + b[i];
+}
+
+double plain_dot(const double* x, const double* y, std::size_t n) {
+  double sum = 0;
+  for (std::size_t i = 0; i < n; ++i) sum += x[i] * y[i];
+  return sum;
+}
+
+double openmp_dot(const double* x, const double* y, std::size_t n) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (std::size_t i = 0; i < n; ++i) sum += x[i] * y[i];
+  return sum;
+}
+
+void plain_row_sums(const double* terms, const std::int64_t* offsets, double* sums, std::size_t rows) {
+  for (std::size_t row = 0; row < rows; ++row)
+    sums[row] = std::accumulate(terms + offsets[row], terms + offsets[row + 1], 0.0);
 }
 
 void parallel_copy(const void* in, void* out, std::size_t bytes) {

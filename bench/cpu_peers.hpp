@@ -25,6 +25,9 @@ template <class T>
 void vqsort(T* keys, std::size_t n);
 
 /// The compiler is free to fuse its product and sum.
+double plain_dot(const double* x, const double* y, std::size_t n);
+double openmp_dot(const double* x, const double* y, std::size_t n);
+void plain_row_sums(const double* terms, const std::int64_t* offsets, double* sums, std::size_t rows);
 void plain_recurrence(const float* a, const float* b, float* h, std::size_t n);
 
 /// On all cores: memcpy, and a loop of non-temporal stores.

@@ -83,7 +83,7 @@ nb::object checked(PyObject* made) {
   return nb::steal(made);
 }
 
-/// Kernels take a bool's byte for 0 or 1, but Pillow's True is 255.
+/// Most kernels take a bool's byte for 0 or 1, but Pillow's True is 255.
 bool has_only_ones_for_true(const plain_array& bools) {
   plain_array items = bools;
   std::uint64_t seen = 0;
@@ -212,6 +212,11 @@ plain_array plain_call::own(nb::object made) {
 }
 
 bool plain_call::read(nb::handle given, plain_array& array) {
+  return read_any_bytes(given, array) &&
+         (array.type != dtype_of<bool> || (is_short_on_cpu() && has_only_ones_for_true(array)));
+}
+
+bool plain_call::read_any_bytes(nb::handle given, plain_array& array) {
   const bool is_first = !array_type_.is_valid();
   if (!is_first && !given.type().is(array_type_)) return false;
   if (is_first && PyArray_CheckExact(given.ptr()) == 0) {
@@ -223,7 +228,6 @@ bool plain_call::read(nb::handle given, plain_array& array) {
   if (!is_numpy() && call_python(library_->is_plain, given).ptr() != Py_True) return false;
   array.object = nb::borrow(given);
   if (!view(array) || array.shape.rank == 0 || array.size == 0 || array.data == nullptr) return false;
-  if (array.type == dtype_of<bool> && !(is_short_on_cpu() && has_only_ones_for_true(array))) return false;
   if (!is_first) return true;
   array_type_ = given.type();
   if (!is_on_cpu()) gpu_ = nb::cast<nb::tuple>(call_python(library_->gpu, nb::int_(device_)));

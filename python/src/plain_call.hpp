@@ -60,6 +60,9 @@ struct optional_array : plain_array {
   explicit operator bool() const { return object.is_valid(); }
 };
 
+/// The input of a scan or a reduction along an axis. Their kernels take any byte but 0 for true.
+struct item_array : plain_array {};
+
 /// A Python int of 64 bits, or a float.
 struct plain_number {
   struct room {
@@ -109,6 +112,7 @@ class plain_call : public call {
   // Each reads an argument, and returns whether it is plain. Subclasses are not. An array must have a
   // dimension and an item, and the library and the device of the first. A dtype must follow an array.
   bool read(nb::handle given, plain_array& array);
+  bool read(nb::handle given, item_array& array) { return read_any_bytes(given, array); }
   bool read(nb::handle given, optional_array& array) {
     return given.is_none() || read(given, static_cast<plain_array&>(array));
   }
@@ -176,6 +180,7 @@ class plain_call : public call {
  private:
   static constexpr std::int64_t most_short_items = 1 << 14;
 
+  bool read_any_bytes(nb::handle given, plain_array& array);
   bool view(plain_array& array);
   bool view_of_numpy(plain_array& array);
   plain_array own(nb::object made);

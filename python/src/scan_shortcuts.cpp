@@ -47,7 +47,7 @@ bool flatten_freely(plain_call& on, plain_array& x) {
   return on.is_short_on_cpu();
 }
 
-nb::object scan(plain_call& on, plain_array& x, const operator_facts* op, optional_axis axis,
+nb::object scan(plain_call& on, item_array& x, const operator_facts* op, optional_axis axis,
                 std::optional<dtype> wanted, optional_array& out, std::string_view form, bool reverse,
                 const std::optional<plain_number>& initial) {
   if (out && !wanted) wanted = x.type;
@@ -64,7 +64,7 @@ nb::object scan(plain_call& on, plain_array& x, const operator_facts* op, option
   return y.object;
 }
 
-nb::object reduce(plain_call& on, plain_array& x, const operator_facts* op, optional_axis axis,
+nb::object reduce(plain_call& on, item_array& x, const operator_facts* op, optional_axis axis,
                   std::optional<dtype> wanted, bool keepdims, const std::optional<plain_number>& initial) {
   const plain_fold plan(on, x, op, wanted, initial);
   if (!plan.is_plain) return {};
@@ -79,7 +79,7 @@ nb::object reduce(plain_call& on, plain_array& x, const operator_facts* op, opti
 }
 
 /// With `keepdims` of None, it is a scan.
-nb::object two_results(plain_call& on, plain_array& x, std::string_view name, optional_axis axis,
+nb::object two_results(plain_call& on, item_array& x, std::string_view name, optional_axis axis,
                        std::optional<bool> keepdims) {
   if (!has_kind(x, "biuf")) return {};
   const map_reduce kind = map_reduce_named(name);

@@ -94,6 +94,21 @@ def test_any_byte_but_zero_is_true(library):
         assert up.argmax(mask[1:]).tolist() == 1
 
 
+@pytest.mark.parametrize("shape", [(50_000,), (300, 70), (9000, 3), (1, 999)])
+def test_any_byte_but_zero_is_true_along_any_axis(library, shape):
+    def results_on(x, axis):
+        totals = [up.reduce(x, op, axis=axis) for op in ("sum", "prod", "min", "max", "and", "or", "xor")]
+        scans = [up.scan(x, op, axis=axis, reverse=op == "sum") for op in ("sum", "max", "xor")]
+        pairs = *up.aminmax(x, axis), *up.sum_and_squares(x, axis), *up.cummax(x, axis, return_indices=True)
+        return *totals, *scans, *pairs, up.argmax(x, axis), up.cumsum(x, axis, dtype=library.put(X[0]).dtype)
+
+    items = noise(shape, np.uint8) * (noise(shape, seed=1) > -0.5)
+    for axis in None, 0, -1:
+        expected = results_on(library.put(items != 0), axis)
+        for one, other in zip(results_on(library.put(items.view(bool)), axis), expected, strict=True):
+            assert library.get(one).tobytes() == library.get(other).tobytes()
+
+
 def test_a_histogram_keeps_integers_that_float32_would_round(library):
     x = library.put(np.int32([1700000001, 1700003000, 1700086401]))
     assert up.histogram(x, 4)[0].tolist() == [2, 0, 0, 1]

@@ -26,6 +26,11 @@ void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& op
 void gpu_map_reduce(const line_job& job, const gpu& policy, const builtin_operands& operands,
                     map_reduce kind);
 
+// Each does the job if it is a reduction whose types and layout suit the kernels of src/simd/fold, and says
+// whether it did.
+bool try_cpu_fold(const line_job& job, int threads, const builtin_operands& operands, opcode code);
+bool try_cpu_fold(const line_job& job, int threads, const builtin_operands& operands, map_reduce kind);
+
 // Each queues the job if its kernel of src/gpu/axis has the types and suits the layout, and says whether it
 // did.
 bool try_fold(const line_job& job, const gpu& policy, const builtin_operands& operands, opcode code);

@@ -2,7 +2,9 @@
 
 #include "simd/convert.hpp"
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "simd/targets.hpp"  // before any of Highway's headers
@@ -18,6 +20,18 @@ HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
 constexpr std::ptrdiff_t group = 32;  // a fixed length needs no second, narrower vector loop
+
+/// A bool as it lies in memory. PyTorch and NumPy let any byte but 0 stand for true, and Pillow's is 255.
+enum class truth_byte : std::uint8_t {};
+
+template <class To, class From>
+HWY_INLINE To converted(From item) {
+  if constexpr (std::is_same_v<From, truth_byte>) {
+    return convert<To>(std::min(static_cast<std::uint8_t>(item), std::uint8_t{1}));
+  } else {
+    return convert<To>(item);
+  }
+}
 
 template <class From, class To>
 HWY_INLINE void convert_group(const From* HWY_RESTRICT from, To* HWY_RESTRICT to) {
@@ -38,7 +52,7 @@ HWY_INLINE void convert_group(const From* HWY_RESTRICT from, To* HWY_RESTRICT to
     return;
   }
 #endif
-  for (std::ptrdiff_t i = 0; i < group; ++i) to[i] = convert<To>(from[i]);
+  for (std::ptrdiff_t i = 0; i < group; ++i) to[i] = converted<To>(from[i]);
 }
 
 template <class From, class To>
@@ -59,10 +73,10 @@ void convert_run(const void* HWY_RESTRICT source, std::ptrdiff_t from_stride, vo
       To* low_to = to - (to_stride < 0 ? group - 1 : 0);
       prefetch_ahead(low_from, group * sizeof(From), from_stride * cpu_tuning::prefetch_bytes);
       prefetch_ahead(low_to, group * sizeof(To), to_stride * cpu_tuning::prefetch_bytes);
-      for (std::ptrdiff_t i = 0; i < group; ++i) low_to[i] = convert<To>(low_from[group - 1 - i]);
+      for (std::ptrdiff_t i = 0; i < group; ++i) low_to[i] = converted<To>(low_from[group - 1 - i]);
     }
   }
-  for (std::ptrdiff_t i = 0; i < rest; ++i) to[i * to_stride] = convert<To>(from[i * from_stride]);
+  for (std::ptrdiff_t i = 0; i < rest; ++i) to[i * to_stride] = converted<To>(from[i * from_stride]);
 }
 
 template <class T>
@@ -72,10 +86,16 @@ converter find(dtype from, dtype to) {
   converter found = nullptr;
   element_types::visit(from, [&]<class From>(std::type_identity<From>) {
     element_types::visit(to, [&]<class To>(std::type_identity<To>) {
-      if constexpr (std::is_integral_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+      if constexpr (std::is_same_v<From, bool>) {
+        if constexpr (std::is_integral_v<To> && (accumulates<To> || sizeof(To) == 1)) {
+          found = convert_run<truth_byte, unsigned_like_t<To>>;
+        } else if constexpr (number_conversion<From, To> && accumulates<To> && builtin_input<From, To>) {
+          found = convert_run<truth_byte, To>;
+        }
+      } else if constexpr (std::is_integral_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
         // Signs matter only where they are extended.
-        using Bits = wrapping_t<std::conditional_t<std::is_same_v<From, bool>, char, From>>;
-        if constexpr (accumulates<From> || accumulates<To>)
+        using Bits = wrapping_t<From>;
+        if constexpr (accumulates<From> || accumulates<To> || sizeof(From) == sizeof(To))
           found =
               convert_run<std::conditional_t<std::is_signed_v<From> && sizeof(From) < sizeof(To), From, Bits>,
                           wrapping_t<To>>;

@@ -12,7 +12,7 @@ namespace upsweep::detail {
 using converter = void (*)(const void* from, std::ptrdiff_t from_stride, void* to, std::ptrdiff_t to_stride,
                            std::size_t count);
 
-/// For the best instruction set. One of the two types must be a promoted_t.
+/// For the best instruction set. One of the two types must be a promoted_t, or both be integers of one size.
 converter find_converter(dtype from, dtype to);
 
 /// The promoted_t of a type.

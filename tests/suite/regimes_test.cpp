@@ -1,5 +1,5 @@
-// Each way in which the GPU's axis and fold kernels cut an array, for each type that they have. The results
-// do not depend on that, so the CPU must pass too. g++ compiles this file for both.
+// Each way in which the kernels for lines of one length cut an array, for each type that they have. The
+// results do not depend on that, so both back ends must pass. g++ compiles this file for both.
 
 #include <algorithm>
 #include <cmath>
@@ -162,12 +162,12 @@ void check_fold(Policy policy, const regime& where, form what, std::size_t varia
   ASSERT_TRUE(same_bits(out.get(), expected));
 }
 
-/// The CPU takes every eighth case.
+/// The CPU, which repeats them for each instruction set, takes every seventh case.
 template <class In, class Out, class Op, class Policy>
 void check_small_regimes(Policy policy) {
   for (std::size_t variant = sizeof(In); const regime& where : small_regimes()) {
     for (const form what : {form::inclusive, form::exclusive, form::total, form::total_from_init}) {
-      if (on_gpu || variant % 8 == 0) check_fold<In, Out, Op>(policy, where, what, variant);
+      if (on_gpu || variant % 7 == 0) check_fold<In, Out, Op>(policy, where, what, variant);
       ++variant;
     }
     ++variant;
@@ -264,16 +264,21 @@ void check_indices_and_range(Policy policy, const regime& where) {
 }
 
 TYPED_TEST(Regimes, TheFirstOfEqualExtremesIsFound) {
-  for (const regime& where : small_regimes()) {
-    check_indices_and_range<up::bfloat16>(this->policy, where);
-    if (!on_gpu) continue;
+  for (std::size_t turn = 0; const regime& where : small_regimes()) {
+    const auto check = [&]<class... Ts>(Ts... /*samples*/) {
+      ((on_gpu || turn++ % 3 == 0 ? check_indices_and_range<Ts>(this->policy, where) : void()), ...);
+    };
+    check(up::bfloat16{}, up::float16{}, 0.0F, 0.0, std::int8_t{}, std::uint8_t{}, std::int32_t{},
+          std::uint64_t{});
+  }
+}
+
+TYPED_TEST(Regimes, ThreadsShareAFewLongLines) {
+  for (const regime& where : {dense(1, 600001, 1), dense(1, 120007, 5)}) {
+    check_fold<float, float, up::plus>(this->policy, where, form::total_from_init, 0);
+    check_fold<float, float, up::plus>(this->policy, where, form::inclusive, 1);
+    check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::total, 2);
     check_indices_and_range<std::int8_t>(this->policy, where);
-    check_indices_and_range<std::uint8_t>(this->policy, where);
-    check_indices_and_range<up::float16>(this->policy, where);
-    check_indices_and_range<float>(this->policy, where);
-    check_indices_and_range<std::int32_t>(this->policy, where);
-    check_indices_and_range<double>(this->policy, where);
-    check_indices_and_range<std::uint64_t>(this->policy, where);
   }
 }
 
@@ -343,38 +348,6 @@ TYPED_TEST(Regimes, ACdfNamesThePlaceOfItsFault) {
   }
 }
 
-#ifdef UPSWEEP_TEST_GPU
-
-/// Tiles of the full size, and enough of them in a line for three tiers of groups. Each tile of the last two
-/// gathers its frontier in several rounds.
-std::vector<regime> large_regimes() {
-  return {dense(1, 1500001, 3), dense(1, 70001, 67), dense(1, 16384, 300)};
-}
-
-TYPED_TEST(Regimes, LongLinesOfFullSizeTilesFollowTheDefinition) {
-  for (std::size_t variant = 0; const regime& where : large_regimes()) {
-    check_fold<float, float, up::plus>(this->policy, where, form::inclusive, variant++);
-    check_fold<up::bfloat16, up::bfloat16, up::plus>(this->policy, where, form::total_from_init, variant++);
-    check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::exclusive, variant++);
-    check_fold<double, double, up::plus>(this->policy, where, form::total, 0);
-    check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::total, 1);
-    check_indices_and_range<double>(this->policy, where);
-    check_cdf<float>(this->policy, where);
-  }
-}
-
-TYPED_TEST(Regimes, BlocksThatWalkFollowTheDefinition) {
-  // It takes several blocks for each multiprocessor of a large GPU.
-  check_fold<double, double, up::plus>(this->policy, dense(1, 128, 40001), form::total_from_init, 0);
-  check_indices_and_range<double>(this->policy, dense(1, 131, 40001));
-  check_fold<up::bfloat16, up::bfloat16, up::plus>(this->policy, dense(1, 131, 150001), form::inclusive, 1);
-  for (std::size_t variant = 0; const std::int64_t length : {256, 200}) {
-    const regime transposed = strided({131, length, 150}, {1, 131, 131 * length}, 1);
-    check_fold<double, double, up::plus>(this->policy, transposed, form::exclusive, variant++);
-    check_fold<std::int32_t, std::int64_t, up::plus>(this->policy, transposed, form::inclusive, 3 * variant);
-  }
-}
-
 TYPED_TEST(Regimes, AnyByteButZeroIsTrue) {
   // The last is for the general kernel.
   for (const regime& where : {dense(1, 50000, 1), dense(2, 45, 301), dense(2, 200, 301), dense(1, 1, 999),
@@ -404,6 +377,38 @@ TYPED_TEST(Regimes, AnyByteButZeroIsTrue) {
     up::indexed_maximum(this->policy, flags, found, totals.in(numbers), 1);
     EXPECT_EQ(truths.get(), any);
     EXPECT_EQ(numbers.get(), first);
+  }
+}
+
+#ifdef UPSWEEP_TEST_GPU
+
+/// Tiles of the full size, and enough of them in a line for three tiers of groups. Each tile of the last two
+/// gathers its frontier in several rounds.
+std::vector<regime> large_regimes() {
+  return {dense(1, 1500001, 3), dense(1, 70001, 67), dense(1, 16384, 300)};
+}
+
+TYPED_TEST(Regimes, LongLinesOfFullSizeTilesFollowTheDefinition) {
+  for (std::size_t variant = 0; const regime& where : large_regimes()) {
+    check_fold<float, float, up::plus>(this->policy, where, form::inclusive, variant++);
+    check_fold<up::bfloat16, up::bfloat16, up::plus>(this->policy, where, form::total_from_init, variant++);
+    check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::exclusive, variant++);
+    check_fold<double, double, up::plus>(this->policy, where, form::total, 0);
+    check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::total, 1);
+    check_indices_and_range<double>(this->policy, where);
+    check_cdf<float>(this->policy, where);
+  }
+}
+
+TYPED_TEST(Regimes, BlocksThatWalkFollowTheDefinition) {
+  // It takes several blocks for each multiprocessor of a large GPU.
+  check_fold<double, double, up::plus>(this->policy, dense(1, 128, 40001), form::total_from_init, 0);
+  check_indices_and_range<double>(this->policy, dense(1, 131, 40001));
+  check_fold<up::bfloat16, up::bfloat16, up::plus>(this->policy, dense(1, 131, 150001), form::inclusive, 1);
+  for (std::size_t variant = 0; const std::int64_t length : {256, 200}) {
+    const regime transposed = strided({131, length, 150}, {1, 131, 131 * length}, 1);
+    check_fold<double, double, up::plus>(this->policy, transposed, form::exclusive, variant++);
+    check_fold<std::int32_t, std::int64_t, up::plus>(this->policy, transposed, form::inclusive, 3 * variant);
   }
 }
 

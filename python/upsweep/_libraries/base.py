@@ -11,7 +11,7 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from .. import _native
-from .._types import INT64, UINT64, Array, DType, DTypeLike, Shape
+from .._types import BOOL, INT64, UINT8, UINT64, Array, DType, DTypeLike, Shape
 from .missing import columns_with_nulls, is_masked, nested_arrays, unwrapped
 
 _Result = TypeVar("_Result")
@@ -106,6 +106,10 @@ class Call(ABC):
     def sum_dtype(self, dtype: DType, *, is_scan: bool) -> DType:
         return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)
 
+    def true_is_one(self, bools: Array) -> Array:
+        """Most kernels take a bool's byte for 0 or 1, but Pillow's True is 255."""
+        return bools.view(self.own_dtypes[UINT8]) != 0
+
     def is_weak(self, array: Array) -> bool:
         """Whether it takes the precision of the arrays that it meets, as Python's numbers do."""
         return False
@@ -170,6 +174,11 @@ class Call(ABC):
 
     def array(self, name: str, value: Array, kinds: str = "biufc") -> Array:
         """An argument as an array of this call's library and device, with numbers of one of NumPy's kinds."""
+        array = self.items(value, kinds, name)
+        return self.true_is_one(array) if self.dtype(array) is BOOL else array
+
+    def items(self, value: Array, kinds: str = "biufc", name: str = "x") -> Array:
+        """The same for the input of a scan or a reduction along an axis, in which any byte but 0 is true."""
         owner = self._call_for(value)
         array = self._accept(name, value) if owner is type(self) else self._adopt(name, value, owner)
         dtype = self.dtypes.get(array.dtype)
@@ -180,10 +189,6 @@ class Call(ABC):
         if owner is None and 0 in array.shape:  # an empty list has no type of its own
             return self.cast(array, INT64)
         raise TypeError(self.says(f"{name} has the dtype {dtype}, but must hold {_KIND_NAMES[kinds]}"))
-
-    def items(self, x: Array, kinds: str = "biufc") -> Array:
-        """As `array`, for the input of a scan or a reduction along an axis."""
-        return self.array("x", x, kinds)
 
     def _adopt(self, name: str, value: Array, owner: "type[Call] | None") -> Array:
         if owner is None:

@@ -10,7 +10,7 @@ import cupy
 from .. import _native
 from .._types import Array, DType, Shape
 from .base import Shortcuts
-from .numpy import NumPyLikeCall, true_is_one
+from .numpy import NumPyLikeCall
 
 
 def _is_exportable(array: Array) -> bool:
@@ -45,8 +45,7 @@ class CuPyCall(NumPyLikeCall):
 
     def _accept(self, name: str, array: Array) -> Array:
         self._locate(array)
-        array = array if _is_exportable(array) else array.copy(order="C")
-        return true_is_one(array) if array.dtype.kind == "b" else array
+        return array if _is_exportable(array) else array.copy(order="C")
 
     def from_host(self, array: Array) -> Array:
         return cupy.asarray(array)

@@ -14,7 +14,6 @@ import numpy as np
 from .. import _native
 from .._types import ALL, BFLOAT16, BOOL, FLOAT64, INT64, UINT8, Array, DType, DTypeLike, Shape
 from .base import Call
-from .numpy import true_is_one
 from .rounding import ready_for
 
 # JAX 0.8 moved it, and Python 3.10 has only earlier releases.
@@ -44,7 +43,7 @@ class JaxCall(Call):
     def _accept(self, name: str, array: Array) -> Array:
         if (device := self._device_of(name, array)) != self.device:
             raise ValueError(self.says(f"{name} is on {device}, but the call is on {self.device}"))
-        return true_is_one(array) if array.dtype == bool else array
+        return array
 
     def _canonical(self, dtype: DType) -> DType:
         return self.dtypes[jax.dtypes.canonicalize_dtype(self.own_dtypes[dtype])]

@@ -9,11 +9,6 @@ from .._types import ALL, BFLOAT16, FLOAT64, Array, DType, DTypeLike, Shape
 from .base import Call
 
 
-def true_is_one(array: Array) -> Array:
-    """Kernels take a bool's byte for 0 or 1, but Pillow's True is 255."""
-    return array.view(np.uint8) != 0
-
-
 def _greatest_byte(bools: Array) -> int:
     """Or a bound of it. Broadcast and overlapping items can far outnumber the bytes, and then each is read once."""
     items = bools.view(np.uint8)
@@ -67,9 +62,10 @@ class NumPyCall(NumPyLikeCall):
             array = np.asarray(array)
         if array.dtype in self.dtypes and not _is_exportable(array):
             return array.astype(array.dtype.newbyteorder("="), order="C")
-        if array.dtype.kind == "b" and _greatest_byte(array) > 1:
-            return np.asarray(true_is_one(array))
         return array
+
+    def true_is_one(self, bools: Array) -> Array:
+        return np.asarray(super().true_is_one(bools)) if _greatest_byte(bools) > 1 else bools
 
     def from_host(self, array: Array) -> Array:
         return array

@@ -76,15 +76,7 @@ class TorchCall(Call):
 
     def _accept(self, name: str, array: Array) -> Array:
         self._check(name, array)
-        if array.dtype is torch.bool:
-            return array.view(torch.uint8) != 0  # kernels take the byte for 0 or 1, but Pillow's True is 255
         return array.resolve_conj().resolve_neg()  # DLPack has no such flags
-
-    def items(self, x: Array, kinds: str = "biufc") -> Array:
-        if self.gpu and isinstance(x, torch.Tensor) and x.dtype is torch.bool:
-            self._check("x", x)
-            return x  # on the GPU these kernels take any byte but 0 for true, so `_accept` need not copy them
-        return super().items(x, kinds)
 
     def from_host(self, array: Array) -> Array:
         return torch.from_numpy(array.copy()).to(self.device)

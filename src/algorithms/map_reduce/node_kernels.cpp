@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "simd/targets.hpp"  // before any of Highway's headers
 #include "upsweep/detail/abi/callback_job.hpp"
@@ -20,53 +21,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
 
-// A block is read in slices, each of which prefetches a later one.
-constexpr std::size_t slice = 256;
-
-template <class Item, class Visit>
-HWY_INLINE void for_each_slice(const Item* items, std::size_t count, Visit visit) {
-  for (std::size_t first = 0; first < count; first += slice) {
-    prefetch_ahead(items + first, slice * sizeof(Item));
-    visit(first, std::min(first + slice, count));
-  }
-}
-
-/// Only the best slice is searched for the index.
-template <class T>
-auto total_of(const indexed_extremum<T>& map_reduce, const T* items, std::int64_t index, std::size_t count) {
-  typename ranking<T>::key best = 0;
-  std::size_t place = 0;
-  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
-    decltype(best) rank = 0;
-    for (std::size_t i = first; i < last; ++i) rank = std::max(rank, map_reduce.order.rank(items[i]));
-    if (rank > best) best = rank, place = first;
-  });
-  while (map_reduce.order.rank(items[place]) != best) ++place;
-  return map_reduce.lift(items[place], index + static_cast<std::int64_t>(place));
-}
-
-template <class T>
-auto total_of(const range_nodes<T>& map_reduce, const T* items, std::int64_t /*index*/, std::size_t count) {
-  typename range_nodes<T>::node best{};
-  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
-    auto [least, greatest] = best;
-    for (std::size_t i = first; i < last; ++i) {
-      least = std::max(least, map_reduce.least.rank(items[i]));
-      greatest = std::max(greatest, map_reduce.greatest.rank(items[i]));
-    }
-    best = {least, greatest};
-  });
-  return best;
-}
-
 /// The flat engine sums the block twice, from the cache.
 template <class T>
-twin<T> total_of(const moments_nodes<T>& /*map_reduce*/, const T* items, std::int64_t /*index*/,
-                 std::size_t count) {
+HWY_FLATTEN twin<T> moments_of(const T* items, std::size_t count) {
+  constexpr std::size_t slice = 256;  // each prefetches a later one
   std::array<T, cpu_tuning::panel_block_bytes / sizeof(twin<T>)> squares;
-  for_each_slice(items, count, [&](std::size_t first, std::size_t last) HWY_ATTR {
-    for (std::size_t i = first; i < last; ++i) squares[i] = multiplies{}(items[i], items[i]);
-  });
+  for (std::size_t first = 0; first < count; first += slice) {
+    prefetch_ahead(items + first, slice * sizeof(T));
+    for (std::size_t i = first; i < std::min(first + slice, count); ++i)
+      squares[i] = multiplies{}(items[i], items[i]);
+  }
   const auto sum = [&](const T* terms) {
     frontier<T> state;
     execute(
@@ -94,12 +58,11 @@ struct over_runs {
     }
   }
 
-  HWY_FLATTEN static Node total(MapReduce map_reduce, const Item* items, std::int64_t index,
-                                std::size_t count) {
-    return total_of(map_reduce, items, index, count);
-  }
-
-  static constexpr node_kernels<MapReduce> kernels{lift, split, total};
+  static constexpr node_kernels<MapReduce> kernels = [] {
+    node_kernels<MapReduce> found{lift, split, nullptr};
+    if constexpr (std::is_same_v<MapReduce, moments_nodes<Item>>) found.total = moments_of<Item>;
+    return found;
+  }();
 };
 
 const void* find(map_reduce kind, dtype accumulator) {

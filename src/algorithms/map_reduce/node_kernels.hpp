@@ -26,8 +26,7 @@ struct node_kernels {
   void (*lift)(MapReduce map_reduce, const item* items, std::int64_t index, std::int64_t step,
                std::size_t count, node* to);
   void (*split)(MapReduce map_reduce, const node* from, std::size_t count, item* firsts, other* seconds);
-  node (*total)(MapReduce map_reduce, const item* items, std::int64_t index,
-                std::size_t count);  // of an aligned block
+  node (*total)(const item* items, std::size_t count);  // of an aligned block; only moments have it
 };
 
 /// Returns the node_kernels for the best instruction set.
@@ -77,11 +76,12 @@ class map_reduce_io final : public line_io<Node> {
   }
 
   [[nodiscard]] std::optional<Node> total(const strided_run& block) const override {
+    if (kernels_.total == nullptr) return std::nullopt;
     if (items_ != nullptr && block.stride.first == 1)
-      return kernels_.total(map_reduce_, items_ + block.origin.first, block.origin.second, block.count);
+      return kernels_.total(items_ + block.origin.first, block.count);
     std::array<item, cpu_tuning::panel_block_bytes / sizeof(Node)> items;
     in_.read(block.origin.first, block.stride.first, block.count, items.data());
-    return kernels_.total(map_reduce_, items.data(), block.origin.second, block.count);
+    return kernels_.total(items.data(), block.count);
   }
 
  private:

@@ -11,6 +11,7 @@
 #include "algorithms/recurrence/affine_tree.hpp"
 #include "algorithms/recurrence/flip.hpp"
 #include "algorithms/recurrence/recurrence_plan.hpp"
+#include "simd/columns/scan_columns.hpp"
 #include "simd/convert.hpp"
 #include "simd/cpu_executor.hpp"
 #include "simd/lone_line.hpp"
@@ -50,8 +51,8 @@ class affine_block {
   affine<T> up_sweep(std::size_t first, int level) {
     at_ = origin_ + stride_ * static_cast<std::int64_t>(first);
     count_ = std::size_t{1} << level;
-    return tree_.sweep_up({arrays_.a.leaves(at_.in.first, stride_.in.first, count_, a_.data()),
-                           arrays_.b.leaves(at_.in.second, stride_.in.second, count_, b_.data())},
+    return tree_.sweep_up({leaves(arrays_.a, at_.in.first, stride_.in.first, a_.data()),
+                           leaves(arrays_.b, at_.in.second, stride_.in.second, b_.data())},
                           {a_.data(), b_.data()}, count_, arrays_.is_far, others_);
   }
 
@@ -70,6 +71,13 @@ class affine_block {
 
  private:
   using nodes = std::array<T, affine_tree<T>::nodes_for(std::size_t{1} << bits)>;
+
+  const T* leaves(const converting_array& array, std::int64_t origin, std::int64_t stride, T* buffer) const {
+    if (stride != 0) return array.leaves(origin, stride, count_, buffer);
+    array.read(origin, 0, 1, buffer);
+    std::fill_n(buffer, count_, T{*buffer});
+    return buffer;
+  }
 
   alignas(64) nodes a_;
   alignas(64) nodes b_;
@@ -264,6 +272,10 @@ void resume(const cpu_call& call, const recurrence_plan& job, const packed_front
 }
 
 void perform(const cpu_call& call, const recurrence_plan& job) {
+  if (try_scan_columns({job.lines, find_recurrence_columns(job.accumulator), job.accumulator, job.a, job.b,
+                        job.h, job.initial, job.states},
+                       call.threads))
+    return;
   const auto run = [&](const line_job& lines) {
     visit_recurrence(job, [&]<class T>(std::type_identity<T>) { scan<T>(job, lines, call.threads); });
   };

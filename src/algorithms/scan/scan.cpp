@@ -58,7 +58,9 @@ void scan_flat(const cpu_call& call, const flat_job& job, const kernel_fold& fol
                                job.count,
                                {job.in},
                                {reduces ? any_output{} : job.out},
-                               &state});
+                               &state,
+                               job.count,
+                               job.resume.later == nullptr});
     if (job.resume.later != nullptr)
       for_each_level(state.count(),
                      [&](int level) { static_cast<K*>(job.resume.later)[level] = state.total(level); });
@@ -101,6 +103,10 @@ void execute(const call_site& where, const scan_job& job) {
                                   .start = fold.start()};
   on_back_end(where, [&]<class Call>(const Call& call) {
     if (lines.is_idle()) return;
+    if constexpr (std::same_as<Call, cpu_call>) {
+      const bool resumes = job.resume.start != 0 || job.resume.later != nullptr;
+      if (!resumes && try_cpu_fold(lines, call.threads, operands, fold.op)) return;
+    }
     if (is_one_contiguous_line(lines)) {
       scan_flat(call,
                 {static_cast<std::size_t>(request.in.size), operands.input, operands.output, lines.what,

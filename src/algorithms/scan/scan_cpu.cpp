@@ -8,9 +8,12 @@
 
 #include "algorithms/map_reduce/node_kernels.hpp"
 #include "algorithms/map_reduce/nodes.hpp"
+#include "simd/columns/scan_columns.hpp"
 #include "simd/convert.hpp"
+#include "simd/line_sweeps.hpp"
 #include "simd/lone_line.hpp"
 #include "simd/tier_kernels.hpp"
+#include "upsweep/detail/cpu/cpu_tuning.hpp"
 #include "upsweep/detail/cpu/line_worker.hpp"
 
 namespace upsweep::detail {
@@ -68,7 +71,8 @@ class compiled_operator final : public line_operator<T> {
       this->longest_sweep = cpu_tuning::longest_slow_sweep;
     } else if constexpr (has_simd_engine<Op, T>) {
       this->simd = opcode_of<Op>;
-      this->longest_sweep = cpu_tuning::longest_builtin_sweep;
+      vector_sweep_ = find_line_sweep(opcode_of<Op>, dtype_of<T>);
+      if (vector_sweep_ == nullptr) this->longest_sweep = cpu_tuning::longest_builtin_sweep;
     }
   }
 
@@ -77,12 +81,16 @@ class compiled_operator final : public line_operator<T> {
   void sweep_down(const tier<T>& rows) const override { kernels_.sweep_down(rows); }
 
   void sweep(emit what, const T* in, T* out, const line_batch& lines, line_start<T> start) const override {
+    const bool is_tiny = lines.uniform_length != 0 && lines.uniform_length <= 4;
+    if (vector_sweep_ != nullptr && !is_tiny)
+      return vector_sweep_(what, in, out, lines.bounds, {start.init, start.of_empty});
     Op op;
     sweep_short_lines(what, in, out, lines, start, op);
   }
 
  private:
   const tier_kernels<T>& kernels_;
+  line_sweep vector_sweep_ = nullptr;
 };
 
 template <class T>
@@ -106,20 +114,37 @@ void cpu_scan_lines(const line_job& job, int threads, const builtin_operands& op
   visit_builtin(code, operands.accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
     const line_start<T> start{static_cast<const T*>(operands.start.init),
                               static_cast<const T*>(operands.start.of_empty)};
+    line_job rest = job;
+    if constexpr (has_simd_engine<Op, T>) {
+      const T initial = start.init != nullptr ? *start.init : identity_of<Op, T>;
+      const column_job columns{job,
+                               find_scan_columns(code, operands.accumulator),
+                               operands.accumulator,
+                               operands.input,
+                               {},
+                               operands.output,
+                               &initial};
+      if (job.what != emit::total && operands.io == nullptr && try_scan_columns(columns, threads)) {
+        if (!job.leads_with_init) return;
+        rest.layout.steps.extent = 0;
+      }
+    }
     const builtin_io<T> arrays(operands.input, operands.output, operands.accumulator);
-    run_lines<T>({job, operands.io != nullptr ? *static_cast<const line_io<T>*>(operands.io) : arrays,
+    run_lines<T>({rest, operands.io != nullptr ? *static_cast<const line_io<T>*>(operands.io) : arrays,
                   compiled_operator<T, Op>(find_tier_kernels(code, operands.accumulator)), start},
                  threads);
   });
 }
 
 void cpu_map_reduce(const line_job& job, int threads, const builtin_operands& operands, map_reduce kind) {
+  if (try_cpu_fold(job, threads, operands, kind)) return;
   visit_map_reduce(
       kind, operands.accumulator, least_index_wins(job), [&]<class MapReduce>(const MapReduce& chosen) {
         using node = typename MapReduce::node;
         const node zero{};
         compiled_operator<node, typename MapReduce::join> op(find_tier_kernels(kind, operands.accumulator));
-        if (job.what == emit::total) {  // the load has a faster way with long lines
+        if (job.what == emit::total &&
+            kind == map_reduce::moments) {  // the load has a faster way with long lines
           op.simd.reset();
           op.longest_sweep =
               std::min<decltype(op.longest_sweep)>(op.longest_sweep, cpu_tuning::least_lone_line - 1);

@@ -6,42 +6,11 @@
 #include <cstdlib>
 
 #include "runtime/tasks.hpp"
+#include "simd/box_grid.hpp"
 
 namespace upsweep::detail {
 
 namespace {
-
-/// The boxes of a layout, each with at most so many lines and columns.
-class box_grid {
- public:
-  box_grid(const line_layout& layout, std::int64_t lines, std::int64_t columns)
-      : layout_(layout),
-        line_boxes_(divide_up(layout.lines.extent, std::max<std::int64_t>(lines, 1))),
-        column_boxes_(divide_up(layout.columns.extent, columns)),
-        lines_(divide_up(layout.lines.extent, line_boxes_)),
-        columns_(divide_up(layout.columns.extent, column_boxes_)) {}
-
-  [[nodiscard]] std::int64_t size() const { return column_boxes_ * line_boxes_ * layout_.outer_count; }
-  [[nodiscard]] std::int64_t items_each() const {
-    return lines_ * columns_ * std::max<std::int64_t>(layout_.steps.extent, 1);
-  }
-
-  line_box operator[](std::int64_t index) const {
-    const std::int64_t column = index % column_boxes_ * columns_;
-    const std::int64_t line = index / column_boxes_ % line_boxes_ * lines_;
-    return {layout_.outer_origin(index / column_boxes_ / line_boxes_) + layout_.lines.stride * line +
-                layout_.columns.stride * column,
-            layout_.steps.extent, std::min(lines_, layout_.lines.extent - line),
-            std::min(columns_, layout_.columns.extent - column)};
-  }
-
- private:
-  const line_layout& layout_;
-  std::int64_t line_boxes_;
-  std::int64_t column_boxes_;
-  std::int64_t lines_;
-  std::int64_t columns_;
-};
 
 class uniform_schedule {
  public:
@@ -53,8 +22,8 @@ class uniform_schedule {
 
   void run() const {
     if (layout_.columns.extent == 1) {
-      const box_grid rows(layout_,
-                          std::min(plan_.task_items / length_, items_in(cpu_tuning::task_bytes / 16)), 1);
+      const box_grid rows =
+          boxes_of(std::min(plan_.task_items / length_, items_in(cpu_tuning::task_bytes / 16)), 1);
       length_ > plan_.longest_alone ? run_together(rows) : run_apart(rows);
       return;
     }
@@ -66,20 +35,24 @@ class uniform_schedule {
     const bool is_small = length_ * columns < items_in(cpu_tuning::least_panel_bytes);
     const std::int64_t lines =
         is_small ? std::min(widest, items_in(cpu_tuning::sweep_bytes) / length_) / columns : 1;
-    const std::int64_t others = box_grid(layout_, lines, columns).size();
+    const std::int64_t others = boxes_of(lines, columns).size();
     std::int64_t across = divide_up(columns, widest);
     while (across * others < 8 * plan_.threads && across * others % plan_.threads != 0 &&
            columns / (across + 1) >= narrowest)
       ++across;
-    const box_grid panels(layout_, lines, divide_up(columns, across));
+    const box_grid panels = boxes_of(lines, divide_up(columns, across));
     if (panels.size() >= plan_.threads || panels.items_each() <= plan_.longest_alone) {
       run_apart(panels);
     } else {
-      run_together(box_grid(layout_, 1, narrowest));
+      run_together(boxes_of(1, narrowest));
     }
   }
 
  private:
+  [[nodiscard]] box_grid boxes_of(std::int64_t lines, std::int64_t columns) const {
+    return {layout_, even_part(layout_.lines.extent, lines), even_part(layout_.columns.extent, columns)};
+  }
+
   [[nodiscard]] std::int64_t items_in(std::size_t bytes) const {
     return static_cast<std::int64_t>(std::max<std::size_t>(bytes / workers_.value_bytes, 1));
   }
@@ -94,11 +67,9 @@ class uniform_schedule {
   }
 
   void run_apart(const box_grid& boxes) const {
-    const std::int64_t each = divide_up(plan_.task_items, boxes.items_each());
-    plan_.for_each(divide_up(boxes.size(), each), workers_, [&](line_worker& worker, std::int64_t task) {
-      for (std::int64_t i = task * each; i < std::min((task + 1) * each, boxes.size()); ++i)
-        worker.scan(boxes[i], 1);
-    });
+    boxes.share(
+        plan_, boxes.size(), [&] { return workers_.make(workers_.context); },
+        [](const auto& worker, const line_box& box) { worker->scan(box, 1); });
   }
 
   void run_together(const box_grid& boxes) const {

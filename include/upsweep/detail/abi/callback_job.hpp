@@ -34,6 +34,7 @@ struct frontier_job {
   cpu_store store;
   void* frontier;  // a frontier<kernel_t<Op, accumulator>>; a reduction also computes its prefix
   std::size_t batch_count = count;  // the items of the whole call, if this is one line of many
+  bool is_last = false;             // a scan then need not advance the frontier
 };
 
 /// Lines that are read and written through a line_io of the kernel's type.

@@ -55,6 +55,14 @@ UPSWEEP_API std::vector<std::string_view> simd_targets();
 /// Sends later calls to one of simd_targets(), for tests and benchmarks.
 UPSWEEP_API void use_simd_target(std::string_view name);
 
+/// Transposes a dense matrix whose sides are multiples of 16, and prefetches as many bytes from `later` on,
+/// if that is not null.
+using transposer_of_tiles = void (*)(const void* from, std::ptrdiff_t rows, std::ptrdiff_t columns, void* to,
+                                     const void* later);
+
+/// For words of 4 or 8 bytes, and the best instruction set.
+UPSWEEP_API transposer_of_tiles find_tile_transposer(std::size_t word_bytes);
+
 /// While it lives, the thread rounds to nearest and keeps subnormals. Linking any part of a program
 /// with -ffast-math turns that off for the whole process.
 class UPSWEEP_API ieee_mode {

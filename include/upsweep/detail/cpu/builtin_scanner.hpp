@@ -13,6 +13,7 @@
 #include "upsweep/detail/core/packed_frontier.hpp"
 #include "upsweep/detail/cpu/cpu_tuning.hpp"
 #include "upsweep/detail/cpu/iterators.hpp"
+#include "upsweep/detail/cpu/prefetch.hpp"
 #include "upsweep/detail/cpu/shared_tiles.hpp"
 
 namespace upsweep::detail {
@@ -88,11 +89,12 @@ class builtin_scanner {
   /// Before the first item.
   void restore(const packed_frontier& from) { from.restore<T>(state_); }
 
-  template <bool Exclusive, class Source, class O>
+  /// After a scan that `IsLast`, the frontier is unspecified.
+  template <bool Exclusive, bool IsLast = false, class Source, class O>
   O scan(Source& input, O out) {
     constexpr emit what = Exclusive ? emit::exclusive : emit::inclusive;
     if constexpr (Source::is_indexed && shareable_output<O>) {
-      run(input.size(), load_of(input), store_of(out), what);
+      run(input.size(), load_of(input), store_of(out), what, IsLast);
       return detail::advanced(out, input.size());
     } else {
       iterator_writer<O> writer{std::move(out)};
@@ -123,9 +125,9 @@ class builtin_scanner {
   }
 
  private:
-  void run(std::size_t count, const cpu_load& load, const cpu_store& store, emit what) {
+  void run(std::size_t count, const cpu_load& load, const cpu_store& store, emit what, bool is_last = false) {
     execute(cpu_call{function_, threads_},
-            frontier_job{opcode_of<Op, T>, what, dtype_of<T>, count, load, store, &state_});
+            frontier_job{opcode_of<Op, T>, what, dtype_of<T>, count, load, store, &state_, count, is_last});
   }
 
   template <class Source, class Put>
@@ -141,6 +143,11 @@ class builtin_scanner {
   UPSWEEP_INLINE static void fill(const void* context, std::size_t first, std::size_t count,
                                   void* __restrict tile) {
     auto in = source_load<T, Source>{static_cast<Source*>(const_cast<void*>(context))}.read(first, count);
+    if constexpr (std::is_pointer_v<decltype(Source::second)>) {  // the library prefetches only the first
+      const auto* const second = static_cast<const Source*>(context)->second + first;
+      if (static_cast<const Source*>(context)->size() * sizeof(*second) >= cpu_tuning::far_bytes / 2)
+        prefetch_ahead(second, count * sizeof(*second), tree_prefetch_distance(sizeof(*second)));
+    }
     for_each_index(count, [&](std::size_t i) { static_cast<K*>(tile)[i] = convert<K>(in.next()); });
   }
 

@@ -43,7 +43,7 @@ class cpu_backend {
         return out + input.size();
     }
     return scanner_for<T, Source, decltype(op)>(function, threads_, std::move(op), std::move(init))
-        .template scan<Exclusive>(input, std::move(out));
+        .template scan<Exclusive, true>(input, std::move(out));
   }
 
   /// A scan that goes on from a frontier.

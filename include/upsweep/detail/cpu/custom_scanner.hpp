@@ -27,7 +27,7 @@ class custom_scanner {
   /// Before the first item.
   void restore(const packed_frontier& from) { from.restore<T>(state_); }
 
-  template <bool Exclusive, class Source, class O>
+  template <bool Exclusive, bool IsLast = false, class Source, class O>
   O scan(Source& input, O out) {
     const ieee_mode mode;
     if constexpr (Source::is_indexed && shareable_output<O> && std::copy_constructible<T> &&

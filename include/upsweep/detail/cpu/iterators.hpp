@@ -55,6 +55,16 @@ class source_reader {
     }
   }
 
+  /// The leaves that are left, if they are an array of Ts, and otherwise null.
+  template <class T>
+  [[nodiscard]] const T* array() const {
+    if constexpr (std::same_as<F, std::identity> && one_of<I, T*, const T*>) {
+      return first_;
+    } else {
+      return nullptr;
+    }
+  }
+
   UPSWEEP_INLINE Leaf next() {
     Leaf leaf = read();
     ++first_;

@@ -181,6 +181,7 @@ class typed_line_worker final : public line_worker {
     frontier_job flat{
         *context_.op.simd, job_.what, dtype_of<T>, static_cast<std::size_t>(length), {}, {}, &state};
     flat.batch_count = static_cast<std::size_t>(layout_.line_count() * layout_.steps.extent);
+    flat.is_last = true;
     if (io_.source != nullptr && own.stride.in.first == 1) {
       flat.load.array = {io_.source + origin.in.first, dtype_of<T>};
     } else {

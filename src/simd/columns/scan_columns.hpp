@@ -1,0 +1,23 @@
+// A scan or a real recurrence whose vectors run across its lines.
+#pragma once
+
+#include "simd/columns/column_kernels.hpp"
+#include "upsweep/detail/abi/line_job.hpp"
+
+namespace upsweep::detail {
+
+struct column_job {
+  const line_job& lines;
+  column_kernel kernel;
+  dtype accumulator;
+  any_input first;
+  any_input second;  // a recurrence has one
+  any_output out;
+  const void* initial;  // one state for all lines, or null
+  any_input states{};   // or else one for each line, at the layout's second output
+};
+
+/// Does the job unless it has no kernel, or has segments or long rows. Says whether it did.
+bool try_scan_columns(const column_job& job, int threads);
+
+}  // namespace upsweep::detail
