@@ -82,7 +82,20 @@ void of_items(const std::byte* items, std::size_t item_bytes, const std::uint64_
 
 void of_indices(std::int64_t first, const std::uint64_t* words, std::int64_t count, std::int64_t* to) {
   for (; count > 0; count -= 64, ++words, first += 64) {
-    for (std::uint64_t rest = *words; rest != 0; rest &= rest - 1) *to++ = first + std::countr_zero(rest);
+    std::uint64_t word = *words;
+    if (lanes == 1 || count < 64 || std::popcount(word) <= 12) {
+      for (; word != 0; word &= word - 1) *to++ = first + std::countr_zero(word);
+      continue;
+    }
+    const hn::CappedTag<std::int64_t, 4> d;
+    for (std::int64_t i = 0; i < 64; i += std::int64_t{lanes}, word >>= lanes) {
+      const std::size_t set = word % (1 << lanes);
+      for (std::size_t k = 0; k < lanes; k += hn::Lanes(d)) {
+        const auto places = hn::LoadU(hn::Rebind<std::int32_t, decltype(d)>(), &kept_lanes<1>[set][k]);
+        hn::StoreU(hn::Add(hn::PromoteTo(d, places), hn::Set(d, first + i)), d, to + k);
+      }
+      to += std::popcount(set);
+    }
   }
 }
 

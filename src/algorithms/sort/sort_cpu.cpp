@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <span>
@@ -82,6 +83,7 @@ class key_sort {
         threads_(static_cast<std::size_t>(plan_.threads)) {}
 
   void run() const {
+    if (length_ == 1) return void(std::memmove(out_.data(), in_.data(), in_.size_bytes()));
     const bool shares_rows = rows_ < 4 * threads_ && rows_ % threads_ != 0 &&
                              length_ * sizeof(Key) >= cpu_tuning::least_shared_sort_bytes;
     if (length_ <= cpu_tuning::longest_network && 2 * rows_ >= network_lanes<Key>) return sort_by_networks();

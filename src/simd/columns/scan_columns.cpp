@@ -136,7 +136,8 @@ class column_worker {
                                          column_pass::frontier_bytes(plan.layout.steps.extent, row_bytes_))),
         first_(job.first, plan.first, room_, buffer(1),
                staged_array::halves |
-                   (plan.has_second ? staged_array::shared_rows : staged_array::narrow_integers)),
+                   (plan.has_second ? staged_array::shared_rows : staged_array::narrow_integers),
+               job.bounds_of_first),
         out_(job.out, plan.out, room_, buffer(2), staged_array::halves) {
     room_.spare = buffer(0);
     if (plan.has_second)
@@ -176,9 +177,10 @@ class column_worker {
 
     const bool knows_last = is_whole && job_.lines.what == emit::inclusive;
     advance(lines, first, knows_last ? steps - 1 : steps, tile != 0 ? column_operand{before} : initial);
-    if (knows_last)
-      out_.write_row((lines.origin + plan_.layout.steps.stride * (first + steps - 1)).out.first,
-                     lines.columns, after);
+    if (!knows_last) return;
+    const std::int64_t last = (lines.origin + plan_.layout.steps.stride * (first + steps - 1)).out.first;
+    out_.write_row(last, lines.columns, after);
+    announce(last, {1, 1, lines.columns});
   }
 
  private:
@@ -195,6 +197,11 @@ class column_worker {
       return {static_cast<std::byte*>(const_cast<void*>(job_.initial)), row_kind::shared};
     return staged_array(job_.states, plan_.states, room_, buffer(4), staged_array::shared_rows)
         .read(lines.origin.out.second, {lines.lines, 1, lines.columns});
+  }
+
+  void announce(std::int64_t origin, const column_box& box) const {
+    if (job_.follower != nullptr)
+      out_.visit_runs(origin, box, [&](auto... run) { job_.follower->follow(run...); });
   }
 
   /// Scans some steps as though the lines began with them, or only finds their `totals`.
@@ -219,6 +226,7 @@ class column_worker {
         job_.kernel(pass);
       };
       totals.data != nullptr ? run({}) : out_.write(origin.out.first, box, overwrites, run);
+      if (totals.data == nullptr) announce(origin.out.first, box);
     }
   }
 
@@ -267,6 +275,10 @@ bool try_scan_columns(const column_job& job, int threads) {
   const ieee_mode mode;
   const task_plan tasks(layout.line_count() * length,
                         static_cast<std::size_t>(plan.state_bytes * (plan.has_second ? 2 : 1)), threads);
+  // A panel does better with a few narrow columns that run backwards, or that threads must share.
+  const bool is_narrow = layout.columns.extent * plan.state_bytes < column_vector_bytes;
+  if (is_narrow && (plan.out.step < 0 || layout.lines.extent * layout.outer_count < tasks.threads))
+    return false;
   plan.choose_box(tasks.threads);
   const box_grid boxes(layout, plan.largest.slabs, plan.largest.columns);
   // The boxes that would leave some threads idle are shared.

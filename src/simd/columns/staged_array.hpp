@@ -9,8 +9,8 @@
 #include <span>
 #include <utility>
 
+#include "simd/bounded_array.hpp"
 #include "simd/columns/column_kernels.hpp"
-#include "simd/convert.hpp"
 #include "upsweep/detail/core/layout.hpp"
 #include "upsweep/detail/cpu/cpu_tuning.hpp"
 
@@ -54,8 +54,8 @@ class staged_array {
 
   template <class Void>
   staged_array(const basic_array<Void>& array, box_strides stride, const staging_room& room,
-               std::byte* buffer, unsigned takes)
-      : array_(array, room.accumulator),
+               std::byte* buffer, unsigned takes, const item_bounds& bounds = {})
+      : array_(array, room.accumulator, bounds),
         data_(static_cast<std::byte*>(const_cast<void*>(array.data))),
         item_bytes_(static_cast<std::int64_t>(size_of(array.type))),
         holds_states_(array.type == promoted(room.accumulator) ||
@@ -76,11 +76,16 @@ class staged_array {
   }
 
   [[nodiscard]] column_operand read(std::int64_t origin, const column_box& box) const {
-    if (holds_states_ && is_shared_) return in_place(origin, box, row_kind::shared);
-    if (is_direct(box)) return in_place(origin, box, kind_);
+    const bool is_within = array_.bounds.contains(item_bounds{origin, origin}
+                                                      .extended(box.slabs, stride_.slab)
+                                                      .extended(box.steps, stride_.step)
+                                                      .extended(box.columns, stride_.column));
+    if (is_within && holds_states_ && is_shared_) return in_place(origin, box, row_kind::shared);
+    if (is_within && is_direct(box)) return in_place(origin, box, kind_);
     const staging staged = stage(origin, box);
-    for_each_run(staged, [&](std::int64_t from, std::int64_t stride, std::size_t count, std::byte* to,
-                             std::ptrdiff_t spacing) { array_.read(from, stride, count, to, spacing); });
+    for_each_run(staged,
+                 [&](std::int64_t from, std::int64_t stride, std::size_t count, std::byte* to,
+                     std::ptrdiff_t spacing) { array_.read_within(from, stride, count, to, spacing); });
     if (stride_.is_transposed())
       room_.transpose.to_columns(room_.spare, box.columns, staged.column_items, buffer_,
                                  room_.pitch_for(box.columns));
@@ -98,6 +103,14 @@ class staged_array {
                               staged.column_items);
     for_each_run(staged, [&](std::int64_t to, std::int64_t stride, std::size_t count, const std::byte* from,
                              std::ptrdiff_t spacing) { array_.write(to, stride, count, from, spacing); });
+  }
+
+  /// Calls visit(origin, stride, count) for the runs of a box.
+  template <class Visit>
+  void visit_runs(std::int64_t origin, const column_box& box, Visit visit) const {
+    for_each_run(stage(origin, box),
+                 [&](std::int64_t first, std::int64_t stride, std::size_t count, const std::byte* /*buffer*/,
+                     std::ptrdiff_t /*spacing*/) { visit(first, stride, static_cast<std::int64_t>(count)); });
   }
 
   void write_row(std::int64_t origin, std::ptrdiff_t columns, const std::byte* states) const {
@@ -206,7 +219,7 @@ class staged_array {
     }
   }
 
-  converting_array array_;
+  bounded_array array_;
   std::byte* data_;
   std::int64_t item_bytes_;
   bool holds_states_;
