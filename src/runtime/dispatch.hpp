@@ -17,6 +17,7 @@ void on_gpu(const gpu_call& call, [[maybe_unused]] Work work) {
 /// Calls work(cpu_call) or work(gpu_call).
 template <class Work>
 void on_back_end(const call_site& where, Work work) {
+  if (where.only_checks) return;
   if (!where.is_gpu) return work(where.on_cpu());
   if (where.policy.status() != nullptr) require_reachable(where, "the status word", where.policy.status());
   on_gpu(where.on_gpu(), work);

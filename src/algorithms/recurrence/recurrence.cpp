@@ -1,8 +1,9 @@
-// Checks a linear recurrence, whole or as one rank's shard.
+// Checks a linear recurrence, whole or as one rank's shard, and its adjoint.
 
 #include "algorithms/recurrence/recurrence_plan.hpp"
 #include "arrays/plan_lines.hpp"
 #include "runtime/dispatch.hpp"
+#include "upsweep/detail/abi/adjoint_job.hpp"
 #include "upsweep/detail/abi/cpu_runtime.hpp"
 
 namespace upsweep::detail {
@@ -36,7 +37,7 @@ void require_one_forward_line(const recurrence_plan& job) {
 template <class Call>
 void run_shard(const Call& call, const recurrence_plan& job, collective_call& ranks) {
   require_one_forward_line(job);
-  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
     const auto join = [](std::byte* pair) {
       const ieee_mode mode;
       pack_value(pair, compose{}(unpack<affine<T>>(pair), unpack<affine<T>>(pair + sizeof(affine<T>))));
@@ -57,6 +58,23 @@ void run_shard(const Call& call, const recurrence_plan& job, collective_call& ra
 
 void execute(const call_site& where, const recurrence_job& job) {
   const recurrence_plan plan = plan_of(where, job);
+  dispatch(where, plan, !plan.lines.is_idle());
+}
+
+void execute(const call_site& where, const adjoint_job& job) {
+  recurrence_job pass = job.pass;
+  pass.along = pass.along.is_reversed() ? axis(pass.along.index()) : pass.along.reversed();
+  recurrence_plan plan = plan_of(where, pass);
+  require_dense(where, {pass.h, job.h, job.products});
+  for (const any_array& other : {job.h, job.products}) {
+    require_shape(where.function, other, pass.h.shape());
+    if (other.name != nullptr && other.type != pass.h.type)
+      fail(where.function, "%s and %s differ in their dtypes", other.name, pass.h.name);
+  }
+  plan.is_adjoint = true;
+  plan.bounds_of_a = item_bounds::of(pass.a);
+  plan.factors = job.h.input();
+  plan.products = job.products.output();
   dispatch(where, plan, !plan.lines.is_idle());
 }
 

@@ -9,10 +9,12 @@
 #include <type_traits>
 
 #include "algorithms/recurrence/affine_tree.hpp"
+#include "algorithms/recurrence/cpu_products.hpp"
+#include "algorithms/recurrence/finish_products.hpp"
 #include "algorithms/recurrence/flip.hpp"
 #include "algorithms/recurrence/recurrence_plan.hpp"
+#include "simd/bounded_array.hpp"
 #include "simd/columns/scan_columns.hpp"
-#include "simd/convert.hpp"
 #include "simd/cpu_executor.hpp"
 #include "simd/lone_line.hpp"
 #include "upsweep/detail/cpu/line_worker.hpp"
@@ -22,18 +24,27 @@ namespace upsweep::detail {
 namespace {
 
 struct recurrence_arrays {
-  explicit recurrence_arrays(const recurrence_plan& job)
-      : a(job.a, job.accumulator), b(job.b, job.accumulator), h(job.h, job.accumulator) {
+  recurrence_arrays(const recurrence_plan& job, const run_follower* follower)
+      : a(job.a, job.accumulator, job.bounds_of_a),
+        b(job.b, job.accumulator, {}),
+        h(job.h, job.accumulator),
+        products(follower) {
     const line_layout& layout = job.lines.layout;
     const auto bytes =
         static_cast<std::size_t>(layout.line_count() * layout.steps.extent) * size_of(job.accumulator);
     is_far = 2 * bytes >= cpu_tuning::far_bytes;
-    streams = bytes >= cpu_tuning::streaming_bytes && job.h.data != job.a.data && job.h.data != job.b.data;
+    streams = bytes >= cpu_tuning::streaming_bytes && job.h.data != job.a.data && job.h.data != job.b.data &&
+              products == nullptr;
   }
 
-  converting_array a;
-  converting_array b;
+  void announce(std::int64_t origin, std::int64_t stride, std::size_t count) const {
+    if (products != nullptr) products->follow(origin, stride, static_cast<std::int64_t>(count));
+  }
+
+  bounded_array a;
+  bounded_array b;
   converting_array h;
+  const run_follower* products;
   bool is_far;
   bool streams;
 };
@@ -67,13 +78,14 @@ class affine_block {
     state.push(total, std::countr_zero(count_), op);
     h[count_ - 1] = state.prefix(op)->b;
     if (in_array == nullptr) arrays_.h.write(at_.out.first, stride_.out.first, count_, h);
+    arrays_.announce(at_.out.first, stride_.out.first, count_);
   }
 
  private:
   using nodes = std::array<T, affine_tree<T>::nodes_for(std::size_t{1} << bits)>;
 
-  const T* leaves(const converting_array& array, std::int64_t origin, std::int64_t stride, T* buffer) const {
-    if (stride != 0) return array.leaves(origin, stride, count_, buffer);
+  const T* leaves(const bounded_array& array, std::int64_t origin, std::int64_t stride, T* buffer) const {
+    if (stride != 0) return array.leaves_within(origin, stride, count_, buffer);
     array.read(origin, 0, 1, buffer);
     std::fill_n(buffer, count_, T{*buffer});
     return buffer;
@@ -96,14 +108,14 @@ class recurrence_io final : public line_io<affine<T>> {
   static constexpr std::size_t batch = 256;
 
  public:
-  explicit recurrence_io(const recurrence_plan& job)
-      : function_(job.lines.function), arrays_(job), step_(job.lines.layout.steps.stride) {}
+  explicit recurrence_io(const recurrence_plan& job, const run_follower* products = nullptr)
+      : function_(job.lines.function), arrays_(job, products), step_(job.lines.layout.steps.stride) {}
 
   void read(const strided_run& run, node* to) const override {
     std::array<T, batch> a_buffer;
     std::array<T, batch> b_buffer;
     for_each_batch(run, batch, [&](offset_pair at, std::int64_t done, std::size_t count) {
-      const T* const a = arrays_.a.leaves(at.first, run.stride.first, count, a_buffer.data());
+      const T* const a = arrays_.a.leaves_within(at.first, run.stride.first, count, a_buffer.data());
       const T* const b = arrays_.b.leaves(at.second, run.stride.second, count, b_buffer.data());
       if (a != a_buffer.data()) prefetch_later_step(a, count, step_.in.first);
       if (b != b_buffer.data()) prefetch_later_step(b, count, step_.in.second);
@@ -121,6 +133,7 @@ class recurrence_io final : public line_io<affine<T>> {
       for_each_spaced(from + done * run.spacing, run.spacing, count,
                       [&](const node& map, std::size_t i) { h[i] = map.b; });
       if (in_array == nullptr) arrays_.h.write(at.first, run.stride.first, count, h);
+      arrays_.announce(at.first, run.stride.first, count);
     });
   }
 
@@ -213,7 +226,8 @@ class initial_states final : public line_inits<affine<T>> {
 };
 
 template <class T>
-void scan(const recurrence_plan& job, const line_job& lines, int threads) {
+void scan_lines(const recurrence_plan& job, const line_job& lines, int threads,
+                const run_follower* products) {
   basic_line_operator<affine<T>, compose> op({});
   if (arithmetic<T>) op.longest_sweep = cpu_tuning::longest_builtin_sweep;
   const initial_states<T> states(job);
@@ -221,12 +235,26 @@ void scan(const recurrence_plan& job, const line_job& lines, int threads) {
   const bool is_one_state = job.states.data != nullptr && lines.layout.line_count() == 1;
   if (is_one_state) states.read({{}, {}, 1}, &init.emplace());
   run_lines<affine<T>>({lines,
-                        recurrence_io<T>(job),
+                        recurrence_io<T>(job, products),
                         op,
                         {address_of(init)},
                         nullptr,
                         job.states.data != nullptr && !is_one_state ? &states : nullptr},
                        threads);
+}
+
+template <class T>
+void scan(const cpu_call& call, const recurrence_plan& job, const run_follower* products) {
+  if (try_scan_columns({job.lines, find_recurrence_columns(job.accumulator), job.accumulator, job.a, job.b,
+                        job.h, job.initial, job.states, job.bounds_of_a, products},
+                       call.threads))
+    return;
+  if (!job.is_reversed || !job.lines.is_segmented())
+    return scan_lines<T>(job, job.lines, call.threads, products);
+  cpu_executor on(call);
+  scan_lines<T>(job,
+                flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()),
+                call.threads, products);
 }
 
 /// Advances `state` over some items of the job's one line.
@@ -254,7 +282,7 @@ void advance(const cpu_call& call, const recurrence_plan& job, item_run items, e
 
 void sum_up(const cpu_call& call, const recurrence_plan& job, std::span<const item_run> blocks,
             std::byte* totals) {
-  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
     for (const item_run block : blocks) {
       frontier<affine<T>> state;
       advance(call, job, block, emit::total, state);
@@ -264,7 +292,7 @@ void sum_up(const cpu_call& call, const recurrence_plan& job, std::span<const it
 }
 
 void resume(const cpu_call& call, const recurrence_plan& job, const packed_frontier& before) {
-  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
     frontier<affine<T>> state(init_of<T>(job));
     before.restore<affine<T>>(state);
     advance(call, job, {0, static_cast<std::size_t>(job.lines.layout.steps.extent)}, emit::inclusive, state);
@@ -272,19 +300,13 @@ void resume(const cpu_call& call, const recurrence_plan& job, const packed_front
 }
 
 void perform(const cpu_call& call, const recurrence_plan& job) {
-  if (try_scan_columns({job.lines, find_recurrence_columns(job.accumulator), job.accumulator, job.a, job.b,
-                        job.h, job.initial, job.states},
-                       call.threads))
-    return;
-  const auto run = [&](const line_job& lines) {
-    visit_recurrence(job, [&]<class T>(std::type_identity<T>) { scan<T>(job, lines, call.threads); });
-  };
-  if (job.is_reversed && job.lines.is_segmented()) {
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
+    if (job.products.data == nullptr) return scan<T>(call, job.is_adjoint ? shifted(job) : job, nullptr);
+    const cpu_products<T> products(job);
+    scan<T>(call, shifted(job), &products);
     cpu_executor on(call);
-    run(flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
-  } else {
-    run(job.lines);
-  }
+    finish_products<T>(on, job);
+  });
 }
 
 }  // namespace upsweep::detail

@@ -5,9 +5,10 @@
 #include <span>
 #include <type_traits>
 
-#include "algorithms/recurrence/columns_kernel.cuh"
+#include "algorithms/recurrence/finish_products.hpp"
 #include "algorithms/recurrence/flip.hpp"
 #include "algorithms/recurrence/recurrence_plan.hpp"
+#include "algorithms/recurrence/walks.hpp"
 #include "gpu/converting_io.cuh"
 #include "gpu/gpu_executor.cuh"
 #include "upsweep/detail/cuda/launch_lines.cuh"
@@ -52,7 +53,24 @@ struct strided_affine_load : affine_load<T> {
     if (are_alike) this->b.prefetch(index, count);
   }
 
+  template <unsigned N>
+  UPSWEEP_DEVICE items<affine<T>, N> gather(items<offset_pair, N> offsets) const {
+#pragma unroll
+    for (unsigned k = 0; k < N; ++k)
+      offsets[k].first = max(min(offsets[k].first, bounds_of_a.highest), bounds_of_a.lowest);
+    return affine_load<T>::gather(offsets);
+  }
+
   bool are_alike;
+  item_bounds bounds_of_a{};
+};
+
+/// The other two arrays of an adjoint, which have the type and the offsets of its states.
+struct adjoint_products {
+  const void* factors;
+  void* out;
+  std::int64_t next;  // the stride of a step
+  std::int64_t size;  // 0 for none
 };
 
 template <class T>
@@ -70,24 +88,15 @@ struct state_store {
     return {starting_from(states.gather(offset)[0]), true};
   }
 
-  UPSWEEP_DEVICE void put(offset_pair offset, const affine<T>& prefix) const { h.put(offset, prefix.b); }
-
-  /// Writes up to `count` prefixes, from the second on.
-  template <unsigned N>
-  UPSWEEP_DEVICE void put_run(offset_pair offset, offset_pair stride, const items<affine<T>, N>& prefixes,
-                              std::int64_t count) const {
-    const auto for_each_state = [&](auto put_one) {
-#pragma unroll
-      for (unsigned k = 1; k < N; ++k, offset = offset + stride) {
-        if (k <= count) put_one(prefixes[k].b);
-      }
+  UPSWEEP_DEVICE void put(offset_pair offset, const affine<T>& prefix) const {
+    if (products.size == 0) return h.put(offset, prefix.b);
+    const std::int64_t later = max(min(offset.first + products.next, products.size - 1), std::int64_t{0});
+    h.with_array([&]<class Element>(Element* array) {
+      const T factor = as<T>(static_cast<const Element*>(products.factors)[later]);
+      const Element g = array[offset.first] = as<Element>(prefix.b);
+      static_cast<Element*>(products.out)[offset.first] = as<Element>(product_of(as<T>(g), factor));
       return true;
-    };
-    if (h.with_array([&]<class Element>(Element* array) {
-          return for_each_state([&](const T& state) { array[offset.first] = as<Element>(state); });
-        }))
-      return;
-    for_each_state([&](const T& state) { h.put(offset.first, state); });
+    });
   }
 
   template <class Share, class Extent>
@@ -101,32 +110,61 @@ struct state_store {
   converting_output<T> h;
   any_load<T> states;
   bool has_states;
+  adjoint_products products{};
 };
 
 namespace {
 
+bool are_alike(const line_layout& layout) {
+  const auto is_alike = [](const dimension& one) { return one.stride.in.first == one.stride.in.second; };
+  return is_alike(layout.steps) && is_alike(layout.columns) && is_alike(layout.lines);
+}
+
+bool suits_flat_kernel(const recurrence_plan& job) {
+  return !job.is_adjoint && is_long_rows(job.lines) && are_alike(job.lines.layout);
+}
+
 template <class T>
 void launch_recurrence(const gpu& policy, const recurrence_plan& job, const line_job& lines) {
   const line_layout& layout = lines.layout;
-  const auto is_alike = [](const dimension& one) { return one.stride.in.first == one.stride.in.second; };
-  const bool are_alike = is_alike(layout.steps) && is_alike(layout.columns) && is_alike(layout.lines);
-  const strided_affine_load<T> load{{{any_load<T>(job.a), any_load<T>(job.b), {}}}, are_alike};
-  const state_store<T> store{{job.h, job.accumulator}, any_load<T>(job.states), job.states.data != nullptr};
+  const strided_affine_load<T> load{
+      {{any_load<T>(job.a), any_load<T>(job.b), {}}}, are_alike(layout), job.bounds_of_a};
+  const state_store<T> store{{job.h, job.accumulator},
+                             any_load<T>(job.states),
+                             job.states.data != nullptr,
+                             {job.factors.data, job.products.data, layout.steps.stride.out.first,
+                              job.products.data != nullptr ? lines.output_count() : 0}};
   const affine<T> start = init_of<T>(job).value_or(starting_from(T{}));
   const affine<T>* const init = job.initial != nullptr || store.has_states ? &start : nullptr;
 
   // The widest type takes the kernel for lines, whatever its shape.
   if constexpr (sizeof(T) <= 8) {
-    if (is_long_rows(lines) && are_alike) {
+    if (suits_flat_kernel(job)) {
       const places& stride = layout.lines.stride;
       launch_scan(lines.function, policy, static_cast<std::size_t>(layout.steps.extent), load, compose{},
                   store, init, {},
                   {layout.lines.extent, stride.in.first, stride.out.first, stride.out.second});
       return;
     }
-    if (try_wide_columns<affine<T>>(lines, policy, {start, init != nullptr}, load, compose{}, store)) return;
   }
   launch_lines<affine<T>>(lines, policy, load, compose{}, store, {init});
+}
+
+template <class T>
+void launch_engine(const gpu_call& call, const recurrence_plan& job) {
+  if (!job.is_reversed || !job.lines.is_segmented()) return launch_recurrence<T>(call.policy, job, job.lines);
+  gpu_executor on(call);
+  launch_recurrence<T>(
+      call.policy.status(nullptr), job,
+      flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
+}
+
+bool try_walk(const gpu& policy, const recurrence_plan& job) {
+  if (job.lines.is_segmented() || job.lines.layout.steps.extent >> 30 != 0) return false;
+  // The flat kernel is the faster on long rows, unless it must convert them.
+  const bool converts = job.a.type != job.accumulator || job.b.type != job.accumulator;
+  if (suits_flat_kernel(job) && !converts) return false;
+  return try_walk_rows(policy, job) || try_walk_columns(policy, job);
 }
 
 /// A contiguous line, from an item on.
@@ -142,7 +180,7 @@ strided_affine_load<T> load_from(const recurrence_plan& job, std::size_t first) 
 
 void sum_up(const gpu_call& call, const recurrence_plan& job, std::span<const item_run> blocks,
             std::byte* totals) {
-  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
     const gpu_scratch on_device(call.function, call.policy, blocks.size() * sizeof(affine<T>));
     for (auto* place = static_cast<affine<T>*>(on_device.data()); const item_run block : blocks) {
       launch_scan(call.function, call.policy, block.count, load_from<T>(job, block.first), compose{},
@@ -153,7 +191,7 @@ void sum_up(const gpu_call& call, const recurrence_plan& job, std::span<const it
 }
 
 void resume(const gpu_call& call, const recurrence_plan& job, const packed_frontier& before) {
-  visit_recurrence(job, [&]<class T>(std::type_identity<T>) {
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
     const auto levels = before.by_level<affine<T>>();
     const gpu_scratch earlier(call.function, call.policy, levels.size());
     earlier.write(levels.data());
@@ -165,16 +203,13 @@ void resume(const gpu_call& call, const recurrence_plan& job, const packed_front
 }
 
 void perform(const gpu_call& call, const recurrence_plan& job) {
-  const auto scan = [&](const gpu& policy, const line_job& lines) {
-    visit_recurrence(job, [&]<class T>(std::type_identity<T>) { launch_recurrence<T>(policy, job, lines); });
-  };
-  if (job.is_reversed && job.lines.is_segmented()) {
+  if (try_walk(call.policy, job)) return;
+  visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
+    launch_engine<T>(call, job.is_adjoint ? shifted(job) : job);
+    if (job.products.data == nullptr) return;
     gpu_executor on(call);
-    scan(call.policy.status(nullptr),
-         flip_offsets(on, job.lines, on.allocate<std::uint64_t>(job.lines.segments.count + 1).data()));
-  } else {
-    scan(call.policy, job.lines);
-  }
+    finish_products<T>(on, job);
+  });
 }
 
 }  // namespace upsweep::detail

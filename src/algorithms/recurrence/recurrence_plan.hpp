@@ -6,6 +6,8 @@
 #include <span>
 #include <type_traits>
 
+#include "algorithms/pointwise/formulas.hpp"
+#include "arrays/item_bounds.hpp"
 #include "upsweep/detail/abi/job.hpp"
 #include "upsweep/detail/abi/line_job.hpp"
 #include "upsweep/detail/abi/shards.hpp"
@@ -22,7 +24,32 @@ struct recurrence_plan {
   const void* initial;  // one accumulator on the host for all lines, or null
   any_input states;     // or else one for each line, or null
   bool is_reversed;
+
+  // For the recurrence of an adjoint_job, which takes each coefficient from the step before.
+  bool is_adjoint = false;
+  item_bounds bounds_of_a{};
+  any_input factors{};  // the forward pass's h, at the offsets of this one's; null if no products are wanted
+  any_output products{};
 };
+
+/// An adjoint as a plain recurrence, for the general engines. A line's first coefficient is not used, and may
+/// lie outside its array. The last product of each sequence is left to `finish_products`.
+inline recurrence_plan shifted(recurrence_plan job) {
+  job.lines.layout.origin.in.first -= job.lines.layout.steps.stride.in.first;
+  job.initial = nullptr;
+  job.states = {};
+  return job;
+}
+
+/// Of one of all the layout's lines.
+template <class Index>
+UPSWEEP_HOST_DEVICE places line_origin(const line_layout& layout, Index index) {
+  const auto columns = static_cast<Index>(layout.columns.extent);
+  const auto lines = static_cast<Index>(layout.lines.extent);
+  return layout.outer_origin(index / columns / lines) +
+         layout.lines.stride * static_cast<std::int64_t>(index / columns % lines) +
+         layout.columns.stride * static_cast<std::int64_t>(index % columns);
+}
 
 /// The map from h to a * h + b.
 template <class T>
@@ -35,13 +62,7 @@ struct compose {
   template <class T>
   UPSWEEP_HOST_DEVICE UPSWEEP_INLINE affine<T> operator()(const affine<T>& earlier,
                                                           const affine<T>& later) const {
-    if constexpr (arithmetic<T>) {
-      return {multiplies{}(later.a, earlier.a), plus{}(multiplies{}(later.a, earlier.b), later.b)};
-    } else {
-      constexpr complex_product times;
-      return {times(later.a, earlier.a),
-              pairwise<plus, decltype(T::first)>{}(times(later.a, earlier.b), later.b)};
-    }
+    return {product_of(later.a, earlier.a), sum_of(product_of(later.a, earlier.b), later.b)};
   }
 };
 
@@ -56,14 +77,6 @@ template <class T>
 std::optional<affine<T>> init_of(const recurrence_plan& job) {
   if (job.initial == nullptr) return std::nullopt;
   return starting_from(*static_cast<const T*>(job.initial));
-}
-
-/// Calls f(std::type_identity<T>{}) with the accumulator.
-template <class F>
-void visit_recurrence(const recurrence_plan& job, F f) {
-  element_types::visit(job.accumulator, [&]<class T>(std::type_identity<T> type) {
-    if constexpr (std::is_floating_point_v<T> || complex_number<T>) f(type);
-  });
 }
 
 /// For a shard, which is one contiguous line: writes the affine map of each block to `totals`, on the host.

@@ -36,6 +36,7 @@ struct call_site {
   bool is_gpu = false;
   gpu policy{};
   bool knows_devices = false;  // the arrays came with their device, so CUDA need not be asked about them
+  bool only_checks = false;    // the job is checked but not done, so its arrays need no memory
 };
 
 /// An array of any type and strides. The caller keeps its extents and strides alive.

@@ -120,9 +120,20 @@ inline constexpr unsigned busy_threads = 2048;
 inline constexpr unsigned longest_short_segment = 1024;
 inline constexpr unsigned most_mean_short_segment = 256;
 
-// A block of the kernel for wide columns, and what a thread takes of its column in a round.
+// A block that walks columns of a recurrence, and what a thread takes of its column in a round.
 inline constexpr unsigned column_warps = 8;
 inline constexpr unsigned column_run_bytes = 64;
+
+// A block that walks a row of a recurrence has a warp for so many rounds, up to the usual number of warps. It
+// has more if a multiprocessor would otherwise have fewer than the third number. Prefetching into L2 made
+// walks slower.
+inline constexpr unsigned usual_row_rounds = 6;
+inline constexpr unsigned usual_row_warps = 4;
+inline constexpr unsigned busy_row_warps = 32;
+inline constexpr unsigned most_row_warps = 16;
+
+// Fewer rows than multiprocessors are walked only if they are so short.
+inline constexpr unsigned most_lone_rounds = 32;
 
 // The items of a lane in an element-wise step, and how many of them it reads at a time.
 inline constexpr int most_lane_steps = 16;

@@ -1,0 +1,49 @@
+// Checks a formula's operands, and merges their dimensions.
+
+#include <cstddef>
+
+#include "algorithms/pointwise/pointwise_plan.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace upsweep::detail {
+namespace {
+
+pointwise_operand merged(const any_array& array) {
+  pointwise_operand found{array.input(), 1, {1}};
+  for (std::size_t i = array.shape().size(); i-- != 0;) {
+    const std::int64_t extent = array.shape()[i];
+    const int last = found.rank - 1;
+    if (found.extents[last] == 1) found.strides[last] = array.strides()[i];
+    if (extent == 1 || array.strides()[i] == found.strides[last] * found.extents[last]) {
+      found.extents[last] *= extent;
+    } else {
+      found.extents[found.rank] = extent;
+      found.strides[found.rank++] = array.strides()[i];
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void execute(const call_site& where, const pointwise_job& job) {
+  const any_array& out = job.out;
+  const bool is_half = out.type == dtype_of<float16> || out.type == dtype_of<bfloat16>;
+  pointwise_plan plan{job.what, is_half ? dtype_of<float> : out.type, {}, out.output(), out.size};
+  bool is_defined = false;
+  visit_inexact(plan.accumulator, [&]<class T>(std::type_identity<T>) {
+    visit_formula<T>(job.what, [&](auto /*function*/) { is_defined = true; });
+  });
+  if (!is_defined) fail(where.function, "the gradient is not defined for this dtype");
+  require_dense(where, {out});
+  for (std::size_t i = 0; i < operands_of(job.what); ++i) {
+    const any_array& operand = job.operands[i];
+    require_shape(where.function, operand, out.shape());
+    require_readable(where.function, operand, plan.accumulator);
+    require_reachable(where, operand);
+    plan.operands[i] = merged(operand);
+  }
+  dispatch(where, plan, out.size != 0);
+}
+
+}  // namespace upsweep::detail
