@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN upsweep
   src/algorithm_shortcuts.cpp src/algorithms.cpp src/call.cpp src/module.cpp src/plain_call.cpp src/scan_shortcuts.cpp
-  src/scans.cpp src/shards.cpp)
+  src/scans.cpp src/shards.cpp src/xla.cpp)
 upsweep_own_target(_native)
 target_compile_options(_native PRIVATE -O2)
 target_compile_definitions(_native PRIVATE UPSWEEP_VERSION="${PROJECT_VERSION}")

@@ -77,6 +77,18 @@ def run_random(arguments: list[str]) -> None:
         random_on_cpu.run(options.seed, names, options.cases or 10, options.worst, sizes, options.threads, simd)
 
 
+def _run_on_gpu(sections: list[str]) -> None:
+    if find_spec("cupy") is None:
+        sys.exit(f"{sections[0]} needs CuPy, and PyTorch and JAX with CUDA")
+    import frameworks
+    import on_gpu
+
+    if "python-gpu" in sections:
+        on_gpu.run()
+    if "frameworks-gpu" in sections:
+        frameworks.run("cuda")
+
+
 def main(sections: list[str]) -> None:
     if sections[:1] == ["random"]:
         run_random(sections[1:])
@@ -89,16 +101,16 @@ def main(sections: list[str]) -> None:
         import compile_time
 
         compile_time.run()
-    if not sections or "python-gpu" in sections:
-        if not _native.gpu_available():
-            print("\nSkipped python-gpu: there is no GPU")
-        elif find_spec("cupy") is None:
-            sys.exit("python-gpu needs CuPy, and PyTorch and JAX with CUDA")
-        else:
-            os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # three libraries share the GPU
-            import on_gpu
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # three libraries share the GPU
+    if not sections or "frameworks" in sections:
+        import frameworks
 
-            on_gpu.run()
+        frameworks.run("cpu")
+    on_gpu = [name for name in ("python-gpu", "frameworks-gpu") if not sections or name in sections]
+    if on_gpu and not _native.gpu_available():
+        print(f"\nSkipped {' and '.join(on_gpu)}: there is no GPU")
+    elif on_gpu:
+        _run_on_gpu(on_gpu)
 
 
 main(sys.argv[1:])

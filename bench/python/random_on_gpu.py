@@ -20,7 +20,8 @@ CASE_BYTES = 256 << 20
 
 @cache
 def _buffer(dtype: str, *, of_weights: bool) -> torch.Tensor:
-    return random_values(2 * CASE_BYTES // ITEM_BYTES[dtype] + 1, dtype, "cuda", of_weights=of_weights)
+    values: torch.Tensor = random_values(2 * CASE_BYTES // ITEM_BYTES[dtype] + 1, dtype, "cuda", of_weights=of_weights)
+    return values
 
 
 def _copy() -> None:

@@ -8,7 +8,7 @@ import sys
 import torch
 from torch import Tensor, nn
 
-from upsweep.torch import linear_recurrence
+from upsweep import linear_recurrence
 
 SYMBOLS = 8  # a token below this is noise; one above is the same symbol, marked
 
@@ -28,7 +28,7 @@ class SelectiveLayer(nn.Module):
         step = nn.functional.softplus(self.step(x))[..., None]
         decay = torch.exp(-step * self.log_rate.exp())
         drive = step * x[..., None] * self.write(x)[..., None, :]
-        state = linear_recurrence(decay, drive, dim=1)
+        state = linear_recurrence(decay, drive, axis=1)
         y: Tensor = (state * self.read(x)[..., None, :]).sum(-1)
         return y
 

@@ -59,16 +59,9 @@ class framework_allocator final : public gpu_allocator {
   std::vector<output_array> blocks_;
 };
 
-void run_and_check(const std::function<void(const call_site&)>& work, call_site where) {
-  const data_check check(where.function, where.policy);
-  where.policy = check.policy();
-  work(where);
-  check.report_faults();
-}
-
 }  // namespace
 
-any_array call::describe(const char* name, const nb::dlpack::dltensor& array) {
+any_array call::take(const char* name, const nb::dlpack::dltensor& array) {
   const int kind = array.device.device_type;
   const bool is_on_gpu = kind == nb::device::cuda::value || kind == nb::device::cuda_managed::value;
   if (!is_on_gpu && kind != nb::device::cpu::value && kind != nb::device::cuda_host::value)
@@ -101,12 +94,33 @@ any_array call::describe(const char* name, const nb::dlpack::dltensor& array) {
   return found;
 }
 
-int flatten_unless(std::optional<int> axis, any_array& array) {
-  if (axis) return *axis;
-  if (!is_in_c_order(array)) throw nb::value_error("upsweep._native: the array cannot be flattened");
-  array.rank = 1;
-  array.extents = array.item_strides = nullptr;
-  return 0;
+broadcast_view::broadcast_view(const any_array& array, std::span<const std::int64_t> shape)
+    : extents_(shape.begin(), shape.end()),
+      strides_(array.strides().begin(), array.strides().end()),
+      view_(array) {
+  if (array.name == nullptr || strides_.size() != shape.size()) return;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (array.shape()[i] != 1) extents_[i] = array.shape()[i];
+    if (array.shape()[i] != extents_[i]) strides_[i] = 0;
+  }
+  view_.size = std::reduce(extents_.begin(), extents_.end(), std::int64_t{1}, std::multiplies{});
+  view_.extents = extents_.data();
+  view_.item_strides = strides_.data();
+}
+
+std::string message_of(const std::exception& error) {
+  constexpr std::string_view scope = "upsweep::";
+  std::string message = error.what();
+  return message.starts_with(scope) ? message.replace(0, scope.size(), "upsweep.") : message;
+}
+
+void call::run_at(call_site where, const std::function<void(const call_site&)>& work, data_errors errors) {
+  if (!where.is_gpu || errors == data_errors::impossible || is_capturing(where.function, where.policy))
+    return work(where);
+  const data_check check(where.function, where.policy);
+  where.policy = check.policy();
+  work(where);
+  check.report_faults();
 }
 
 void call::run_on_gpu(const std::function<void(const call_site&)>& work, data_errors errors) const {
@@ -122,9 +136,7 @@ void call::run_on_gpu(const std::function<void(const call_site&)>& work, data_er
     if (previous != device_) exchange_current_gpu(function, previous);
   };
   try {
-    const bool checks = errors == data_errors::thrown && !is_capturing(function, policy);
-    const call_site where{.function = function, .is_gpu = true, .policy = policy, .knows_devices = true};
-    checks ? run_and_check(work, where) : work(where);
+    run_at({.function = function, .is_gpu = true, .policy = policy, .knows_devices = true}, work, errors);
   } catch (...) {
     leave();
     throw;

@@ -36,13 +36,9 @@ struct float_mode {
   std::optional<ieee_mode> held;
 };
 
-/// Messages name a function as Python spells it.
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise = [](PyObject* type, const std::exception& error) {
-    constexpr std::string_view scope = "upsweep::";
-    std::string message = error.what();
-    if (message.starts_with(scope)) message.replace(0, scope.size(), "upsweep.");
-    PyErr_Format(type, "%s", message.c_str());  // which mends a character that was cut in two
+    PyErr_Format(type, "%s", message_of(error).c_str());  // which mends a character that was cut in two
   };
   try {
     std::rethrow_exception(thrown);
@@ -66,6 +62,7 @@ NB_MODULE(_native, module) {
   define_scans(module);
   define_algorithms(module);
   define_shards(module);
+  define_xla(module);
   define_plain_arrays(module);
   define_scan_shortcuts(module);
   define_algorithm_shortcuts(module);
@@ -73,8 +70,9 @@ NB_MODULE(_native, module) {
       .def(nb::init<>())
       .def("__enter__", [](float_mode& mode) { mode.held.emplace(); })
       .def("__exit__", [](float_mode& mode, const nb::args& /*exception*/) { mode.held.reset(); });
-  module.def("is_in_c_order",
-             [](const input_array& array) { return is_in_c_order(call("", {}).take("x", array)); });
+  module.def("is_in_c_order", [](const input_array& array) {
+    return is_in_c_order(call("", {}).take("x", tensor_of(array)));
+  });
   module.attr("version") = UPSWEEP_VERSION;
   module.attr("most_bins") = most_bins;
   module.attr("most_threads") = std::numeric_limits<int>::max();

@@ -199,10 +199,11 @@ bool plain_call::view(plain_array& array) {
     return !library_->dtypes[static_cast<std::size_t>(found.type)].is_none();
   };
   if (library_->exchange == nullptr)
-    return copy(take("an array", nb::cast<input_array>(call_python(library_->to_dlpack, array.object))));
+    return copy(
+        take("an array", tensor_of(nb::cast<input_array>(call_python(library_->to_dlpack, array.object)))));
   nb::dlpack::dltensor tensor;
   if (library_->exchange->view(array.object.ptr(), &tensor) != 0) throw nb::python_error();
-  return copy(describe("an array", tensor));
+  return copy(take("an array", tensor));
 }
 
 plain_array plain_call::own(nb::object made) {

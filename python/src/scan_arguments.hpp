@@ -5,8 +5,9 @@
 #include <array>
 #include <string_view>
 
-#include "call.hpp"
+#include "define.hpp"
 #include "upsweep/detail/abi/map_reduce_job.hpp"
+#include "upsweep/detail/abi/pointwise_job.hpp"
 #include "upsweep/detail/abi/recurrence_job.hpp"
 #include "upsweep/detail/abi/scan_job.hpp"
 
@@ -23,7 +24,7 @@ inline dtype accumulator_for(dtype result) {
 }
 
 /// `initial` has the bytes of an accumulator, or none.
-inline const void* init_in(const nb::bytes& initial, dtype accumulator) {
+inline const void* init_in(raw_bytes initial, dtype accumulator) {
   return initial.size() == size_of(accumulator) ? initial.data() : nullptr;
 }
 
@@ -38,6 +39,10 @@ inline map_reduce map_reduce_named(std::string_view name) {
   return named<map_reduce>(needs_first(name) ? name : name.substr(3), {"min", "max", "range", "moments"});
 }
 
+inline formula formula_named(std::string_view name) {
+  return named<formula>(name, {"sum", "product", "product_sum", "sum_product", "quotient", "share"});
+}
+
 inline axis direction(int index, bool reverse) { return reverse ? axis(index).reversed() : index; }
 
 /// Writes the identity, and then the inclusive scan.
@@ -48,8 +53,8 @@ void run_segments(const call& on, const scan_job& job);
 void run_recurrence(const call& on, const recurrence_job& job);
 
 /// Along the first axis.
-inline scan_job scan_of(call& on, const input_array& x, const output_array& result, std::string_view op,
-                        std::string_view form, const nb::bytes& initial) {
+inline scan_job scan_of(call& on, const input_tensor& x, const output_tensor& result, std::string_view op,
+                        std::string_view form, raw_bytes initial) {
   const auto* const row = std::ranges::find(all_operators, op, &operator_facts::name);
   if (row == all_operators.end()) throw nb::value_error("upsweep._native: an unknown operator");
   const line_request lines{on.take("x", x), on.take("out", result), emit_named(form)};

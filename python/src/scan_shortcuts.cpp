@@ -1,4 +1,5 @@
-// The shortcuts of scans and reductions. Each gives what its function in python/upsweep would.
+// The shortcuts of scans, reductions and their gradients. Each gives what its function in python/upsweep
+// would.
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 
 #include "scan_arguments.hpp"
 #include "shortcut.hpp"
+#include "upsweep/detail/abi/adjoint_job.hpp"
 
 namespace upsweep::detail::python {
 namespace {
@@ -177,6 +179,26 @@ nb::object recurrence(plain_call& on, const plain_array& b, nb::handle given_a, 
   return h.object;
 }
 
+/// For a recurrence with no initial state and no offsets. Gives g, and with `h` the products too.
+nb::object adjoint(plain_call& on, const plain_array& b, plain_array& a, const optional_array& h,
+                   std::int64_t axis, bool reverse) {
+  if (!has_kind(b, "f") || a.type != b.type || !broadcast(a, b.shape)) return {};
+  const plain_array g = on.empty(b.shape, b.type);
+  const plain_array products = h ? on.empty(b.shape, b.type) : plain_array{};
+  on.run(
+      adjoint_job{{a, b, g, direction(on.index_of(b, axis), reverse), accumulator_for(b.type)}, h, products});
+  return h ? nb::make_tuple(g.object, products.object) : nb::make_tuple(g.object);
+}
+
+/// For an `x` of the result's shape and type.
+nb::object pointwise(plain_call& on, const plain_array& x, plain_array& y, optional_array& z,
+                     std::string_view name) {
+  if (!has_kind(x, "f") || !broadcast(y, x.shape) || (z && !broadcast(z, x.shape))) return {};
+  const plain_array out = on.empty(x.shape, x.type);
+  on.run(pointwise_job{formula_named(name), {x, y, z}, out});
+  return out.object;
+}
+
 }  // namespace
 
 void define_scan_shortcuts(nb::module_& module) {
@@ -185,6 +207,8 @@ void define_scan_shortcuts(nb::module_& module) {
   define_shortcut<two_results>(module, "try_two_results");
   define_shortcut<segments>(module, "try_segments");
   define_shortcut<recurrence>(module, "try_recurrence");
+  define_shortcut<adjoint>(module, "try_adjoint");
+  define_shortcut<pointwise>(module, "try_pointwise");
 }
 
 }  // namespace upsweep::detail::python

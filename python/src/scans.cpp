@@ -1,5 +1,7 @@
 // Scans and reductions: along an axis, of segments, in chunks, with two results, and the recurrence.
 
+#include <array>
+#include <cstring>
 #include <functional>
 #include <numeric>
 #include <string>
@@ -7,6 +9,7 @@
 #include <vector>
 
 #include "scan_arguments.hpp"
+#include "upsweep/detail/abi/adjoint_job.hpp"
 #include "upsweep/detail/abi/data_check.hpp"
 
 namespace upsweep::detail::python {
@@ -32,20 +35,45 @@ class steps_of {
   any_array part_;
 };
 
+/// An initial value that a tracer has left in an array, of the accumulator's type. Kernels take it from the
+/// host.
+class late_initial {
+ public:
+  late_initial(call& on, const optional_input& given, builtin_fold& fold) {
+    if (!given) return;
+    const any_array array = on.take("initial", given);
+    if (array.size != 1 || array.type != fold.accumulator)
+      fail(on.function, "initial is not one accumulator");
+    fold.init = value_.data();
+    on.with_site([&](const call_site& where) {
+      if (where.is_gpu) {
+        require_no_capture(on.function, where.policy, "initial cannot go to the host; give a number");
+        copy_and_wait(on.function, where.policy, value_.data(), array.data, array.item_bytes);
+      } else if (!where.only_checks) {
+        std::memcpy(value_.data(), array.data, array.item_bytes);
+      }
+    });
+  }
+  late_initial(const late_initial&) = delete;
+
+ private:
+  std::array<double, 2> value_{};
+};
+
 /// `form` may also be "complete", for the identity and then the inclusive scan.
-void lines(call& on, const input_array& x, const output_array& result, std::optional<int> along,
-           std::string_view op, std::string_view form, bool reverse, const nb::bytes& initial) {
+void lines(call& on, const input_tensor& x, const output_tensor& result, int index, std::string_view op,
+           std::string_view form, bool reverse, raw_bytes initial, const optional_input& late) {
   const bool is_complete = form == "complete";
   scan_job job = scan_of(on, x, result, op, is_complete ? "inclusive" : form, initial);
-  const int index = flatten_unless(along, job.lines.in);
+  const late_initial start(on, late, job.fold);
   job.lines.along = direction(index, reverse);
   is_complete ? run_complete(on, job) : on.run(job);
 }
 
 /// `earlier` is the frontier after `start` items, and `later` receives the next.
-void chunk(call& on, const input_array& x, const output_array& result, std::string_view op,
-           std::string_view form, const nb::bytes& initial, std::uint64_t start, const input_array& earlier,
-           const output_array& later) {
+void chunk(call& on, const input_tensor& x, const output_tensor& result, std::string_view op,
+           std::string_view form, raw_bytes initial, std::uint64_t start, const input_tensor& earlier,
+           const output_tensor& later) {
   scan_job job = scan_of(on, x, result, op, form, initial);
   job.resume = {start, on.take("the state", earlier).data, on.take("the state", later).data};
   on.with_site([&](const call_site& where) {
@@ -56,7 +84,7 @@ void chunk(call& on, const input_array& x, const output_array& result, std::stri
 
 /// In C++, items outside all segments are left alone. Here they would be an output that nobody has written.
 void require_cover(const call_site& where, const any_array& offsets, std::int64_t items) {
-  if (offsets.size == 0 || (where.is_gpu && where.policy.status() == nullptr))
+  if (offsets.size == 0 || where.only_checks || (where.is_gpu && where.policy.status() == nullptr))
     return;  // a graph is recording
   element_types::visit(offsets.type, [&]<class T>(std::type_identity<T>) {
     if constexpr (offset_type<T>) {
@@ -88,34 +116,45 @@ void run_by_offsets(const call& on, const auto& job, const any_array& offsets, s
       data_errors::thrown);
 }
 
-void segments(call& on, const input_array& x, const output_array& result, std::string_view op,
-              std::string_view form, const nb::bytes& initial, const char* by, const input_array& marks) {
+void segments(call& on, const input_tensor& x, const output_tensor& result, std::string_view op,
+              std::string_view form, raw_bytes initial, const char* by, const input_tensor& marks,
+              const optional_input& late) {
   scan_job job = scan_of(on, x, result, op, form, initial);
+  const late_initial start(on, late, job.fold);
   job.lines.segments.by = named<segmentation::kind>(by, {"", "offsets", "flags", "keys"});
   job.lines.marks = on.take(by, marks);
   run_segments(on, job);
 }
 
-void two_results(call& on, const input_array& x, const output_array& first, const output_array& second,
+void two_results(call& on, const input_tensor& x, const output_tensor& first, const output_tensor& second,
                  std::string_view name, std::string_view form, int index) {
   on.run(map_reduce_job{on.take("x", x), on.take("the first result", first),
                         on.take("the second result", second), map_reduce_named(name), emit_named(form), index,
                         needs_first(name)});
 }
 
-void recurrence(call& on, const input_array& a, const input_array& b, const output_array& h, int index,
-                bool reverse, const nb::bytes& initial, const optional_input& states,
-                const optional_input& offsets) {
-  recurrence_job job{.a = on.take("a", a),
-                     .b = on.take("b", b),
-                     .h = on.take("h", h),
-                     .along = direction(index, reverse),
-                     .accumulator = {},
-                     .states = on.take("initial", states),
-                     .offsets = on.take("offsets", offsets)};
-  job.accumulator = accumulator_for(job.h.type);
-  job.initial = init_in(initial, job.accumulator);
-  run_recurrence(on, job);
+/// The inputs have the rank of `h`, and are broadcast. The last two are for an adjoint_job.
+void recurrence(call& on, const input_tensor& a, const input_tensor& b, const output_tensor& h, int index,
+                bool reverse, raw_bytes initial, const optional_input& states, const optional_input& offsets,
+                bool is_adjoint, const optional_input& factors, const optional_output& products) {
+  const any_array out = on.take("h", h);
+  std::vector<std::int64_t> lines(out.shape().begin(), out.shape().end());
+  lines.at(static_cast<std::size_t>(index)) = 1;
+  const broadcast_view coefficients(on.take("a", a), out.shape());
+  const broadcast_view terms(on.take("b", b), out.shape());
+  const broadcast_view starts(on.take("initial", states), lines);
+  const dtype accumulator = accumulator_for(out.type);
+  const recurrence_job job{coefficients.array(),
+                           terms.array(),
+                           out,
+                           direction(index, reverse),
+                           accumulator,
+                           init_in(initial, accumulator),
+                           starts.array(),
+                           on.take("offsets", offsets)};
+  if (!is_adjoint) return run_recurrence(on, job);
+  // The forward pass has checked the offsets, so this one need not wait for that.
+  on.run(adjoint_job{job, on.take("h", factors), on.take("the gradient of a", products)});
 }
 
 }  // namespace
@@ -147,11 +186,11 @@ void define_scans(nb::module_& module) {
   for (const operator_facts& row : all_operators)
     operators[row.name] = nb::make_tuple(row.kinds, row.what == effect::grows, row.what == effect::picks);
   module.attr("operators") = operators;
-  define(module, "lines", lines);
+  define_kernel(module, "lines", lines);
   define(module, "chunk", chunk);
-  define(module, "segments", segments);
-  define(module, "two_results", two_results);
-  define(module, "recurrence", recurrence);
+  define_kernel(module, "segments", segments);
+  define_kernel(module, "two_results", two_results);
+  define_kernel(module, "recurrence", recurrence);
 }
 
 }  // namespace upsweep::detail::python

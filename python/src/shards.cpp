@@ -90,8 +90,8 @@ void on_every_rank(const char* function, nb::handle ranks, const nb::callable& b
   }
 }
 
-void scan_shard(call& on, const nb::capsule& ranks, const input_array& x, const output_array& result,
-                std::string_view op, std::string_view form, const nb::bytes& initial) {
+void scan_shard(call& on, const nb::capsule& ranks, const input_tensor& x, const output_tensor& result,
+                std::string_view op, std::string_view form, raw_bytes initial) {
   const scan_job job = scan_of(on, x, result, op, form, initial);
   auto& together = *static_cast<collective_call*>(ranks.data());
   on.with_site([&](const call_site& where) { execute(where, job, together); });

@@ -34,8 +34,8 @@ def test_the_manual(page):
     for block in PYTHON_BLOCK.finditer(text):
         line = text.count("\n", 0, block.start(1))
         assert block[1].startswith(">>> "), f"{page}:{line + 1}: a block without prompts would not be run"
-        if "import torch" in block[1]:
-            pytest.importorskip("torch")
+        for library in re.findall(r"import (torch|jax)", block[1]):
+            pytest.importorskip(library)
         session = doctest.DocTestParser().get_doctest(block[1], names, page.name, str(page), line)
         assert doctest.DocTestRunner(verbose=False).run(session, clear_globs=False).failed == 0
         names = session.globs

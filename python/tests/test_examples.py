@@ -53,6 +53,16 @@ def test_sample(run, tmp_path):
     assert np.bincount(np.array(draws.split(), int)) == pytest.approx([0, 1000, 0, 3000], rel=0.1)
 
 
+def test_nerf_finds_the_surfaces(run, device):
+    pytest.importorskip("torch")
+    assert float(run("nerf.py", device)[0].split()[-1]) < 0.05
+
+
+def test_advantages_stop_at_the_end_of_an_episode(run):
+    pytest.importorskip("jax")
+    assert run("advantages.py") == ["0.5 0.0 0.625 0.5", "-0.546875 -0.1875 1.25 7.0"]
+
+
 def test_mamba_learns(device):
     pytest.importorskip("torch")
     # It sets PyTorch's default device, so it gets a process of its own.

@@ -154,20 +154,14 @@ def test_libraries_mix_only_on_the_cpu(library):
 def test_what_pytorch_hides_from_dlpack():
     torch = pytest.importorskip("torch")
     up.cumsum(torch.ones(2))  # later tensors are offered the shortcut
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(ValueError, match="requires a gradient"):
-        up.cumsum(torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2)))
     z = torch.tensor([1 + 2j, 3 - 1j])
     assert up.cumsum(z.conj()).tolist() == [1 - 2j, 4 - 1j]
     assert up.cumsum(z.conj().imag).tolist() == [-2, -1]
     assert up.cumsum(torch.ones(1000, dtype=torch.bfloat16))[-1] == 1000
-    with pytest.raises(ValueError, match=r"requires a gradient; use the operators of upsweep\.torch"):
-        up.cumsum(torch.ones(2, requires_grad=True))
     with pytest.raises(TypeError, match="sparse"):
         up.cumsum(torch.ones(2).to_sparse())
     with pytest.raises(ValueError, match="meta"):
         up.cumsum(torch.ones(2, device="meta"))
-    with pytest.raises(TypeError, match="vmap"):
-        torch.vmap(up.cumsum)(torch.ones(2, 2))
 
 
 def test_pytorch_learns_that_out_has_changed():
@@ -179,13 +173,8 @@ def test_pytorch_learns_that_out_has_changed():
         loss.backward()
 
 
-def test_jax_tracers_are_refused_and_64_bits_are_kept():
+def test_jax_keeps_64_bits():
     jax = pytest.importorskip("jax")
-    with pytest.raises(TypeError, match="tracer"):
-        jax.jit(up.cumsum)(jax.numpy.ones(2))
-    constant = jax.numpy.ones((2, 2))
-    with pytest.raises(TypeError, match="tracer"):
-        jax.jit(lambda: up.cumsum(constant))()
     jax.config.update("jax_enable_x64", True)
     try:
         assert_same(up.cumsum(jax.numpy.asarray(LONG, float)), up.cumsum(LONG, dtype=float))

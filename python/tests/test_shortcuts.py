@@ -159,9 +159,12 @@ def test_numpy_s_arrays(paths, name):
 
 
 @pytest.mark.parametrize("name", CALLS | CALLS_WITH_NO_AXIS)
+@pytest.mark.parametrize(
+    "library",
+    ["torch-cpu", *(pytest.param(f"{name}-cuda", marks=pytest.mark.gpu) for name in ("torch", "cupy"))],
+    indirect=True,
+)
 def test_other_libraries(paths, library, name):
-    if library.name == "jax":
-        pytest.skip("JAX has no shortcuts")
     compare(paths, name, ["?", "u1", "i8", "f2", "f4"], LAYOUTS, library.put, library.get)
     assert paths.taken > 0 or (library.is_gpu and (name == "decay" or name in CALLS_WITH_NO_AXIS))
 
@@ -192,8 +195,6 @@ def test_a_tensor_that_is_more_than_its_memory_is_declined(paths):
     up.cumsum(x)  # later tensors are offered the shortcut
     paths.taken = 0
     for tensor in (
-        x.clone().requires_grad_(),
-        torch.nn.Parameter(x, requires_grad=False),
         torch.complex(x, x).conj(),
         torch.complex(x, x).conj().imag,
         x.to_sparse(),

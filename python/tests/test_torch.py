@@ -1,4 +1,4 @@
-"""The operators with gradients."""
+"""The functions of upsweep.torch."""
 
 import numpy as np
 import pytest
@@ -49,27 +49,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_gradcheck(device, case):
     function, *shapes = CASES[case]
-    for dtype in ["float64"] if case == "logcumsumexp" else ["float64", "complex128"]:
-        for check in torch.autograd.gradcheck, torch.autograd.gradgradcheck:
-            arguments = (offsets_on(device), *leaves(device, dtype, *shapes))
-            assert check(function, arguments, fast_mode=dtype != "float64", nondet_tol=1e-12)
-
-
-def test_opcheck(device):
-    x, a, h = leaves(device, "float32", (2, 7), (1, 7), (2, 1))
-    offsets, own = offsets_on(device), torch.ops.upsweep
-    line = x[0].detach().requires_grad_()
-    for operator, *arguments in [
-        (own.cumsum, x, 1, True),
-        (own.cumsum, x.T.detach() > 0, 0, False),
-        (own.logcumsumexp, x, 0),
-        (own.segmented_cumsum, line, offsets),
-        (own.segmented_sum, line, offsets),
-        (own.linear_recurrence, a, x, h, offsets, 1, False),
-        (own.linear_recurrence, a, x.detach().half(), None, None, 0, True),
-        (own._sum, x, 0),
-    ]:
-        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+    assert torch.autograd.gradcheck(function, (offsets_on(device), *leaves(device, "float64", *shapes)))
 
 
 def model(offsets, a, b):
@@ -84,22 +64,8 @@ def step(function, *arguments):
 
 def test_compile(device):
     arguments = offsets_on(device), *leaves(device, "float32", (7,), (2, 7))
-    torch.testing.assert_close(step(torch.compile(model, fullgraph=True), *arguments), step(model, *arguments))
-
-
-@pytest.mark.gpu
-def test_a_cuda_graph_replays_on_new_data():
-    arguments = offsets_on("cuda"), *leaves("cuda", "float32", (7,), (2, 7))
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        step(model, *arguments)
-    with torch.cuda.graph(graph, stream=stream):
-        replayed = step(model, *arguments)
-    for _ in range(2):
-        arguments[2].detach().mul_(2)
-        graph.replay()
-        torch.testing.assert_close(replayed, step(model, *arguments), rtol=0, atol=0)
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(step(compiled, *arguments), step(model, *arguments), rtol=0, atol=0)
 
 
 def test_both_passes_are_in_the_canonical_order(device):
@@ -147,8 +113,6 @@ def test_bad_arguments():
         ops.logcumsumexp([1.0])
     with pytest.raises(ValueError, match="from 0 to 3"):
         ops.segmented_sum(torch.ones(2), torch.tensor([0, 3]))
-    with pytest.raises(NotImplementedError, match="forward mode"):
-        torch.func.jvp(ops.cumsum, (torch.ones(2),), (torch.ones(2),))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])

@@ -1,7 +1,8 @@
 """Scans and reductions at the speed of a memory copy, with the same bits everywhere.
 
 Functions take arrays of NumPy, PyTorch, CuPy or JAX, and return theirs in the same library and on the same device.
-`upsweep.torch` has operators with gradients, and `upsweep.mpi` scans arrays that are sharded over ranks.
+They work under PyTorch's and JAX's gradients, compilers and vmap.
+`upsweep.mpi` scans arrays that are sharded over ranks.
 """
 
 from . import _native

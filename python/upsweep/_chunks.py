@@ -62,7 +62,9 @@ class _Stream:
 
     def _plan(self, method: str, state: _State, chunk: Array) -> tuple[Call, Fold]:
         call = self._begin(method, state, chunk)
-        items = call.dense(call.flat(call.array("the chunk", chunk)))
+        items = call.array("the chunk", chunk)
+        call.require_values("it keeps its count of items on the host", items)
+        items = call.dense(call.flat(items))
         fixed = state.fold if state.size else None
         if fixed is not None and len(items) == 0:
             return call, fixed

@@ -1,7 +1,6 @@
 """An operator with its result's dtype and its initial value, and the array that a scan writes."""
 
 import cmath
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +56,22 @@ def plan(
     return Fold(x if given.widens_to(result) else call.cast(x, result), result, start)
 
 
+def plan_with_late(
+    call: Call, x: Array, op: Operator, *, is_scan: bool, initial: Number, dtype: DTypeLike = None, out: Array = None
+) -> tuple[Fold, Array]:
+    """As `plan`. An initial value that is traced or needs a gradient is returned too, as an accumulator."""
+    is_late = getattr(initial, "shape", None) == () and call.owns(initial) and not call.has_values(initial)
+    fold = plan(call, x, op, is_scan=is_scan, initial=None if is_late else initial, dtype=dtype, out=out)
+    if not is_late:
+        return fold, None
+    late = call.array("initial", initial)
+    if not call.dtype(late).fits_kind_of(fold.dtype):
+        raise ValueError(
+            call.says(f"initial has the dtype {call.dtype(late)}, which the result's {fold.dtype} cannot hold")
+        )
+    return fold, call.cast(late, fold.dtype.accumulator)
+
+
 def number_bytes(call: Call, initial: Number, result: DType) -> bytes:
     """As the accumulator holds it. Rounding is allowed, but no other loss."""
     value = call.array("initial", initial).item() if getattr(initial, "shape", None) == () else initial
@@ -73,19 +88,21 @@ def number_bytes(call: Call, initial: Number, result: DType) -> bytes:
     return held.tobytes()
 
 
-def write(call: Call, fold: Fold, shape: Shape, out: Array, kernel: Callable[[Array], None]) -> Array:
-    """Has `kernel` fill `out`, by way of a new array if it must, or else a new array."""
+def is_written_directly(call: Call, fold: Fold, shape: Shape, out: Array) -> bool:
+    """Whether there is an `out` that a kernel can fill. Refuses one of another shape."""
     if out is not None and tuple(out.shape) != shape:
         raise ValueError(call.says(f"out has the shape {tuple(out.shape)}, but needs {shape}"))
-    if out is not None and call.dtype(out) is fold.dtype and call.writes_directly(out, fold.items):
-        kernel(out)
-        call.mark_written(out)
-        return out
-    fresh = call.empty_like(fold.items, shape, fold.dtype)
-    kernel(fresh)
+    return out is not None and call.dtype(out) is fold.dtype and call.writes_directly(out, fold.items)
+
+
+def deliver(call: Call, written: Array, out: Array) -> Array:
+    """What the caller gets of the array that a kernel has written."""
     if out is None:
-        return call.result(fresh)
-    out[...] = call.cast(fresh, call.dtype(out))
+        return call.result(written)
+    if written is out:
+        call.mark_written(out)
+    else:
+        out[...] = call.cast(written, call.dtype(out))
     return out
 
 
@@ -97,7 +114,3 @@ def reduced_shape(given: Shape, axis: int | None, *, keepdims: bool) -> Shape:
 
 def longest_axis(shape: Shape) -> int:
     return max(range(len(shape)), key=shape.__getitem__)
-
-
-def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
-    return (*shape[:axis], extent, *shape[axis + 1 :])

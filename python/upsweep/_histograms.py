@@ -1,14 +1,19 @@
 """Histograms, and cumulative distributions."""
 
 import math
-import sys
+from dataclasses import dataclass
 
 import numpy as np
 
 from . import _native
+from ._compiling import DEPENDS_ON_DATA, compiled, never_compiled
+from ._edges import Span, ends_if_even, even_edges
 from ._libraries import Call, begin
 from ._map_reduce import map_reduce
-from ._types import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT64, UINT8, UINT16, Array
+from ._primitives.base import Arrays, Blank, Primitive
+from ._primitives.linear import Differentiable
+from ._primitives.scans import TwoResults
+from ._types import FLOAT64, INT64, UINT8, UINT16, Array, DType, named
 
 _TOO_MANY_BINS = _native.most_bins + 1
 _MOST_SMALL_INTEGERS = 1 << 16
@@ -20,59 +25,122 @@ def _extremes(call: Call, vector: Array) -> list[float]:
     return [extreme.item() for extreme in found]
 
 
-def _numpy_edges(call: Call, extremes: Array, bins: int, span: tuple[float, float] | None) -> Array:
-    """None if their dtype cannot hold them, or tell them apart."""
-    try:
-        with np.errstate(all="ignore"):
-            edges = np.histogram_bin_edges(extremes, bins, span)
-    except ValueError as error:
-        if "Too many bins" in str(error):
-            return None
-        raise ValueError(call.says(str(error))) from None
-    return edges if np.isfinite(edges).all() else None
+def _count(call: Call, x: Array, edges: Array, low: float = 0.0, high: float = 0.0) -> Arrays:
+    return call.launch(
+        _native.histogram, call.dense(x), Blank((edges.shape[0] - 1,), INT64), call.dense(edges), low, high
+    )
 
 
-def _wide_edges(call: Call, extremes: list[float], bins: int, span: tuple[float, float] | None) -> Array:
-    """In float64. If that too is not fine enough, the items' range grows until the edges differ."""
-    low, high = map(float, extremes if span is None else span)
-    if math.isinf(high - low):
-        return np.linspace(low / 4, high / 4, bins + 1) * 4
-    edges = _numpy_edges(call, np.empty(0), bins, (low, high))
-    if edges is None and (span is None or low == high):
-        margin, most = bins * math.ulp(max(-low, high)), sys.float_info.max
-        edges = _numpy_edges(call, np.empty(0), bins, (max(low - 2 * margin, -most), min(high + 2 * margin, most)))
-    if edges is None:
-        raise ValueError(call.says(f"range is {span}, which is too narrow for {bins} bins in float64"))
-    return edges
+def _count_evenly(call: Call, x: Array, extremes: list[float], bins: int, span: Span) -> Arrays:
+    edges = even_edges(call, call.dtype(x), extremes, bins, span)
+    ends = (
+        ()
+        if isinstance(size := x.shape[0], int) and size < _LEAST_ITEMS_TO_GUESS
+        else ends_if_even(call.dtype(x), edges)
+    )
+    own = call.constant(edges)
+    return *_count(call, x, own, *ends), own
 
 
-def _even_edges(call: Call, x: Array, bins: int, span: tuple[float, float] | None) -> tuple[Array, float, float]:
-    """The edges, and their ends if rounding has left them even enough for the kernel to guess a bin."""
+@dataclass(unsafe_hash=True)
+class Histogram(Primitive):
+    axis = None
+    inputs = "x", "edges"
+
+    def check(self, call: Call, *inputs: Array) -> None:
+        edges = call.to_host(inputs[1])
+        if not (in_order := edges[1:] >= edges[:-1]).all():
+            raise ValueError(call.says(f"bins[{in_order.argmin() + 1}] is not at least the edge before it"))
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        return _count(call, *inputs)
+
+
+@dataclass(unsafe_hash=True)
+class EvenHistogram(Differentiable):
+    """For items that the host cannot read yet. The dtype of the edges must not depend on them."""
+
+    bins: int
+    span: Span
+    span_dtypes: tuple[str, ...]  # of ends that were NumPy's scalars, whose types count
+    axis = None
+    results = 2
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        (x,), dtype = inputs, call.dtype(inputs[0])
+        if self.span is not None or x.shape[0] == 0:
+            ends = zip(self.span or (), self.span_dtypes, strict=True)
+            span: Array = tuple(np.array(end, name)[()] if name else end for end, name in ends)
+            return _count_evenly(call, x, [], self.bins, span or None)
+        usual = even_edges(call, dtype, [], 1, None).dtype
+
+        def between(*extremes: Array) -> Array:
+            edges = even_edges(call, dtype, [end.item() for end in extremes], self.bins, None)
+            if edges.dtype != usual:
+                raise ValueError(call.says(f"these items need edges wider than {usual}; when tracing, give a range"))
+            return edges
+
+        edges = call.on_host(
+            between, Blank((self.bins + 1,), named(usual.name)), *TwoResults("range", -1).compute(call, x)
+        )
+        return *_count(call, x, edges), edges
+
+    def path(self, *arguments: object) -> None:
+        return None
+
+
+@dataclass(unsafe_hash=True)
+class Quantiles(Primitive):
+    axis = None
+    inputs = "counts", "edges", "q"
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        counts, edges, q = inputs
+        given = call.convert(counts, INT64), edges, call.convert(q, FLOAT64)
+        return call.launch(_native.quantiles, *map(call.dense, given), Blank(tuple(q.shape), FLOAT64))
+
+    def refuses_data(self, *inputs: Array) -> bool:
+        return True
+
+
+@dataclass(unsafe_hash=True)
+class Equalize(Primitive):
+    axis = None
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        (image,) = inputs
+        return call.launch(_native.equalize, call.dense(image), Blank(tuple(image.shape), call.dtype(image)))
+
+
+@dataclass(unsafe_hash=True)
+class Cdf(Primitive):
+    axis: int
+    normalize: bool
+    dtype: DType
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        (weights,) = inputs
+        out = Blank(tuple(weights.shape), self.dtype)
+        return call.launch(_native.cdf, call.dense(weights), out, weights.ndim + self.axis, self.normalize)
+
+    def refuses_data(self, *inputs: Array) -> bool:
+        return True
+
+
+def _even_histogram(call: Call, x: Array, bins: int, span: Span) -> Arrays:
     for end in () if span is None else span:
         call.refuse_masked("range", end)
-    extremes = _extremes(call, x) if span is None and len(x) != 0 else []
-    stand_in = {BOOL: UINT8, BFLOAT16: FLOAT32}.get(call.dtype(x), call.dtype(x))
-    edges = _numpy_edges(call, np.array(extremes, stand_in.name), bins, span)
-    if edges is None:
-        return call.constant(_wide_edges(call, extremes or [0, 1], bins, span)), 0.0, 0.0
-    if len(x) < _LEAST_ITEMS_TO_GUESS:
-        return call.constant(edges), 0.0, 0.0
-    low, high = float(edges[0]), float(edges[-1])
-    allowed = 2 * max(-low, high) * float(np.finfo(stand_in.name if stand_in.kind == "f" else float).eps)
-    is_even = np.abs(edges - np.linspace(low, high, bins + 1)).max() <= allowed
-    return call.constant(edges), *((low, high) if is_even else (0.0, 0.0))
+    if call.has_values(x):
+        return _count_evenly(call, x, _extremes(call, x) if span is None and len(x) != 0 else [], bins, span)
+    even_edges(call, call.dtype(x), [], 1 if span is None else bins, span)  # which refuses a bad range
+    ends: Array = None if span is None else tuple(np.asarray(end).item() for end in span)
+    dtypes = tuple(
+        end.dtype.name if isinstance(end, np.generic | np.ndarray) else "" for end in (() if span is None else span)
+    )
+    return call.apply(EvenHistogram(bins, ends, dtypes), x)
 
 
-def _given_edges(call: Call, name: str, edges: Array) -> Array:
-    edges = call.vector(name, edges, "biuf")
-    if not 2 <= len(edges) <= _TOO_MANY_BINS:
-        raise ValueError(call.says(f"{name} has {len(edges)} edges, but must have from 2 to {_TOO_MANY_BINS}"))
-    on_host = call.to_host(edges)
-    if not (in_order := on_host[1:] >= on_host[:-1]).all():
-        raise ValueError(call.says(f"{name}[{in_order.argmin() + 1}] is not at least the edge before it"))
-    return edges
-
-
+@compiled
 def histogram(x: Array, bins: int | Array = 10, range: tuple[float, float] | None = None) -> tuple[Array, Array]:
     """The counts and the edges of `numpy.histogram`. `bins` is a number of even bins over `range`, or their edges.
 
@@ -84,16 +152,17 @@ def histogram(x: Array, bins: int | Array = 10, range: tuple[float, float] | Non
     if (counts := _native.try_histogram(x, bins)) is not None:
         return counts, bins
     with begin("histogram", x, bins) as call:
-        x = call.dense(call.flat(call.flat_in_any_order(call.array("x", x, "biuf"))))
-        if np.ndim(bins) == 0:
-            edges, low, high = _even_edges(call, x, call.integer("bins", bins, 1, _TOO_MANY_BINS), range)
-        else:
-            edges, low, high = _given_edges(call, "bins", bins), 0.0, 0.0
-        counts = call.empty((len(edges) - 1,), INT64)
-        call.run(_native.histogram, x, counts, edges, low, high)
-        return call.result(counts), call.result(edges)
+        x = call.flat(call.flat_in_any_order(call.array("x", x, "biuf")))
+        if (bins.ndim if call.owns(bins) else np.ndim(bins)) == 0:  # type: ignore[union-attr]
+            counts, edges = _even_histogram(call, x, call.integer("bins", bins, 1, _TOO_MANY_BINS), range)
+            return call.result(counts), call.result(edges)
+        edges = call.vector("bins", bins, "biuf")
+        if not 2 <= edges.shape[0] <= _TOO_MANY_BINS:
+            raise ValueError(call.says(f"bins has {len(edges)} edges, but must have from 2 to {_TOO_MANY_BINS}"))
+        return call.apply(Histogram(), x, edges)[0], edges
 
 
+@never_compiled
 def bincount(x: Array, minlength: int = 0) -> Array:
     """How often each integer from 0 up occurs in the vector `x`, in at least `minlength` counts.
 
@@ -104,6 +173,7 @@ def bincount(x: Array, minlength: int = 0) -> Array:
         return found
     with begin("bincount", x) as call:
         x = call.vector("x", x, "biu")
+        call.require_values(DEPENDS_ON_DATA, x)
         length = call.integer("minlength", minlength, 0, _TOO_MANY_BINS)
         if len(x) != 0:
             least, greatest = map(int, _extremes(call, x))
@@ -128,6 +198,7 @@ def count_small_integers(call: Call, x: Array) -> Array:
     return counts
 
 
+@compiled
 def histogram_quantiles(counts: Array, edges: Array, q: Array) -> Array:
     """For each fraction in `q`, the least point with so much of a histogram below it, if each bin is filled evenly.
 
@@ -137,13 +208,11 @@ def histogram_quantiles(counts: Array, edges: Array, q: Array) -> Array:
     if (found := _native.try_quantiles(counts, edges, q)) is not None:
         return found
     with begin("histogram_quantiles", counts, edges, q) as call:
-        counts = call.cast(call.vector("counts", counts, "iu"), INT64)
-        edges, q = call.vector("edges", edges, "biuf"), call.dense(call.cast(call.array("q", q, "biuf"), FLOAT64))
-        out = call.empty(q.shape, FLOAT64)
-        call.run(_native.quantiles, counts, edges, q, out)
-        return call.result(out)
+        counts, edges = call.vector("counts", counts, "iu"), call.vector("edges", edges, "biuf")
+        return call.result(call.apply(Quantiles(), counts, edges, call.array("q", q, "biuf"))[0])
 
 
+@compiled
 def equalize(image: Array) -> Array:
     """Spreads the levels of a uint8 or uint16 image over the whole range, so that their histogram is about flat.
 
@@ -156,11 +225,10 @@ def equalize(image: Array) -> Array:
         image = call.array("image", image)
         if call.dtype(image) not in (UINT8, UINT16):
             raise TypeError(call.says(f"image has the dtype {call.dtype(image)}, but must have uint8 or uint16"))
-        out = call.empty(image.shape, call.dtype(image))
-        call.run(_native.equalize, call.dense(image), out)
-        return out
+        return call.apply(Equalize(), image)[0]
 
 
+@compiled
 def cdf(weights: Array, *, axis: int | None = None, normalize: bool = True) -> Array:
     """The running sum of weights, made never to decrease and to be flat at every zero, and divided by its last value.
 
@@ -175,6 +243,5 @@ def cdf(weights: Array, *, axis: int | None = None, normalize: bool = True) -> A
     with begin("cdf", weights) as call:
         weights, axis = call.along(call.array("weights", weights, "biuf"), axis)
         given = call.dtype(weights)
-        out = call.empty(weights.shape, (given if given.kind == "f" else call.float_dtype()).accumulator)
-        call.run(_native.cdf, call.dense(weights), out, axis, bool(normalize))
-        return out
+        dtype = (given if given.kind == "f" else call.float_dtype()).accumulator
+        return call.apply(Cdf(axis - weights.ndim, bool(normalize), dtype), weights)[0]

@@ -3,10 +3,12 @@
 from typing import Literal
 
 from . import _native
-from ._fold import longest_axis, reduced_shape, with_extent
+from ._compiling import compiled
+from ._fold import longest_axis, reduced_shape
 from ._libraries import Call, begin
+from ._primitives.scans import IndexOfExtreme, TwoResults
 from ._scans import inclusive_scan
-from ._types import INT64, UINT64, Array, DType
+from ._types import Array
 
 
 def _running(function: str, x: Array, op: Literal["min", "max"], axis: int | None, return_indices: bool) -> Array:
@@ -16,12 +18,10 @@ def _running(function: str, x: Array, op: Literal["min", "max"], axis: int | Non
         return found
     with begin(function, x) as call:
         x, axis = call.along(call.items(x, "biuf"), axis)
-        values, indices = call.empty(x.shape, call.dtype(x)), call.empty(x.shape, INT64)
-        call.run(_native.two_results, x, values, indices, op, "inclusive", axis)
-        return values, call.result(indices)
+        return call.apply(TwoResults(op, axis - x.ndim), x)
 
 
-def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, Array]:
+def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdims: bool = False) -> tuple[Array, ...]:
     x = items = call.items(x, "biuf")
     if axis is None and name == "range":
         items = call.flat_in_any_order(x)
@@ -30,28 +30,20 @@ def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdim
     elif axis is None and name == "moments" and call.dtype(x).kind != "f":
         items = call.flat_in_any_order(x)
     lines, index = call.along(items, axis)
-    first = second = call.dtype(x)
-    if name == "moments":
-        first = second = _sums_dtype(first)
-    elif name != "range":
-        second = INT64
-    a, b = (call.empty(with_extent(lines.shape, index, 1), dtype) for dtype in (first, second))
-    call.run(_native.two_results, lines, a, b, name, "total", index)
+    totals = call.apply((IndexOfExtreme if name.startswith("arg") else TwoResults)(name, index - lines.ndim), lines)
     shape = reduced_shape(x.shape, axis, keepdims=keepdims)
-    return call.result(a.reshape(shape)), call.result(b.reshape(shape))
+    return tuple(call.result(each.reshape(shape)) for each in totals)
 
 
 def _two_totals(function: str, x: Array, name: str, axis: int | None, keepdims: bool) -> tuple[Array, Array]:
     if (found := _native.try_two_results(x, name, axis, bool(keepdims))) is not None:
         return found
     with begin(function, x) as call:
-        return map_reduce(call, x, name, axis, keepdims)
+        totals = map_reduce(call, x, name, axis, keepdims)
+        return totals[0], totals[-1]
 
 
-def _sums_dtype(dtype: DType) -> DType:
-    return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype.accumulator)
-
-
+@compiled
 def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
     """The greatest item so far. With `return_indices`, also its index: of equal items, the last.
 
@@ -63,6 +55,7 @@ def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -
     return _running("cummax", x, "max", axis, return_indices)
 
 
+@compiled
 def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
     """The least item so far, otherwise as `cummax`.
 
@@ -72,6 +65,7 @@ def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -
     return _running("cummin", x, "min", axis, return_indices)
 
 
+@compiled
 def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The index of the greatest item: of equal ones, the first. A NaN beats every number, and -0 is below +0.
 
@@ -81,6 +75,7 @@ def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     return _two_totals("argmax", x, "argmax", axis, keepdims)[1]
 
 
+@compiled
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The index of the least item, otherwise as `argmax`.
 
@@ -90,6 +85,7 @@ def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
     return _two_totals("argmin", x, "argmin", axis, keepdims)[1]
 
 
+@compiled
 def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
     """The least item and the greatest.
 
@@ -99,6 +95,7 @@ def aminmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tup
     return _two_totals("aminmax", x, "range", axis, keepdims)
 
 
+@compiled
 def sum_and_squares(x: Array, axis: int | None = None, *, keepdims: bool = False) -> tuple[Array, Array]:
     """The sum of the items, and that of their squares. Halves are summed in float32.
 

@@ -10,6 +10,7 @@ version: str
 most_bins: int
 most_threads: int
 operators: dict[str, tuple[str, bool, bool]]  # for each name, the fields of `Facts` in _fold.py
+xla_handlers: dict[str, object]  # by platform
 
 class IeeeMode:
     def __enter__(self) -> None: ...
@@ -17,6 +18,7 @@ class IeeeMode:
 
 def enrol(library: Shortcuts, /) -> None: ...
 def is_in_c_order(exported: object, /) -> bool: ...
+def rehearse(words: list[int], arrays: list[tuple[str, tuple[int, ...]]], /) -> None: ...
 def limit_threads(limit: int, /) -> None: ...
 def usable_threads() -> int: ...
 def simd_target() -> str: ...
@@ -43,6 +45,7 @@ offsets: Callable[..., None]
 pack: Callable[..., None]
 csr: Callable[..., None]
 softmax: Callable[..., None]
+pointwise: Callable[..., None]
 quantize: Callable[..., None]
 shard: Callable[..., None]
 
@@ -52,6 +55,8 @@ try_reduce: Callable[..., Any]
 try_two_results: Callable[..., tuple[Any, Any] | None]
 try_segments: Callable[..., Any]
 try_recurrence: Callable[..., Any]
+try_adjoint: Callable[..., tuple[Any, ...] | None]
+try_pointwise: Callable[..., Any]
 try_softmax: Callable[..., Any]
 try_sort: Callable[..., Any]
 try_compact: Callable[..., Any]

@@ -1,11 +1,62 @@
 """Quantisation to 8 or 4 bits, along the last axis."""
 
-import numpy as np
+import math
+from dataclasses import dataclass
 
 from . import _native
+from ._compiling import compiled
 from ._libraries import Call, begin
 from ._map_reduce import map_reduce
-from ._types import FLOAT32, INT8, INT32, UINT8, Array, DTypeLike
+from ._primitives.base import Arrays, Blank, Primitive
+from ._types import FLOAT32, INT8, INT32, UINT8, Array, DType, DTypeLike
+
+
+@dataclass(unsafe_hash=True)
+class Quantize(Primitive):
+    per_byte: int
+    group: int
+    symmetric: bool
+    axis = -1
+    results = 3
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        (x,) = inputs
+        *rows, length = x.shape
+        q = Blank((*rows, (length + self.per_byte - 1) // self.per_byte), INT8 if self.symmetric else UINT8)
+        scale = Blank((*rows, (length + self.group - 1) // self.group if self.group else 1), FLOAT32)
+        zero_point = None if self.symmetric else Blank(scale.extents, UINT8)
+        found = call.launch(
+            _native.quantize, call.dense(x), q, scale, zero_point, 8 // self.per_byte, self.group, False
+        )
+        return *found[:2], call.zeros(scale.extents, INT32) if self.symmetric else call.convert(found[2], INT32)
+
+    def refuses_data(self, *inputs: Array) -> bool:
+        return True
+
+
+@dataclass(unsafe_hash=True)
+class Dequantize(Primitive):
+    per_byte: int
+    group: int
+    padding: int  # the codes at the end of a row that are no items
+    dtype: DType
+    axis = -1
+    inputs = "q", "scale", "zero_point"
+
+    def check(self, call: Call, *inputs: Array) -> None:
+        q, _, zero_point = inputs
+        if zero_point is not None and math.prod(zero_point.shape) != 0:
+            below = 1 if call.dtype(q) is INT8 else 2 ** (8 // self.per_byte)
+            for extreme in map_reduce(call, zero_point, "range"):
+                call.integer("an item of zero_point", extreme.item(), 0, below)
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        q, scale, zero_point = inputs
+        zero_point = None if call.dtype(q) is INT8 else call.dense(call.convert(zero_point, UINT8))
+        out = Blank((*q.shape[:-1], q.shape[-1] * self.per_byte - self.padding), self.dtype)
+        return call.launch(
+            _native.quantize, out, call.dense(q), call.dense(scale), zero_point, 8 // self.per_byte, self.group, True
+        )
 
 
 def _options(call: Call, rows: Array, bits: int, group_size: int | None) -> tuple[int, int]:
@@ -17,6 +68,7 @@ def _options(call: Call, rows: Array, bits: int, group_size: int | None) -> tupl
     return 8 // bits, 0 if group_size is None else call.integer("group_size", group_size, 1, 2**63)
 
 
+@compiled
 def quantize(
     x: Array, *, bits: int = 8, symmetric: bool = True, group_size: int | None = None
 ) -> tuple[Array, Array, Array]:
@@ -36,29 +88,11 @@ def quantize(
         per_byte, group = _options(call, x, bits, group_size)
         if call.dtype(x).accumulator is not FLOAT32:
             x = call.cast(x, FLOAT32)
-        *rows, length = x.shape
-        q = call.empty((*rows, -(-length // per_byte)), INT8 if symmetric else UINT8)
-        scale = call.empty((*rows, -(-length // group) if group else 1), FLOAT32)
-        zero_point = None if symmetric else call.empty(scale.shape, UINT8)
-        call.run(_native.quantize, call.dense(x), q, scale, zero_point, 8 // per_byte, group, False)
-        if symmetric:
-            return q, scale, call.zeros(scale.shape, INT32)
-        return q, scale, call.cast(zero_point, INT32)
+        q, scale, zero_point = call.apply(Quantize(per_byte, group, bool(symmetric)), x)
+        return q, scale, zero_point
 
 
-def _zero_points(call: Call, zero_point: Array, top: int) -> Array:
-    """As bytes, or None for symmetric codes, whose `top` is 0."""
-    if zero_point is None:
-        if top != 0:
-            raise TypeError(call.says("q is uint8, so it needs a zero_point"))
-        return None
-    zero_point = call.array("zero_point", zero_point, "iu")
-    if np.prod(zero_point.shape) != 0:
-        for extreme in map_reduce(call, zero_point, "range"):
-            call.integer("an item of zero_point", extreme.item(), 0, top + 1)
-    return call.dense(call.cast(zero_point, UINT8)) if top != 0 else None
-
-
+@compiled
 def dequantize(
     q: Array,
     scale: Array,
@@ -86,9 +120,12 @@ def dequantize(
         result = FLOAT32 if dtype is None else call.parse_dtype(dtype)
         if result.accumulator is not FLOAT32:
             raise TypeError(call.says(f"dtype is {result}, but must be float32 or a half"))
-        zero_point = _zero_points(call, zero_point, 0 if call.dtype(q) is INT8 else 2**bits - 1)
+        if zero_point is not None:
+            zero_point = call.array("zero_point", zero_point, "iu")
+        elif call.dtype(q) is UINT8:
+            raise TypeError(call.says("q is uint8, so it needs a zero_point"))
         most = q.shape[-1] * per_byte
-        length = most if length is None else call.integer("length", length, max(most - per_byte + 1, 0), most + 1)
-        out = call.empty((*q.shape[:-1], length), result)
-        call.run(_native.quantize, out, call.dense(q), call.dense(scale), zero_point, 8 // per_byte, group, True)
-        return out
+        padding = (
+            0 if length is None else int(most - call.integer("length", length, max(most - per_byte + 1, 0), most + 1))
+        )
+        return call.apply(Dequantize(per_byte, group, padding, result), q, scale, zero_point)[0]

@@ -2,12 +2,13 @@
 
 from functools import reduce
 
-import numpy as np
-
 from . import _native
+from ._compiling import compiled
 from ._fold import number_bytes, reduced_shape
-from ._libraries import Call, begin
+from ._libraries import GRADIENT_SHORTCUTS, Call, begin
 from ._libraries.rounding import as_accumulator
+from ._primitives.base import broadcast_shape, with_rank
+from ._primitives.recurrence import Recurrence
 from ._segments import segment_offsets
 from ._types import COMPLEX64, Array, DType, Number, Shape
 
@@ -26,17 +27,38 @@ def _result_dtype(call: Call, operands: list[Array]) -> DType:
     return call.promote(dtype, COMPLEX64) if is_complex else dtype
 
 
-def _operand(call: Call, name: str, value: Array, dtype: DType, shape: Shape) -> Array:
+def _operand(call: Call, value: Array, dtype: DType) -> Array:
     if _is_number(value):
-        value = call.constant(as_accumulator(value, dtype))
-    elif call.dtype(value).kind in "biu" or call.is_weak(value):
-        value = call.cast(value, dtype.accumulator)
-    extents = zip(value.shape[::-1], shape[::-1], strict=False)
-    if value.ndim > len(shape) or any(own not in (1, needed) for own, needed in extents):
-        raise ValueError(call.says(f"{name} has the shape {tuple(value.shape)}, which does not broadcast to {shape}"))
-    return call.xp.broadcast_to(value, shape)
+        return call.constant(as_accumulator(value, dtype))
+    return call.cast(value, dtype.accumulator) if call.dtype(value).kind in "biu" or call.is_weak(value) else value
 
 
+def _broadcasts(array: Array, shape: Shape) -> bool:
+    extents = zip(array.shape[::-1], shape[::-1], strict=False)
+    return array.ndim <= len(shape) and all(own == 1 or own == needed for own, needed in extents)
+
+
+def _states(call: Call, states: Array, shape: Shape, axis: int) -> Array:
+    """With the rank of the result."""
+    lines = reduced_shape(shape, axis, keepdims=states.ndim == len(shape))
+    if not _broadcasts(states, lines):
+        raise ValueError(call.says(f"initial has the shape {tuple(states.shape)}, which does not broadcast to {lines}"))
+    return states if states.ndim == len(shape) else with_rank(states, len(lines))[(*[slice(None)] * axis, None)]
+
+
+def _with_gradient(a: Array, b: Array, axis: int | None, reverse: bool) -> Array:
+    shortcut = GRADIENT_SHORTCUTS.get(type(b))
+    if (
+        shortcut is None
+        or type(a) not in GRADIENT_SHORTCUTS
+        or type(axis) is not int
+        or not -(rank := b.ndim) <= axis < rank == a.ndim
+    ):
+        return None
+    return shortcut("linear_recurrence", lambda own: Recurrence(axis % rank - rank, reverse, own), a, b, None, None)
+
+
+@compiled
 def linear_recurrence(
     a: Array,
     b: Array,
@@ -60,27 +82,28 @@ def linear_recurrence(
     """
     if (found := _native.try_recurrence(b, a, axis, initial, reverse, offsets)) is not None:
         return found
+    if initial is None and offsets is None and (found := _with_gradient(a, b, axis, reverse)) is not None:
+        return found
     with begin("linear_recurrence", b, a, initial, offsets) as call:
         given = {"a": a, "b": b} if initial is None else {"a": a, "b": b, "initial": initial}
         given = {name: value if _is_number(value) else call.array(name, value) for name, value in given.items()}
         dtype = _result_dtype(call, list(given.values()))
-        shapes = [tuple(getattr(given[name], "shape", ())) for name in "ab"]
-        try:
-            shape = np.broadcast_shapes(*shapes)
-        except ValueError:
+        a, b = (_operand(call, given[name], dtype) for name in "ab")
+        rank = max(a.ndim, b.ndim)
+        shape = broadcast_shape(with_rank(a, rank), with_rank(b, rank))
+        if not (_broadcasts(a, shape) and _broadcasts(b, shape)):
             raise ValueError(
-                call.says(f"a has the shape {shapes[0]} and b {shapes[1]}, which do not broadcast")
-            ) from None
-        (a, index), (b, _) = (call.along(_operand(call, name, given[name], dtype, shape), axis) for name in "ab")
+                call.says(f"a has the shape {tuple(a.shape)} and b {tuple(b.shape)}, which do not broadcast")
+            )
+        (a, index), (b, _) = (
+            call.along(call.xp.broadcast_to(x, shape) if axis is None else with_rank(x, rank), axis) for x in (a, b)
+        )
 
         start, states = b"", None
         if _is_number(initial):
             start = number_bytes(call, initial, dtype)
         elif initial is not None:
-            lines = reduced_shape(a.shape, index, keepdims=given["initial"].ndim == a.ndim)
-            states = _operand(call, "initial", given["initial"], dtype, lines)
+            states = _states(call, _operand(call, given["initial"], dtype), broadcast_shape(a, b), index)
         if offsets is not None:
             offsets = segment_offsets(call, offsets)
-        h = call.empty_like(b, a.shape, dtype)
-        call.run(_native.recurrence, a, b, h, index, bool(reverse), start, states, offsets)
-        return h
+        return call.apply(Recurrence(index - a.ndim, bool(reverse), dtype, start), a, b, states, offsets)[0]

@@ -1,8 +1,10 @@
 """Scans and reductions along an axis."""
 
 from . import _native
-from ._fold import OPERATORS, Fold, longest_axis, plan, reduced_shape, with_extent, write
-from ._libraries import Call, begin
+from ._compiling import compiled
+from ._fold import OPERATORS, Fold, deliver, is_written_directly, longest_axis, plan_with_late, reduced_shape
+from ._libraries import GRADIENT_SHORTCUTS, Call, begin
+from ._primitives.scans import Scan
 from ._types import Array, DTypeLike, Number, Operator
 
 
@@ -18,11 +20,12 @@ def _scan_lines(
     initial: Number = None,
 ) -> Array:
     x, axis = call.along(call.items(x), axis)
-    fold = plan(call, x, op, is_scan=True, initial=initial, dtype=dtype, out=out)
-    shape = with_extent(x.shape, axis, x.shape[axis] + (form == "complete"))
-    return write(
-        call, fold, shape, out, lambda y: call.run(_native.lines, fold.items, y, axis, op, form, reverse, fold.initial)
-    )
+    fold, late = plan_with_late(call, x, op, is_scan=True, initial=initial, dtype=dtype, out=out)
+    primitive = Scan(op, form, axis - x.ndim, fold.dtype, reverse, fold.initial)
+    if out is not None and is_written_directly(call, fold, primitive.shape(x), out) and late is None:
+        primitive.fill(call, fold.items, None, out)
+        return deliver(call, out, out)
+    return deliver(call, call.apply(primitive, fold.items, late)[0], out)
 
 
 def inclusive_scan(
@@ -30,10 +33,17 @@ def inclusive_scan(
 ) -> Array:
     if (found := _native.try_scan(x, op, axis, dtype, out, "inclusive", False, None)) is not None:
         return found
+    if dtype is None and out is None and (shortcut := GRADIENT_SHORTCUTS.get(type(x))):
+        index = 0 if axis is None and x.ndim == 1 else axis
+        if type(index) is int and -(rank := x.ndim) <= index < rank:
+            found = shortcut(function, lambda own: Scan(op, "inclusive", index % rank - rank, own), x, None)
+            if found is not None:
+                return found
     with begin(function, x) as call:
         return _scan_lines(call, x, op, axis, dtype, out, "inclusive")
 
 
+@compiled
 def scan(
     x: Array,
     op: Operator = "sum",
@@ -64,10 +74,8 @@ def scan(
         return _scan_lines(call, x, op, axis, dtype, out, form, bool(reverse), initial)
 
 
-def _totals(call: Call, fold: Fold, op: Operator, axis: int) -> Array:
-    totals = call.empty(with_extent(fold.items.shape, axis, 1), fold.dtype)
-    call.run(_native.lines, fold.items, totals, axis, op, "total", False, fold.initial)
-    return totals
+def _totals(call: Call, fold: Fold, op: Operator, axis: int, late: Array = None) -> Array:
+    return call.apply(Scan(op, "total", axis - fold.items.ndim, fold.dtype, False, fold.initial), fold.items, late)[0]
 
 
 def _in_any_order(call: Call, fold: Fold, op: Operator) -> Array:
@@ -78,6 +86,7 @@ def _in_any_order(call: Call, fold: Fold, op: Operator) -> Array:
     return call.flat(items)
 
 
+@compiled
 def reduce(
     x: Array,
     op: Operator = "sum",
@@ -101,13 +110,16 @@ def reduce(
     with begin("reduce", x) as call:
         x = call.items(x)
         lines, index = (x, 0) if axis is None else call.along(x, axis)
-        fold = plan(call, lines, op, is_scan=False, initial=initial, dtype=dtype)
+        fold, late = plan_with_late(call, lines, op, is_scan=False, initial=initial, dtype=dtype)
         if axis is None:
             is_exact = OPERATORS[op].picks or fold.dtype.kind in "biu"
             fold = fold._replace(items=_in_any_order(call, fold, op) if is_exact else call.flat(fold.items))
-        return call.result(_totals(call, fold, op, index).reshape(reduced_shape(x.shape, axis, keepdims=keepdims)))
+        return call.result(
+            _totals(call, fold, op, index, late).reshape(reduced_shape(x.shape, axis, keepdims=keepdims))
+        )
 
 
+@compiled
 def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
     """The running sum, with the arguments of `numpy.cumsum`.
 
@@ -117,6 +129,7 @@ def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arra
     return inclusive_scan("cumsum", a, "sum", axis, dtype, out)
 
 
+@compiled
 def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
     """The running product, with the arguments of `numpy.cumprod`.
 
@@ -145,6 +158,7 @@ def _cumulative(
         return _scan_lines(call, x, op, axis, dtype, out, form)
 
 
+@compiled
 def cumulative_sum(
     x: Array, /, *, axis: int | None = None, dtype: DTypeLike = None, out: Array = None, include_initial: bool = False
 ) -> Array:
@@ -156,6 +170,7 @@ def cumulative_sum(
     return _cumulative("cumulative_sum", x, "sum", axis, dtype, out, include_initial)
 
 
+@compiled
 def cumulative_prod(
     x: Array, /, *, axis: int | None = None, dtype: DTypeLike = None, out: Array = None, include_initial: bool = False
 ) -> Array:
@@ -169,6 +184,7 @@ def cumulative_prod(
     return _cumulative("cumulative_prod", x, "prod", axis, dtype, out, include_initial)
 
 
+@compiled
 def logcumsumexp(x: Array, axis: int | None = None) -> Array:
     """The logarithm of the running sum of `exp(x)`, without overflow.
 

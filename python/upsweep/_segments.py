@@ -1,8 +1,10 @@
 """Scans and reductions of the segments of a vector."""
 
 from . import _native
-from ._fold import plan
+from ._compiling import DEPENDS_ON_DATA, compiled, compiled_if
+from ._fold import plan_with_late
 from ._libraries import Call, begin
+from ._primitives.scans import Segments
 from ._selection import count_nonzero, count_runs
 from ._types import Array, Number, Operator
 
@@ -10,7 +12,7 @@ from ._types import Array, Number, Operator
 def segment_offsets(call: Call, offsets: Array) -> Array:
     """The kernels check their values."""
     offsets = call.indices("offsets", offsets)
-    if len(offsets) == 0:
+    if offsets.shape[0] == 0:
         raise ValueError(call.says("offsets is empty, but has one item more than there are segments"))
     return offsets
 
@@ -23,11 +25,12 @@ def _marks(call: Call, size: int, **ways: Array) -> tuple[str, Array]:
     if way == "offsets":
         return way, segment_offsets(call, ways[way])
     marks = call.vector(way, ways[way], "biuf")
-    if len(marks) != size:
+    if marks.shape[0] != size:
         raise ValueError(call.says(f"{way} has {len(marks)} items, but x has {size}"))
     return way, marks
 
 
+@compiled
 def segmented_scan(
     x: Array,
     op: Operator = "sum",
@@ -52,13 +55,12 @@ def segmented_scan(
         return found
     with begin("segmented_scan", x, offsets, flags, keys) as call:
         x = call.vector("x", x)
-        way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
-        fold = plan(call, x, op, is_scan=True, initial=initial)
-        out = call.empty(x.shape, fold.dtype)
-        call.run(_native.segments, fold.items, out, op, form, fold.initial, way, marks)
-        return out
+        way, marks = _marks(call, x.shape[0], offsets=offsets, flags=flags, keys=keys)
+        fold, late = plan_with_late(call, x, op, is_scan=True, initial=initial)
+        return call.apply(Segments(op, form, way, fold.dtype, fold.initial), fold.items, late, marks)[0]
 
 
+@compiled_if(lambda options: options.get("offsets") is not None)
 def segmented_reduce(
     x: Array,
     op: Operator = "sum",
@@ -77,14 +79,10 @@ def segmented_reduce(
         return found
     with begin("segmented_reduce", x, offsets, flags, keys) as call:
         x = call.vector("x", x)
-        way, marks = _marks(call, len(x), offsets=offsets, flags=flags, keys=keys)
-        fold = plan(call, x, op, is_scan=False, initial=initial)
-        if way == "offsets":
-            count = len(marks) - 1
-        elif way == "flags":
-            count = min(len(x), 1) + count_nonzero(call, marks[1:])
-        else:
-            count = count_runs(call, marks)
-        out = call.empty((count,), fold.dtype)
-        call.run(_native.segments, fold.items, out, op, "total", fold.initial, way, marks)
-        return out
+        way, marks = _marks(call, x.shape[0], offsets=offsets, flags=flags, keys=keys)
+        fold, late = plan_with_late(call, x, op, is_scan=False, initial=initial)
+        count = 0
+        if way != "offsets":
+            call.require_values(f"with {way} in place of offsets, {DEPENDS_ON_DATA}", marks)
+            count = min(len(x), 1) + count_nonzero(call, marks[1:]) if way == "flags" else count_runs(call, marks)
+        return call.apply(Segments(op, "total", way, fold.dtype, fold.initial, count), fold.items, late, marks)[0]

@@ -3,6 +3,7 @@
 import math
 
 from . import _native
+from ._compiling import DEPENDS_ON_DATA, never_compiled
 from ._histograms import count_small_integers
 from ._libraries import Call, begin
 from ._sorting import sort_rows
@@ -23,13 +24,20 @@ def _indices(call: Call, flags: Array) -> Array:
     return out
 
 
+def _items(call: Call, name: str, x: Array) -> Array:
+    x = call.array(name, x, "biuf")
+    call.require_values(DEPENDS_ON_DATA, x)
+    return x
+
+
 def _select(call: Call, what: str, x: Array, mask: Array) -> tuple[Array, int]:
     """The result, and the number of flags that are set."""
     x, mask = call.array("x", x), call.cast(call.array("mask", mask, "biuf"), BOOL)
     if mask.shape != x.shape[: mask.ndim]:
         raise ValueError(call.says(f"mask has the shape {tuple(mask.shape)}, but x has {tuple(x.shape)}"))
+    call.require_values(DEPENDS_ON_DATA, mask)
     rest, flags = tuple(x.shape[mask.ndim :]), call.dense(call.flat(mask))
-    if math.prod(rest) != 1:
+    if math.prod(rest) != 1 or not call.has_values(x):  # the library differentiates its own indexing
         indices = _indices(call, flags)
         order = indices if what == "kept" else call.join([indices, _indices(call, ~flags)])
         return call.take_rows(x.reshape(len(flags), *rest), order), len(indices)
@@ -39,6 +47,7 @@ def _select(call: Call, what: str, x: Array, mask: Array) -> tuple[Array, int]:
     return out, count
 
 
+@never_compiled
 def compact(x: Array, mask: Array) -> Array:
     """`x[mask]`: the items whose flag is not zero, in order. The mask has the shape of `x`, or of its first axes.
 
@@ -51,19 +60,20 @@ def compact(x: Array, mask: Array) -> Array:
         return _select(call, "kept", x, mask)[0]
 
 
+@never_compiled
 def stable_partition(x: Array, mask: Array) -> tuple[Array, int]:
     """`x[mask]` followed by `x[~mask]`, and the length of the first.
 
     >>> stable_partition([5, 6, 7], [False, True, False])
     (array([6, 5, 7]), 1)
     """
-    found: tuple[Array, int] | None
     if (found := _native.try_compact(x, mask, True)) is not None:
-        return found
+        return found  # type: ignore[no-any-return]
     with begin("stable_partition", x, mask) as call:
         return _select(call, "partition", x, mask)
 
 
+@never_compiled
 def flatnonzero(mask: Array) -> Array:
     """The indices of the flattened array's items that are not zero.
 
@@ -73,7 +83,7 @@ def flatnonzero(mask: Array) -> Array:
     if (found := _native.try_flatnonzero(mask)) is not None:
         return found
     with begin("flatnonzero", mask) as call:
-        return call.result(_indices(call, call.dense(call.flat(call.array("mask", mask, "biuf")))))
+        return call.result(_indices(call, call.dense(call.flat(_items(call, "mask", mask)))))
 
 
 def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
@@ -83,6 +93,7 @@ def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
     return values, call.result(counts) if return_counts else None
 
 
+@never_compiled
 def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     """The first item of each run of equal ones in the flattened array, and with `return_counts` the runs' lengths.
 
@@ -94,10 +105,11 @@ def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     if (found := _native.try_unique(x, False, return_counts)) is not None:
         return found
     with begin("unique_consecutive", x) as call:
-        values, counts = _runs(call, call.dense(call.flat(call.array("x", x, "biuf"))), return_counts)
+        values, counts = _runs(call, call.dense(call.flat(_items(call, "x", x))), return_counts)
         return (values, counts) if return_counts else values
 
 
+@never_compiled
 def unique(x: Array, *, return_counts: bool = False) -> Array:
     """The distinct items in ascending order, and with `return_counts` how often each occurs. All NaNs count as one.
 
@@ -107,10 +119,10 @@ def unique(x: Array, *, return_counts: bool = False) -> Array:
     if (found := _native.try_unique(x, True, return_counts)) is not None:
         return found
     with begin("unique", x) as call:
-        x = call.array("x", x, "biuf")
+        x = _items(call, "x", x)
         if (counts := count_small_integers(call, x)) is not None:
             present = _indices(call, counts)
-            values = call.cast(present, call.dtype(x))
+            values = call.convert(present, call.dtype(x))
             return (values, call.result(call.take_rows(counts, present))) if return_counts else values
         ordered, _ = sort_rows(call, x, None, descending=False)
         nans = count_nonzero(call, call.xp.isnan(ordered)) if call.dtype(ordered).kind == "f" else 0

@@ -1,8 +1,10 @@
 """Softmax and its kin."""
 
 from . import _native
+from ._compiling import compiled
 from ._fold import reduced_shape
 from ._libraries import begin
+from ._primitives.softmax import Softmax
 from ._types import Array
 
 
@@ -10,16 +12,14 @@ def _exponentials(form: str, x: Array, axis: int | None, keepdims: bool = False)
     if (found := _native.try_softmax(x, form, axis, keepdims)) is not None:
         return found
     with begin(form, x) as call:
-        x = call.dense(call.floats("x", x))
+        x = call.floats("x", x)
         lines, index = call.along(x, axis)
-        reduces = form == "logsumexp"
-        shape = reduced_shape(lines.shape, index, keepdims=keepdims) if reduces else lines.shape
-        out = call.empty(shape, call.dtype(x))
-        call.run(_native.softmax, lines, out, index, form)
-        shape = reduced_shape(x.shape, axis, keepdims=keepdims) if reduces else tuple(x.shape)
+        (out,) = call.apply(Softmax(form, index - lines.ndim), lines)
+        shape = reduced_shape(x.shape, axis, keepdims=keepdims) if form == "logsumexp" else tuple(x.shape)
         return call.result(out if tuple(out.shape) == shape else out.reshape(shape))
 
 
+@compiled
 def softmax(x: Array, axis: int | None = -1) -> Array:
     """`exp(x)` over its sum along `axis`, or with None over the sum of all. An item of -inf gives 0, in any line.
 
@@ -31,6 +31,7 @@ def softmax(x: Array, axis: int | None = -1) -> Array:
     return _exponentials("softmax", x, axis)
 
 
+@compiled
 def log_softmax(x: Array, axis: int | None = -1) -> Array:
     """The logarithm of `softmax`, without underflow. The default is the last axis, where SciPy's is None.
 
@@ -40,6 +41,7 @@ def log_softmax(x: Array, axis: int | None = -1) -> Array:
     return _exponentials("log_softmax", x, axis)
 
 
+@compiled
 def logsumexp(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
     """The logarithm of the sum of `exp(x)`: what `log_softmax` subtracts.
 

@@ -1,7 +1,9 @@
 """Stable radix sorts."""
 
 from . import _native
+from ._compiling import compiled
 from ._libraries import Call, begin
+from ._primitives.sorts import Argsort, Sort, SortPairs
 from ._types import INT64, Array
 
 
@@ -13,21 +15,21 @@ def sort_rows(
     last = keys.ndim - 1
 
     def swapped(array: Array) -> Array:
-        return array if array is None or index == last else call.xp.swapaxes(array, index, last)
+        return array if index == last else call.xp.swapaxes(array, index, last)
 
-    keys = call.dense(swapped(keys))
+    keys, descending = swapped(keys), bool(descending)
     if by_index:
-        indices = call.empty(keys.shape, INT64 if keys.shape[-1] >> 31 else call.index_dtype())
-        call.run(_native.sort, keys, None, None, indices, bool(descending))
-        return None, swapped(indices)
-    sorted_keys, sorted_values = call.empty(keys.shape, call.dtype(keys)), None
-    if values is not None:
-        values = call.dense(swapped(call.along(values, axis)[0]))
-        sorted_values = call.empty(keys.shape, call.dtype(values))
-    call.run(_native.sort, keys, sorted_keys, values, sorted_values, bool(descending))
-    return swapped(sorted_keys), swapped(sorted_values)
+        dtype = call.index_dtype()
+        return None, swapped(
+            call.apply(Argsort(descending, dtype if dtype is INT64 or keys.shape[-1] < 2**31 else INT64), keys)[0]
+        )
+    if values is None:
+        return swapped(call.apply(Sort(descending), keys)[0]), None
+    keys, values = call.apply(SortPairs(descending), keys, swapped(call.along(values, axis)[0]))
+    return swapped(keys), swapped(values)
 
 
+@compiled
 def sort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     """A stable sort in NumPy's order: the two zeros are equal, and NaNs are above infinity.
 
@@ -40,6 +42,7 @@ def sort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
         return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending)[0]
 
 
+@compiled
 def argsort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Array:
     """The indices that `sort` takes the items from. Equal items keep their order, when `descending` too.
 
@@ -52,15 +55,15 @@ def argsort(x: Array, axis: int | None = -1, *, descending: bool = False) -> Arr
         return sort_rows(call, call.array("x", x, "biuf"), axis, descending=descending, by_index=True)[1]
 
 
+@compiled
 def sort_pairs(keys: Array, values: Array, axis: int | None = -1, *, descending: bool = False) -> tuple[Array, Array]:
     """The sorted keys, and the values in the same order. Both have one shape.
 
     >>> sort_pairs([3, 1, 2], [0.3, 0.1, 0.2])
     (array([1, 2, 3]), array([0.1, 0.2, 0.3]))
     """
-    found: tuple[Array, Array] | None
     if values is not None and (found := _native.try_sort(keys, values, axis, descending, False)) is not None:
-        return found
+        return found  # type: ignore[no-any-return]
     with begin("sort_pairs", keys, values) as call:
         keys, values = call.array("keys", keys, "biuf"), call.array("values", values)
         if values.shape != keys.shape:

@@ -1,16 +1,45 @@
 """Offsets, and the packed and sparse arrays that they index."""
 
+from dataclasses import dataclass
+
 from . import _native
+from ._compiling import DEPENDS_ON_DATA, compiled, never_compiled
 from ._libraries import Call, begin
+from ._primitives.base import Arrays, Blank, Primitive
 from ._types import INT64, Array, DType, DTypeLike
 
 
-def _offsets(call: Call, sizes: Array, dtype: DType) -> Array:
-    out = call.empty((len(sizes) + 1,), dtype)
-    call.run(_native.offsets, sizes, out)
-    return out
+@dataclass(unsafe_hash=True)
+class Offsets(Primitive):
+    dtype: DType
+    axis = None
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        return call.launch(_native.offsets, call.dense(inputs[0]), Blank((inputs[0].shape[0] + 1,), self.dtype))
+
+    def refuses_data(self, *inputs: Array) -> bool:
+        return True
 
 
+@dataclass(unsafe_hash=True)
+class CooToCsr(Primitive):
+    n_rows: int
+    axis = None
+    inputs = "rows", "cols", "values"
+    results = 3
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        rows, cols, values = map(call.dense, inputs)
+        if cols.shape[0] >= 2**31:
+            cols = call.convert(cols, INT64)
+        indices, data = (Blank(tuple(x.shape), call.dtype(x)) for x in (cols, values))
+        return call.launch(_native.csr, rows, cols, values, Blank((self.n_rows + 1,), indices.dtype), indices, data)
+
+    def refuses_data(self, *inputs: Array) -> bool:
+        return True
+
+
+@compiled
 def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
     """The n + 1 offsets of n sizes, by default in int64. A negative size is refused, and so is a sum that overflows.
 
@@ -23,9 +52,10 @@ def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
         result = call.index_dtype() if dtype is None else call.parse_dtype(dtype)
         if result.kind not in "iu" or result.size < 4:
             raise TypeError(call.says(f"dtype is {result}, but offsets are integers of 32 or 64 bits"))
-        return _offsets(call, call.vector("sizes", sizes, "biu"), result)
+        return call.apply(Offsets(result), call.vector("sizes", sizes, "biu"))[0]
 
 
+@never_compiled
 def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The pieces `x[starts[i]:starts[i] + sizes[i]]` of a vector end to end, and their offsets.
 
@@ -36,7 +66,8 @@ def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
         return found
     with begin("pack", x, starts, sizes) as call:
         x, starts, sizes = call.vector("x", x), call.indices("starts", starts), call.vector("sizes", sizes, "biu")
-        places = _offsets(call, sizes, call.index_dtype())
+        call.require_values(DEPENDS_ON_DATA, x, starts, sizes)
+        (places,) = call.apply(Offsets(call.index_dtype()), sizes)
         if (total := int(places[-1])) > len(sizes) * len(x):
             raise ValueError(call.says(f"sizes add up to {total}, so a piece lies outside the {len(x)} items of x"))
         out = call.empty((total,), call.dtype(x))
@@ -44,6 +75,7 @@ def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
         return out, places
 
 
+@compiled
 def coo_to_csr(rows: Array, cols: Array, values: Array, n_rows: int) -> tuple[Array, Array, Array]:
     """The `indptr`, `indices` and `data` of a sparse matrix. A row's entries keep their order, and duplicates stay.
 
@@ -54,9 +86,7 @@ def coo_to_csr(rows: Array, cols: Array, values: Array, n_rows: int) -> tuple[Ar
         return found
     with begin("coo_to_csr", values, rows, cols) as call:
         rows, cols, values = call.indices("rows", rows), call.indices("cols", cols), call.vector("values", values)
-        if len(cols) >> 31:
-            cols = call.cast(cols, INT64)
-        indptr = call.empty((call.integer("n_rows", n_rows, 0, _native.most_bins + 1) + 1,), call.dtype(cols))
-        indices, data = call.empty(cols.shape, call.dtype(cols)), call.empty(values.shape, call.dtype(values))
-        call.run(_native.csr, rows, cols, values, indptr, indices, data)
-        return call.result(indptr), call.result(indices), data
+        indptr, indices, data = call.apply(
+            CooToCsr(call.integer("n_rows", n_rows, 0, _native.most_bins + 1)), rows, cols, values
+        )
+        return indptr, indices, data

@@ -33,9 +33,12 @@ class DType:
         """Halves are computed in float32."""
         return FLOAT32 if self.kind == "f" and self.size == 2 else self
 
+    def fits_kind_of(self, result: "DType") -> bool:
+        return _RANKS[self.kind] <= _RANKS[result.kind]
+
     def widens_to(self, result: "DType") -> bool:
         """Whether a kernel that computes `result` reads this type as a cast would, so that none is needed."""
-        return self is result or (result.size >= max(self.size, 4) and _RANKS[self.kind] <= _RANKS[result.kind])
+        return self is result or (result.size >= max(self.size, 4) and self.fits_kind_of(result))
 
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}

@@ -12,7 +12,7 @@ from mpi4py import MPI
 
 from . import _native
 from ._float_mode import in_ieee_mode
-from ._fold import plan, write
+from ._fold import deliver, is_written_directly, plan
 from ._libraries import begin
 from ._types import Array, DTypeLike, Number, Operator
 
@@ -63,13 +63,14 @@ def _across(
     def own_part(ranks: object) -> None:
         nonlocal result
         call = begin(function, x)
-        items = call.dense(call.flat(call.array("x", x)))
+        items = call.array("x", x)
+        call.require_values("it sends messages from the host", items)
+        items = call.dense(call.flat(items))
         fold = plan(call, items, op, is_scan=form != "total", initial=initial, dtype=dtype, out=out)
-
-        def kernel(y: Array) -> None:
-            call.run(_native.shard, ranks, fold.items, y, op, form, fold.initial)
-
-        result = write(call, fold, () if form == "total" else tuple(items.shape), out, kernel)
+        shape = () if form == "total" else tuple(items.shape)
+        y = out if is_written_directly(call, fold, shape, out) else call.empty(shape, fold.dtype)
+        call.run(_native.shard, ranks, fold.items, y, op, form, fold.initial)
+        result = deliver(call, y, out)
 
     _native.on_every_rank(function, _Ranks(function, comm), own_part)
     return result

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from .base import Call
+from .base import GRADIENT_SHORTCUTS, Call
 from .numpy import NumPyCall
 
-__all__ = ["Call", "begin"]
+__all__ = ["GRADIENT_SHORTCUTS", "Call", "begin"]
 
 _CALLS: dict[str, type[Call]] = {}
 _ARRAY_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array"}
@@ -27,8 +27,17 @@ def _call_for(value: object) -> type[Call] | None:
 
 
 def begin(function: str, *arguments: Array) -> Call:
-    """Starts a call in the library and on the device of the first argument that is an array."""
+    """Starts a call in the library and on the device of the first argument that is an array.
+
+    But NumPy gives way to an array that is traced or needs a gradient.
+    """
+    is_first = True
     for argument in arguments:
-        if found := _call_for(argument):
-            return found(function, argument, _call_for)
+        if (found := _call_for(argument)) is None:
+            continue
+        if found is not NumPyCall:
+            call = found(function, argument, _call_for)
+            if is_first or not call.has_values(argument):
+                return call
+        is_first = False
     return NumPyCall(function, None, _call_for)

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from .. import _native
+from .._primitives.base import Arrays, Blank, Primitive
+from .._primitives.pointwise import Cast
 from .._types import BOOL, INT64, UINT8, UINT64, Array, DType, DTypeLike, Shape
 from .missing import columns_with_nulls, is_masked, nested_arrays, unwrapped
 
@@ -31,6 +33,14 @@ class Shortcuts(NamedTuple):
     to_dlpack: Callable[[Array], object]
     gpu: Callable[[int], "_native.Gpu"]  # given its index
     exchange_api: object = None  # DLPack's capsule, which spares a call of `to_dlpack` for each array
+
+
+GRADIENT_SHORTCUTS: dict[type, Callable[..., Array]] = {}
+"""By the type of array. Where a shortcut declines an array for its gradient, this runs `Primitive.shortcut` without it.
+
+It takes the public function's name, what makes the primitive given the first input's dtype, and the inputs. It returns
+the one result or None.
+"""
 
 
 class Call(ABC):
@@ -84,7 +94,8 @@ class Call(ABC):
     def empty(self, shape: Shape, dtype: DType) -> Array: ...
 
     @abstractmethod
-    def cast(self, array: Array, dtype: DType) -> Array: ...
+    def convert(self, array: Array, dtype: DType) -> Array:
+        """As `cast`, with no derivative."""
 
     @abstractmethod
     def dense(self, array: Array) -> Array:
@@ -167,6 +178,23 @@ class Call(ABC):
         """What the caller gets of an array that a kernel has written."""
         return array
 
+    # Where a library has tracers and derivatives. See framework.py.
+
+    def apply(self, primitive: Primitive, *inputs: Array) -> Arrays:
+        primitive.check(self, *inputs)
+        return primitive.compute(self, *inputs)
+
+    def has_values(self, array: Array) -> bool:
+        """Whether the host may read it now, and its values are all that there is to it."""
+        return True
+
+    def require_values(self, why: str, *arrays: Array) -> None:  # noqa: B027
+        """For a call that no graph can hold. Refuses if one is being traced, or if an array is mapped."""
+
+    def on_host(self, function: Callable[..., Array], blank: Blank, *arrays: Array) -> Array:
+        """The result of a function of NumPy's arrays, for a primitive that cannot do without one."""
+        return self.constant(function(*map(self.to_host, arrays)))
+
     # Arguments.
 
     def says(self, message: str) -> str:
@@ -201,6 +229,7 @@ class Call(ABC):
                     f"but the call is on {self.library} arrays on {self.device}"
                 )
             )
+        other.require_plain(name, value)
         return self.from_host(other.to_host(other.array(name, value)))
 
     def _on_host(self, name: str, value: object) -> Array:
@@ -221,10 +250,20 @@ class Call(ABC):
                 if type(part) is not np.ndarray:
                     self._whole(name, part)
         elif owner := self._call_for(value):
-            owner(self.function, value, self._call_for)  # which refuses to begin under a tracer
+            owner(self.function, value, self._call_for).require_plain(name, value)
         array = np.asanyarray(value)
         self.refuse_masked(name, array)
         return array
+
+    def require_plain(self, name: str, array: Array) -> None:
+        """For an array that is to become one of another library."""
+        if not self.has_values(array):
+            raise TypeError(
+                self.says(
+                    f"{name} is traced, sharded or needs a gradient, which would be lost inside a list or beside "
+                    f"an array of another library; give each argument as one {self.library} array"
+                )
+            )
 
     def refuse_masked(self, name: str, value: object) -> None:
         if is_masked(value):
@@ -276,6 +315,12 @@ class Call(ABC):
     def dtype(self, array: Array) -> DType:
         return self.dtypes[array.dtype]
 
+    def owns(self, value: object) -> bool:
+        return self._call_for(value) is type(self)
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return array if self.dtype(array) is dtype else self.apply(Cast(dtype), array)[0]
+
     def flat(self, array: Array) -> Array:
         return array if array.ndim == 1 else array.reshape(math.prod(array.shape))
 
@@ -285,3 +330,13 @@ class Call(ABC):
     def run(self, kernel: Callable[..., _Result], *arguments: object) -> _Result:
         """Calls the native module. Whatever has a shape is an array."""
         return kernel(self.function, self.gpu, *[self.export(x) if hasattr(x, "shape") else x for x in arguments])
+
+    def launch(self, kernel: Callable[..., None], *arguments: object) -> Arrays:
+        """As `run`. Returns a new array for each `Blank`."""
+        filled = [self._allocate(x) if type(x) is Blank else x for x in arguments]
+        self.run(kernel, *filled)
+        return tuple(array for array, x in zip(filled, arguments, strict=True) if type(x) is Blank)
+
+    def _allocate(self, blank: Blank) -> Array:
+        extents, dtype, like = blank
+        return self.empty(extents, dtype) if like is None else self.empty_like(like, extents, dtype)

@@ -1,49 +1,70 @@
-"""JAX, outside its transformations. It shows no stream, so a call waits for its inputs and for its kernels.
+"""JAX. A primitive runs inside XLA. Any other call waits for its inputs and its kernels.
 
 Kernels write some results in 64 bits whatever `jax_enable_x64` says. `result` cuts those down as JAX would.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import jax
-import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
 from .. import _native
+from .._primitives.base import Arrays, Blank, Primitive
 from .._types import ALL, BFLOAT16, BOOL, FLOAT64, INT64, UINT8, Array, DType, DTypeLike, Shape
-from .base import Call
+from . import jax_rules, xla
+from .framework import Framework
 from .rounding import ready_for
-
-# JAX 0.8 moved it, and Python 3.10 has only earlier releases.
-_enable_x64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]
+from .xla import Step, enable_x64
 
 
-class JaxCall(Call):
+def _device_of(array: Array) -> object:
+    """None for a tracer or a sharded array, which JAX places."""
+    devices = () if isinstance(array, jax.core.Tracer) else array.devices()
+    return next(iter(devices)) if len(devices) == 1 else None
+
+
+def _is_staging() -> bool:
+    """Under jit, even an operation on a constant is traced."""
+    return isinstance(jnp.empty(0), jax.core.Tracer)
+
+
+class JaxCall(Framework):
     library = "JAX"
     xp: ClassVar = jnp
     own_dtypes: ClassVar = {dtype: jnp.dtype(dtype.name) for dtype in ALL}
     dtypes: ClassVar = {own: dtype for dtype, own in own_dtypes.items()}
 
-    def _device_of(self, name: str, array: Array) -> object:
-        if isinstance(array, jax.core.Tracer):
-            raise TypeError(self.says(f"{name} is a JAX tracer; call this outside jit, grad and vmap"))
-        if len(devices := array.devices()) != 1:
-            raise ValueError(self.says(f"{name} is sharded over {len(devices)} devices, but must be on one"))
-        return next(iter(devices))
-
     def _locate(self, like: Array) -> None:
-        self.device = self._device_of("an argument", like)
-        if self.device.platform == "gpu":
+        self.device = _device_of(like)
+        if self.device is not None and self.device.platform == "gpu":
             self.gpu = (0, lambda n: self.export(self.empty((n,), UINT8)), True)
-        elif self.device.platform != "cpu":
+        elif self.device is not None and self.device.platform != "cpu":
             raise ValueError(self.says(f"an array is on {self.device}, but only the CPU and CUDA are supported"))
 
     def _accept(self, name: str, array: Array) -> Array:
-        if (device := self._device_of(name, array)) != self.device:
+        if self.device is not None and (device := _device_of(array)) not in (None, self.device):
             raise ValueError(self.says(f"{name} is on {device}, but the call is on {self.device}"))
         return array
+
+    def apply(self, primitive: Primitive, *inputs: Array) -> Arrays:
+        step = Step(self.function, primitive, tuple(x is not None for x in inputs))
+        return jax_rules.bind(step, [x for x in inputs if x is not None])
+
+    def has_values(self, array: Array) -> bool:
+        return _device_of(array) is not None and not _is_staging()
+
+    def require_values(self, why: str, *arrays: Array) -> None:
+        if _is_staging() or any(isinstance(x, jax.core.Tracer) for x in arrays):
+            raise TypeError(self.says(f"{why}, so it cannot take a tracer; call it outside jit, grad and vmap"))
+        for array in arrays:
+            if _device_of(array) is None:
+                raise ValueError(
+                    self.says(f"an array is sharded over {len(array.devices())} devices, but must be on one")
+                )
+        if arrays and self.device is None:
+            self._locate(arrays[0])
 
     def _canonical(self, dtype: DType) -> DType:
         return self.dtypes[jax.dtypes.canonicalize_dtype(self.own_dtypes[dtype])]
@@ -52,10 +73,10 @@ class JaxCall(Call):
         narrow = self.own_dtypes[self._canonical(self.dtypes[array.dtype])]
         if narrow.kind in "iu" and not np.array_equal(array, array.astype(narrow)):
             raise OverflowError(self.says(f"an integer does not fit in {narrow}; set jax_enable_x64"))
-        return jax.device_put(array, self.device)
+        return jnp.asarray(array) if self.device is None else jax.device_put(array, self.device)
 
     def constant(self, array: Array) -> Array:
-        with _enable_x64(True):
+        with enable_x64(True):
             return self.from_host(array)
 
     def is_weak(self, array: Array) -> bool:
@@ -65,7 +86,6 @@ class JaxCall(Call):
         return np.asarray(array, np.float32 if self.dtype(array) is BFLOAT16 else None)
 
     def export(self, array: Array) -> object:
-        self._device_of("an argument", array)  # under jit, even a constant's reshape is traced
         return array.block_until_ready().__dlpack__()
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
@@ -73,21 +93,23 @@ class JaxCall(Call):
 
     def zeros(self, shape: Shape, dtype: DType) -> Array:
         # With `device` alone, JAX would fill the array on its default device and then copy it.
-        with _enable_x64(True), jax.ensure_compile_time_eval(), jax.default_device(self.device):
+        with enable_x64(True), jax.ensure_compile_time_eval(), jax.default_device(self.device):
             return jnp.zeros(shape, self.own_dtypes[dtype], device=self.device)
 
-    def cast(self, array: Array, dtype: DType) -> Array:
-        with _enable_x64(True):
+    def convert(self, array: Array, dtype: DType) -> Array:
+        with enable_x64(True):
             return ready_for(self, array, dtype).astype(self.own_dtypes[dtype])
 
     def dense(self, array: Array) -> Array:
-        if array.ndim < 2 or _native.is_in_c_order(self.export(array)):
+        if array.ndim < 2 or _device_of(array) is None or _native.is_in_c_order(self.export(array)):
             return array
-        with _enable_x64(True):
+        with enable_x64(True):
             return jnp.copy(array)
 
     def take_rows(self, array: Array, indices: Array) -> Array:
-        with _enable_x64(True), jax.default_device(self.device):
+        if isinstance(array, jax.core.Tracer):
+            return array[self.result(indices)]
+        with enable_x64(True), jax.default_device(self.device):
             return array[indices]
 
     def join(self, arrays: Sequence[Array]) -> Array:
@@ -115,7 +137,44 @@ class JaxCall(Call):
         raise TypeError(self.says("JAX arrays cannot be changed, so out is not supported"))
 
     def result(self, array: Array) -> Array:
-        return self.cast(array, self._canonical(self.dtype(array)))
+        return (
+            array if self.dtype(array) is (dtype := self._canonical(self.dtype(array))) else self.convert(array, dtype)
+        )
+
+    def arange(self, count: int) -> Array:
+        return jnp.arange(count)
+
+    def full(self, shape: Shape, value: complex, dtype: DType) -> Array:
+        return jnp.full(shape, value, self.own_dtypes[dtype])
+
+    def detached(self, array: Array) -> Array:
+        return jax.lax.stop_gradient(array)
+
+    def take_along(self, rows: Array, order: Array) -> Array:
+        return jnp.take_along_axis(rows, order, -1)
+
+    def put_along(self, rows: Array, order: Array) -> Array:
+        return jnp.put_along_axis(jnp.zeros_like(rows), order, rows, -1, inplace=False)
+
+    def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
+        def member(mapped: dict[int, Array]) -> Arrays:
+            return self.apply(primitive, *(mapped.get(i, x) for i, x in enumerate(inputs)))
+
+        return tuple(jax.lax.map(member, {i: x for i, x in enumerate(inputs) if are_mapped[i]}))
+
+
+class LoweringCall(JaxCall):
+    """For `compute`, with 64 bits enabled. All its arrays are XLA's, and so in C order."""
+
+    def launch(self, kernel: Callable[..., None], *arguments: object) -> Arrays:
+        return xla.launch(self.function, kernel, arguments)
+
+    def on_host(self, function: Callable[..., Array], blank: Blank, *arrays: Array) -> Array:
+        return xla.on_host(function, blank, arrays)
+
+    def zeros(self, shape: Shape, dtype: DType) -> Array:
+        return self.full(shape, 0, dtype)
 
 
 CALL = JaxCall
+jax_rules.define_primitive(JaxCall, LoweringCall)

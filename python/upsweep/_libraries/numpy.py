@@ -30,8 +30,11 @@ class NumPyLikeCall(Call):
     own_dtypes: ClassVar = {dtype: np.dtype(dtype.name) for dtype in ALL if dtype is not BFLOAT16}
     dtypes: ClassVar = {order: dtype for dtype, own in own_dtypes.items() for order in (own, own.newbyteorder())}
 
-    def cast(self, array: Array, dtype: DType) -> Array:
+    def convert(self, array: Array, dtype: DType) -> Array:
         return array.astype(self.own_dtypes[dtype], copy=False)
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return self.convert(array, dtype)  # in any layout
 
     def dense(self, array: Array) -> Array:
         return array if array.flags.c_contiguous else array.copy(order="C")

@@ -5,13 +5,15 @@ then 2^30 in bfloat16, though 2^30 + 2^23 is nearer. Rounding "to odd" first pre
 sets the next one if any of them was set, so the value is exact in the wider float and on its own side of every tie.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._types import BFLOAT16, COMPLEX64, FLOAT32, FLOAT64, INT32, INT64, Array, DType
-from .base import Call
+
+if TYPE_CHECKING:
+    from .base import Call
 
 
 def _to_odd(bits: Array, cleared: int) -> Array:
@@ -26,14 +28,14 @@ def as_accumulator(number: complex, result: DType) -> NDArray[Any]:
     return np.array(number, result.accumulator.name)
 
 
-def ready_for(call: Call, array: Array, result: DType) -> Array:
+def ready_for(call: "Call", array: Array, result: DType) -> Array:
     """An array that PyTorch and JAX, which take a number to a half by way of float32, cast to `result` correctly."""
     given = call.dtype(array)
     if given is FLOAT64 and result.accumulator is not result:
         return _to_odd(array.view(call.own_dtypes[INT64]), 40).view(array.dtype)
     if given.kind not in "iu" or given.size < 4 or result is not BFLOAT16:
         return array
-    magnitude = abs(call.cast(array, FLOAT32))
+    magnitude = abs(call.convert(array, FLOAT32))
     bits = array.view(call.own_dtypes[INT32 if given.size == 4 else INT64])
     for cleared in range(14, 8 * given.size - 10, 14):  # from 10 to 24 bits remain
         bits = call.xp.where(magnitude >= 2.0 ** (cleared + 10), _to_odd(bits, cleared), bits)

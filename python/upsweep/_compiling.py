@@ -1,0 +1,49 @@
+"""Keeps `torch.compile` out of the public functions' Python, without importing PyTorch.
+
+Its front end, Dynamo, follows a function's `_torchdynamo_inline` in place of the function. Ours make the call one node
+of the graph. The back end then runs that node under its tracer, which records the primitives.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+DEPENDS_ON_DATA = "the size of its result depends on the data"
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def compiled_if(
+    is_static: Callable[[dict[str, Any]], bool],
+) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
+    """The test says from the keyword arguments whether the shapes of the results are known in advance."""
+
+    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+        name = function.__name__
+
+        @wraps(function)
+        def public(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+            return function(*arguments, **options)  # Dynamo looks only at what the compiled function calls
+
+        def inlined(*arguments: Any, **options: Any) -> Any:
+            from ._libraries import torch_compile
+
+            return torch_compile.call(name, is_static(options), arguments, options)
+
+        # Dynamo counts recompilations for each code object.
+        public.__code__ = public.__code__.replace(co_name=name)  # type: ignore[attr-defined]
+        vars(function)["_torchdynamo_inline"] = inlined
+        FUNCTIONS[name] = function
+        return public
+
+    return decorate
+
+
+def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    return compiled_if(lambda _: True)(function)
+
+
+def never_compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    return compiled_if(lambda _: False)(function)

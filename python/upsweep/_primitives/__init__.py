@@ -1,0 +1,1 @@
+"""The kernels as PyTorch and JAX see them: see `base.py`."""

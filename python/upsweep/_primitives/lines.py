@@ -1,0 +1,116 @@
+"""The linear maps along the lines of an array, which offsets may cut into sequences."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from .._libraries.rounding import as_accumulator
+from .._types import Array, DType, Shape
+from .base import with_extent, with_rank
+from .linear import Linear
+from .recurrence import Adjoint, Recurrence
+from .scans import Scan, Segments, Spread
+
+if TYPE_CHECKING:
+    from .._libraries.framework import Framework
+
+
+@dataclass
+class Lines:
+    call: Framework
+    shape: Shape
+    axis: int  # from the end
+    reverse: bool
+    offsets: Array
+
+    def steps(self, first: int | None, end: int | None) -> tuple[object, ...]:
+        return (..., slice(first, end), *[slice(None)] * (-1 - self.axis))
+
+    @cached_property
+    def _positions(self) -> Array:
+        return self.call.arange(self.shape[self.axis])
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return self.call.cast(self.offsets, self.call.index_dtype())
+
+    def _borders(self, at_end: bool) -> Array:
+        """Whether each step is the first of its sequence in memory, or the last."""
+        if self.offsets is None:
+            border = self.shape[self.axis] if at_end else 0
+        else:
+            border = self.spread(self._offsets[1:] if at_end else self._offsets[:-1])
+        return (self._positions + int(at_end) == border)[(slice(None), *[None] * (-1 - self.axis))]
+
+    @property
+    def heads(self) -> Array:
+        return self._borders(self.reverse)
+
+    def previous(self, x: Array, first: Array, backwards: bool = False) -> Array:
+        """What the step before has, or else `first`."""
+        reverse = self.reverse != backwards
+        return self.call.xp.where(self._borders(reverse), first, self.call.xp.roll(x, -1 if reverse else 1, self.axis))
+
+    @property
+    def delay(self) -> Linear:
+        return Linear(lambda x, _: self.previous(x, 0), lambda x, _: self.previous(x, 0, backwards=True))
+
+    @property
+    def prepend(self) -> Linear:
+        """A zero."""
+
+        def forward(x: Array, _: DType) -> Array:
+            zeros = self.call.full(with_extent(x.shape, self.axis, 1), 0, self.call.dtype(x))
+            return self.call.xp.concatenate([zeros, x], self.axis)
+
+        return Linear(forward, lambda x, _: x[self.steps(1, None)])
+
+    def fold(
+        self,
+        x: Array,
+        op: str,
+        form: str,
+        dtype: DType,
+        initial: bytes = b"",
+        late: Array = None,
+        *,
+        backwards: bool = False,
+    ) -> Array:
+        call = self.call
+        x = x if call.dtype(x).widens_to(dtype) or call.dtype(x) is dtype.accumulator else call.cast(x, dtype)
+        if self.offsets is None:
+            return call.apply(Scan(op, form, self.axis, dtype, self.reverse != backwards, initial), x, late)[0]
+        segments = Segments(op, form, "offsets", dtype, initial)
+        if not backwards:
+            return segments.of_rows(call, x, late, self.offsets)
+        flipped = self.shape[-1] - call.xp.flip(self._offsets, (-1,))
+        return call.xp.flip(segments.of_rows(call, call.xp.flip(x, (-1,)), late, flipped), (-1,))
+
+    def sums(self, form: str) -> Linear:
+        return Linear(
+            lambda x, dtype: self.fold(x, "sum", form, dtype),
+            lambda x, dtype: self.fold(x, "sum", form, dtype, backwards=True),
+        )
+
+    def spread(self, totals: Array) -> Array:
+        """So that they broadcast against the items."""
+        return totals if self.offsets is None else self.call.apply(Spread(), totals, self._offsets, self._positions)[0]
+
+    @property
+    def totals(self) -> Linear:
+        return Linear(lambda x, dtype: self.fold(x, "sum", "total", dtype), lambda x, _: self.spread(x))
+
+    def states(self, a: Array, b: Array, dtype: DType) -> Array:
+        """Of the recurrence that starts from 1."""
+        from_one = Recurrence(self.axis, self.reverse, dtype, as_accumulator(1, dtype).tobytes())
+        return self.call.apply(from_one, a, with_rank(b, a.ndim), None, self.offsets)[0]
+
+    def recurrence(self, a: Array) -> Linear:
+        """From `b` to the states, with no initial one."""
+        apply, options = self.call.apply, (self.axis, self.reverse)
+        return Linear(
+            lambda b, dtype: apply(Recurrence(*options, dtype), a, b, None, self.offsets)[0],
+            lambda b, dtype: apply(Adjoint(*options, dtype), a, b, None, self.offsets)[0],
+        )
