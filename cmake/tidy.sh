@@ -23,6 +23,7 @@ case $source in
   src/*) flags+=(-march=native) ;;
   python/*)
     flags+=(-isystem "$(python -c 'import nanobind; print(nanobind.include_dir())')" '-DUPSWEEP_VERSION=""'
+            -isystem "$(python -c 'import numpy; print(numpy.get_include())')"
             -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')") ;;
 esac
 "$tidy" --quiet ${4:+--checks=-bugprone-suspicious-include} "$source" -- "${flags[@]}" 2> >(grep -v 'warnings\? generated' >&2)

@@ -21,7 +21,7 @@ namespace upsweep::detail::python {
 template <class T>
 struct from_python {
   using type = T;
-  static const T& get(const T& given) { return given; }
+  static T get(const T& given) { return given; }
 };
 
 template <one_of<input_tensor, output_tensor> T>

@@ -48,8 +48,8 @@ void define_shortcut(nb::module_& module, const char* name) {
     Py_RETURN_NONE;
   };
   // NOLINTNEXTLINE(bugprone-casting-through-void): Python's tables have one type for all conventions
-  static PyMethodDef methods[2] = {
-      {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(enter)), METH_FASTCALL, nullptr}};
+  const auto method = reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(enter));
+  static PyMethodDef methods[2] = {{name, method, METH_FASTCALL, nullptr}};
   if (PyModule_AddFunctions(module.ptr(), methods) != 0) throw nb::python_error();
 }
 

@@ -125,8 +125,9 @@ xla::error* handle(xla::call_frame* frame) noexcept {
   if (xla::extension* const first = frame->head.extensions;
       first != nullptr && first->type == xla::extension::metadata) {
     // XLA refuses minor versions much older than its own, though nothing that we use changes with them.
+    // Releases that do not tell theirs have version 1.
     xla::metadata& reply = *static_cast<xla::metadata_request*>(first)->reply;
-    reply.api = {{sizeof(xla::version)}, 0, frame->api->own.minor};
+    reply.api = {{sizeof(xla::version)}, 0, frame->api != nullptr ? frame->api->own.minor : 1};
     reply.traits = 0;
     return nullptr;
   }

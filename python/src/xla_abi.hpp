@@ -69,11 +69,8 @@ struct attributes {
 struct error;
 struct context;
 
-enum status : int {
-  invalid_argument = 3,
-  resource_exhausted = 8,
-  internal = 13
-};  // NOLINT(performance-enum-size): C's
+// NOLINTNEXTLINE(performance-enum-size): it is C's
+enum status : int { invalid_argument = 3, resource_exhausted = 8, internal = 13 };
 
 // The arguments of the functions in `api`.
 

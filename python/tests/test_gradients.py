@@ -195,10 +195,10 @@ def test_both_passes_of_a_recurrence_are_in_the_canonical_order(device, layout, 
 
 def test_what_has_no_gradient_says_so():
     x = torch.ones(3, requires_grad=True)
-    assert up.argmax(x).item() == 0
+    assert (up.argmax(x).item(), up.flatnonzero(x).tolist()) == (0, [0, 1, 2])
     with pytest.raises(NotImplementedError, match=r"upsweep\.cdf: there is no gradient"):
         up.cdf(x).sum().backward()
-    for function in up.unique, up.Scanner().feed:
+    for function in up.unique, up.Scanner().feed, lambda x: up.pack(x, [0], [1]):
         with pytest.raises(ValueError, match="requires a gradient"):
             function(x)
 
@@ -213,3 +213,27 @@ def test_no_items_have_a_gradient(op):
     )
     sum(part.sum() for part in parts).backward()
     assert (x.grad.shape, h.grad.item()) == ((2, 0), 2)
+
+
+def test_the_forward_mode_survives_tracers():
+    def with_duals(x):
+        with torch.autograd.forward_ad.dual_level():
+            dual = torch.autograd.forward_ad.make_dual(x, torch.ones(3))
+            return torch.autograd.forward_ad.unpack_dual(up.cumprod(dual)).tangent
+
+    x, ones = torch.tensor([2.0, 3.0, 4.0]), torch.ones(3)
+    for function in with_duals, lambda x: torch.func.jvp(up.cumprod, (x,), (ones,))[1]:
+        assert torch.compile(function, backend="aot_eager", fullgraph=True)(x).tolist() == [1, 5, 26]
+    assert torch.func.linearize(up.cumprod, x)[1](ones).tolist() == [1, 5, 26]
+
+
+def test_pytorch_s_rarer_tensors_are_taken():
+    x = torch.tensor([2.0, -3.0], requires_grad=True)
+    assert torch.autograd.grad(up.cumsum(x).sgn().sum(), x)[0].tolist() == [0, 0]  # a zero tensor, with no memory
+    assert torch.autograd.functional.jacobian(up.reduce, x, vectorize=True).tolist() == [1, 1]
+    assert torch.func.functionalize(up.cumsum)(x.detach()).tolist() == [2, -1]
+
+
+def test_the_last_item_of_an_exclusive_scan_has_no_effect():
+    x = torch.tensor([2, 3, torch.inf], requires_grad=True)
+    assert torch.autograd.grad(up.scan(x, "prod", exclusive=True).sum(), x)[0].tolist() == [4, 2, 0]

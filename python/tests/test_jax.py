@@ -76,6 +76,21 @@ def test_bad_arguments_are_refused_while_tracing_and_bad_data_when_it_runs(place
         jax.jit(up.cdf)(X).block_until_ready()
 
 
+def test_a_call_with_no_results_checks_its_data(place):
+    with pytest.raises(ValueError, match="offsets go from 0 to 0"):
+        up.segmented_reduce(jnp.arange(4.0), offsets=[0])
+
+
+def test_a_new_initial_value_compiles_nothing(caplog):
+    x = jnp.ones(4)
+    for initial in 1.0, 2.0:
+        caplog.clear()
+        with jax.log_compiles():
+            found = up.scan(x, initial=initial), up.linear_recurrence(x, x, initial=initial)
+        assert ("Compiling" in caplog.text) == (initial == 1)
+        assert [y.tolist()[-1] for y in found] == [initial + 4] * 2
+
+
 def prepared(case, dtype):
     function, *shapes = DIFFERENTIABLE[case]
     return lambda *x: function(jnp.asarray(CUTS), *map(jnp.asarray, x)), tuple(points(dtype, *shapes))
@@ -133,7 +148,7 @@ def sharded_model(a, b):
 def test_sharded_batch_axes_stay_sharded(kind):
     if len(devices := jax.devices("cpu")) < 4:
         pytest.skip("JAX started before this module could ask for four devices")
-    mesh = jax.make_mesh((2, 2), ("x", "y"), (getattr(jax.sharding.AxisType, kind),) * 2, devices=devices)
+    mesh = jax.make_mesh((2, 2), ("x", "y"), axis_types=(getattr(jax.sharding.AxisType, kind),) * 2, devices=devices)
     b = noise((4, 50, 6))
     a, placed = np.tanh(b[::-1, :1]), jax.sharding.NamedSharding(mesh, P("x", None, "y"))
     given = jax.device_put((a, b), placed)
@@ -145,6 +160,13 @@ def test_sharded_batch_axes_stay_sharded(kind):
             assert_same(found, expected)
     assert up.cumsum(given[1], 1).sharding.is_equivalent_to(placed, 3)
     assert_same(up.cumsum(given[1], 0), up.cumsum(b, 0))  # a sharded line is gathered
+    for function in (
+        up.logsumexp,
+        jax.vmap(lambda x: up.histogram(x, 3, (0, 1))[0]),
+        jax.grad(lambda x: up.sort(x, 1)[:, 0].sum()),
+        jax.grad(lambda x: up.reduce(up.linear_recurrence(x, x, axis=0, initial=up.reduce(x, axis=0)))),
+    ):
+        np.testing.assert_allclose(jax.jit(function)(given[1]), jax.jit(function)(b), rtol=1e-5)
 
     mapped = jax.shard_map(up.linear_recurrence, mesh=mesh, in_specs=(P(), P("x")), out_specs=P("x"))
     whole = (

@@ -160,8 +160,7 @@ def test_what_pytorch_hides_from_dlpack():
     assert up.cumsum(torch.ones(1000, dtype=torch.bfloat16))[-1] == 1000
     with pytest.raises(TypeError, match="sparse"):
         up.cumsum(torch.ones(2).to_sparse())
-    with pytest.raises(ValueError, match="meta"):
-        up.cumsum(torch.ones(2, device="meta"))
+    assert up.cumsum(torch.ones(2, device="meta")).is_meta
 
 
 def test_pytorch_learns_that_out_has_changed():

@@ -198,7 +198,6 @@ def test_a_tensor_that_is_more_than_its_memory_is_declined(paths):
         torch.complex(x, x).conj(),
         torch.complex(x, x).conj().imag,
         x.to_sparse(),
-        x.to("meta"),
         x.to(torch.float8_e5m2),
         torch.nested.nested_tensor([x, x]),
     ):

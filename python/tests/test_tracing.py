@@ -95,7 +95,7 @@ def test_the_others_say_why_they_cannot(name):
     function, (x,) = DYNAMIC[name], tensors("cpu", [LINE])
     for attempt in (
         make_fx(lambda x: function(x)),
-        lambda x: exported(function, x),
+        lambda x: exported(function, x, strict=False),
         lambda x: torch.vmap(function)(x[None]),
     ):
         with pytest.raises(TypeError, match=rf"upsweep\.{name}: .*the size of its result depends on the data"):
@@ -150,6 +150,7 @@ def test_a_mode_that_only_watches_is_no_tracer():
 
 def test_numpy_s_arrays_stay_numpy_s_under_compile():
     assert type(torch.compile(lambda: up.cumsum(LINE), backend="eager")()) is np.ndarray
+    assert torch.compile(lambda x: up.cumsum(x, np.int64(0)), backend="eager")(CONSTANT).tolist() == [1, 2, 3]
 
 
 def test_the_first_call_may_be_compiled():

@@ -46,7 +46,7 @@ def test_unique_of_many_small_integers(library, dtype, least, end):
         up.unique(library.put(x), return_counts=True), np.unique(x, return_counts=True), strict=True
     ):
         assert library.get(found).tolist() == expected.tolist()
-    assert_same(library.get(up.unique(library.put(x))), np.unique(x))
+    assert_same(library.get(up.unique(library.put(x.repeat(2))[::2])), np.unique(x))
 
 
 @given(arrays_and_axes(REALS), st.booleans())

@@ -64,6 +64,7 @@ class _Stream:
         call = self._begin(method, state, chunk)
         items = call.array("the chunk", chunk)
         call.require_values("it keeps its count of items on the host", items)
+        call.refuse_gradient("the chunk", items)
         items = call.dense(call.flat(items))
         fixed = state.fold if state.size else None
         if fixed is not None and len(items) == 0:

@@ -74,7 +74,10 @@ def plan_with_late(
 
 def number_bytes(call: Call, initial: Number, result: DType) -> bytes:
     """As the accumulator holds it. Rounding is allowed, but no other loss."""
-    value = call.array("initial", initial).item() if getattr(initial, "shape", None) == () else initial
+    value = initial
+    if getattr(initial, "shape", None) == ():
+        call.refuse_gradient("initial", array := call.array("initial", initial))
+        value = array.item()
     if not isinstance(value, int | float | complex):
         raise TypeError(call.says(f"initial is {initial!r}, but must be a number"))
     try:

@@ -194,7 +194,7 @@ def count_small_integers(call: Call, x: Array) -> Array:
     if least < 0 or greatest >= _MOST_SMALL_INTEGERS:
         return None
     counts = call.empty((greatest + 1,), INT64)
-    call.run(_native.bincount, x, counts)
+    call.run(_native.bincount, call.dense(x), counts)
     return counts
 
 

@@ -24,9 +24,10 @@ def _indices(call: Call, flags: Array) -> Array:
     return out
 
 
-def _items(call: Call, name: str, x: Array) -> Array:
-    x = call.array(name, x, "biuf")
+def _items(call: Call, x: Array) -> Array:
+    x = call.array("x", x, "biuf")
     call.require_values(DEPENDS_ON_DATA, x)
+    call.refuse_gradient("x", x)
     return x
 
 
@@ -83,7 +84,9 @@ def flatnonzero(mask: Array) -> Array:
     if (found := _native.try_flatnonzero(mask)) is not None:
         return found
     with begin("flatnonzero", mask) as call:
-        return call.result(_indices(call, call.dense(call.flat(_items(call, "mask", mask)))))
+        mask = call.array("mask", mask, "biuf")
+        call.require_values(DEPENDS_ON_DATA, mask)
+        return call.result(_indices(call, call.dense(call.flat(mask))))
 
 
 def _runs(call: Call, x: Array, return_counts: bool) -> tuple[Array, Array]:
@@ -105,7 +108,7 @@ def unique_consecutive(x: Array, *, return_counts: bool = False) -> Array:
     if (found := _native.try_unique(x, False, return_counts)) is not None:
         return found
     with begin("unique_consecutive", x) as call:
-        values, counts = _runs(call, call.dense(call.flat(_items(call, "x", x))), return_counts)
+        values, counts = _runs(call, call.dense(call.flat(_items(call, x))), return_counts)
         return (values, counts) if return_counts else values
 
 
@@ -119,7 +122,7 @@ def unique(x: Array, *, return_counts: bool = False) -> Array:
     if (found := _native.try_unique(x, True, return_counts)) is not None:
         return found
     with begin("unique", x) as call:
-        x = _items(call, "x", x)
+        x = _items(call, x)
         if (counts := count_small_integers(call, x)) is not None:
             present = _indices(call, counts)
             values = call.convert(present, call.dtype(x))

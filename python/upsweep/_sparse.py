@@ -67,6 +67,7 @@ def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
     with begin("pack", x, starts, sizes) as call:
         x, starts, sizes = call.vector("x", x), call.indices("starts", starts), call.vector("sizes", sizes, "biu")
         call.require_values(DEPENDS_ON_DATA, x, starts, sizes)
+        call.refuse_gradient("x", x)
         (places,) = call.apply(Offsets(call.index_dtype()), sizes)
         if (total := int(places[-1])) > len(sizes) * len(x):
             raise ValueError(call.says(f"sizes add up to {total}, so a piece lies outside the {len(x)} items of x"))

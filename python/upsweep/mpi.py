@@ -65,6 +65,7 @@ def _across(
         call = begin(function, x)
         items = call.array("x", x)
         call.require_values("it sends messages from the host", items)
+        call.refuse_gradient("x", items)
         items = call.dense(call.flat(items))
         fold = plan(call, items, op, is_scan=form != "total", initial=initial, dtype=dtype, out=out)
         shape = () if form == "total" else tuple(items.shape)

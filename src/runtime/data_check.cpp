@@ -36,14 +36,15 @@ void data_check::end(const gpu& policy) {
 }
 
 gpu data_check::wait(const gpu& policy) {
-  if (innermost == nullptr || innermost->ended_ == nullptr) return policy;
+  if (innermost == nullptr || innermost->word_.data() != policy.status() || innermost->ended_ == nullptr)
+    return policy;
   check_cuda(innermost->function_, "wait for the stream", cudaEventSynchronize(innermost->ended_));
   return gpu(side_stream(innermost->function_));
 }
 
 void data_check::report_faults() const {
   std::uint64_t word = 0;
-  copy_and_wait(function_, wait(policy_), &word, word_.data(), sizeof(word));
+  copy_and_wait(function_, wait(policy()), &word, word_.data(), sizeof(word));
   if (word != 0) report(function_, word);
 }
 

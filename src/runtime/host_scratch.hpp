@@ -38,7 +38,8 @@ class host_scratch {
 /// The first place from there on that starts a line of the cache.
 template <class T>
 T* aligned_to_cache_line(T* first) {
-  return first + -reinterpret_cast<std::uintptr_t>(first) % 64 / sizeof(T);
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(first) % 64 / sizeof(T);
+  return first + skipped;
 }
 
 }  // namespace upsweep::detail

@@ -191,6 +191,9 @@ class Call(ABC):
     def require_values(self, why: str, *arrays: Array) -> None:  # noqa: B027
         """For a call that no graph can hold. Refuses if one is being traced, or if an array is mapped."""
 
+    def refuse_gradient(self, name: str, array: Array) -> None:  # noqa: B027
+        """For a call that would drop it."""
+
     def on_host(self, function: Callable[..., Array], blank: Blank, *arrays: Array) -> Array:
         """The result of a function of NumPy's arrays, for a primitive that cannot do without one."""
         return self.constant(function(*map(self.to_host, arrays)))

@@ -37,6 +37,9 @@ class Framework(Call):
     def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
         """As `Primitive.batch`, with a call for each member of the batch."""
 
+    def broadcast(self, array: Array, shape: Shape) -> Array:
+        return self.xp.broadcast_to(array, shape)
+
     def lines(self, shape: Shape, axis: int, reverse: bool = False, offsets: Array = None) -> Lines:
         return Lines(self, shape, axis, reverse, offsets)
 
@@ -53,7 +56,7 @@ class Framework(Call):
 
     def spread_like(self, array: Array, like: Array) -> Array:
         array = self.cast(array.real if self.dtype(like).kind == "f" else array, self.dtype(like))
-        return array if array.shape == like.shape else self.xp.broadcast_to(array, like.shape)
+        return array if array.shape == like.shape else self.broadcast(array, like.shape)
 
     def summed_like(self, gradient: Array, like: Array) -> Array:
         """That of an array that was broadcast and promoted."""

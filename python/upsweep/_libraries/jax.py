@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _native
 from .._primitives.base import Arrays, Blank, Primitive
+from .._primitives.sorts import Argsort
 from .._types import ALL, BFLOAT16, BOOL, FLOAT64, INT64, UINT8, Array, DType, DTypeLike, Shape
 from . import jax_rules, xla
 from .framework import Framework
@@ -106,6 +107,9 @@ class JaxCall(Framework):
         with enable_x64(True):
             return jnp.copy(array)
 
+    def flat(self, array: Array) -> Array:
+        return array if array.ndim == 1 else super().flat(jax_rules.gathered(array))
+
     def take_rows(self, array: Array, indices: Array) -> Array:
         if isinstance(array, jax.core.Tracer):
             return array[self.result(indices)]
@@ -154,13 +158,15 @@ class JaxCall(Framework):
         return jnp.take_along_axis(rows, order, -1)
 
     def put_along(self, rows: Array, order: Array) -> Array:
+        if jax_rules.is_explicitly_sharded(order):  # which a scatter does not take
+            return self.take_along(rows, self.apply(Argsort(False, self.index_dtype()), order)[0])
         return jnp.put_along_axis(jnp.zeros_like(rows), order, rows, -1, inplace=False)
 
     def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
         def member(mapped: dict[int, Array]) -> Arrays:
             return self.apply(primitive, *(mapped.get(i, x) for i, x in enumerate(inputs)))
 
-        return tuple(jax.lax.map(member, {i: x for i, x in enumerate(inputs) if are_mapped[i]}))
+        return tuple(jax.lax.map(member, {i: jax_rules.gathered(x) for i, x in enumerate(inputs) if are_mapped[i]}))
 
 
 class LoweringCall(JaxCall):

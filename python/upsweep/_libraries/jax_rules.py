@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial, reduce
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax._src import dispatch
 from jax.extend.core import Primitive as JaxPrimitive
 from jax.interpreters import ad, batching, mlir
@@ -26,6 +29,8 @@ _kernel = JaxPrimitive("upsweep")
 _derivative = JaxPrimitive("upsweep_derivative")
 _kernel.multiple_results = _derivative.multiple_results = True
 
+reshard = vars(jax.sharding if hasattr(jax.sharding, "reshard") else import_module("jax.experimental.shard"))["reshard"]
+
 _calls: list[type[JaxCall]] = []  # the plain one, and the one for lowering
 
 
@@ -34,7 +39,21 @@ def _begin(step: Step, like: Array, lowers: bool = False) -> JaxCall:
     return kind(step.function, like, lambda _: kind)
 
 
+def is_explicitly_sharded(array: Array) -> bool:
+    return any(jax.typeof(array).sharding.spec)
+
+
+def gathered(array: Array, axis: int | None = None) -> Array:
+    """Along one axis or all. Under an explicit mesh, JAX does not do that unasked."""
+    if not is_explicitly_sharded(array):
+        return array
+    sharding = jax.typeof(array).sharding
+    kept = [None if axis is None or i == array.ndim + axis else axes for i, axes in enumerate(sharding.spec)]
+    return reshard(array, NamedSharding(sharding.mesh, PartitionSpec(*kept)))
+
+
 def bind(step: Step, operands: Sequence[Array]) -> Arrays:
+    operands = [gathered(x, step.primitive.axis) for x in operands]
     if len(operands) > 1 and jax.sharding.get_abstract_mesh().manual_axes:
         # Under shard_map all must vary over the same axes, and JAX sees to that for the operands of `where`.
         always = reduce(jnp.logical_and, [x.reshape(-1)[:0].all() for x in operands])
@@ -89,14 +108,31 @@ def _compiled(step: Step) -> Callable[..., Any]:
     return jax.jit(partial(_kernel.bind, step=step))
 
 
+def _with_initial_as_operand(step: Step, inputs: Arrays) -> tuple[Step, list[Array]]:
+    """Otherwise each of its values would compile another program."""
+    primitive: Any = step.primitive
+    if getattr(primitive, "initial", b""):
+        shape = (1,) * inputs[0].ndim if primitive.broadcasts else ()
+        initial = np.frombuffer(primitive.initial, primitive.dtype.accumulator.name).reshape(shape)
+        inputs = tuple(initial if name == "initial" else x for name, x in zip(primitive.inputs, inputs, strict=True))
+        step = Step(step.function, replace(primitive, initial=b""), tuple(x is not None for x in inputs))
+    return step, step.operands(inputs)
+
+
 def _run(*operands: Array, step: Step) -> Any:
     operands = tuple(x if isinstance(x, jax.Array) else jnp.asarray(x) for x in operands)
     inputs = step.inputs(operands)
-    step.primitive.check(_begin(step, operands[0]), *inputs)
+    call = _begin(step, operands[0])
+    step.primitive.check(call, *inputs)
     try:
-        with jax.disable_jit(False):
-            results = _compiled(step)(*operands)
-        return jax.block_until_ready(results) if step.primitive.refuses_data(*inputs) else results
+        with jax.disable_jit(False), jax.default_device(call.device):
+            general, given = _with_initial_as_operand(step, inputs)
+            results = _compiled(general)(*given)
+        if not step.primitive.refuses_data(*inputs):
+            return results
+        if call.device is not None and not any(x.size for x in results):  # XLA has dropped the call, and its checks
+            step.primitive.compute(call, *inputs)
+        return jax.block_until_ready(results)
     except jax.errors.JaxRuntimeError as error:
         _, is_ours, cause = str(error).partition("INVALID_ARGUMENT: upsweep.")
         if not is_ours:
@@ -124,7 +160,7 @@ def _typed(array: Array, kind: Any) -> Array:
     if array is None:
         return ad.zeros_like_aval(kind)
     if jax.typeof(array).sharding.spec != kind.sharding.spec:
-        return jax.sharding.reshard(array, kind.sharding)
+        return reshard(array, kind.sharding)
     return array
 
 

@@ -59,11 +59,17 @@ def _may_share_memory(*tensors: Array) -> bool:
 
 def _is_stand_in(tensor: Array) -> bool:
     """For memory that only an operator can get at."""
-    return type(tensor) in (FakeTensor, FunctionalTensor) or bool(_functorch.is_legacy_batchedtensor(tensor))
+    return (
+        type(tensor) in (FakeTensor, FunctionalTensor)
+        or tensor.is_meta
+        or bool(_functorch.is_legacy_batchedtensor(tensor))
+    )
 
 
 def _resolved(tensor: Array) -> Array:
     """DLPack has no such flags."""
+    if tensor._is_zerotensor():
+        return tensor.clone()
     return tensor.resolve_conj().resolve_neg() if tensor.is_conj() or tensor.is_neg() else tensor
 
 
@@ -86,11 +92,13 @@ class TorchCall(Framework):
         self._is_transformed = torch._C._are_functorch_transforms_active()
         if like.is_cuda:
             self.gpu = (0, bytes, False) if self._is_traced else _gpu(like.get_device())  # there may be no GPU
-        elif not like.is_cpu:
+        elif not (like.is_cpu or like.is_meta):
             raise ValueError(self.says(f"a tensor is on {self.device}, but only the CPU and CUDA are supported"))
 
     def apply(self, primitive: Primitive, *inputs: Array) -> Arrays:
         if self._is_transformed:
+            if _functorch.peek_interpreter_stack().key() == _functorch.TransformType.Functionalize:
+                return torch_rules.call_operator(self.function, primitive, inputs)
             return torch_rules.Composable.apply((self.function, primitive), *inputs)  # type: ignore[no-any-return, no-untyped-call]
         given = [x for x in inputs if x is not None]
         if self._is_traced or any(map(_is_stand_in, given)):
@@ -120,6 +128,10 @@ class TorchCall(Framework):
     def require_values(self, why: str, *arrays: Array) -> None:
         if self._is_traced or any(_is_stand_in(x) or _functorch.is_batchedtensor(_unwrapped(x)) for x in arrays):
             raise TypeError(self.says(f"{why}, so it cannot be traced, exported or mapped"))
+
+    def refuse_gradient(self, name: str, array: Array) -> None:
+        if torch_rules.needs_derivative(array):
+            raise ValueError(self.says(f"{name} requires a gradient, but there is none; detach it"))
 
     def _check(self, name: str, tensor: Array) -> None:
         if tensor.device != self.device:
@@ -156,8 +168,6 @@ class TorchCall(Framework):
         return (array.float() if self.dtype(array) is BFLOAT16 else array).numpy(force=True)
 
     def export(self, array: Array) -> object:
-        if torch_rules.needs_derivative(array):
-            raise ValueError(self.says("an input requires a gradient, but there is none; detach it"))
         if not self._is_transformed:
             return to_dlpack(_unwrapped(array))  # no waiting: the kernel follows on the same stream
         with torch._C._DisableFuncTorch():
@@ -244,6 +254,9 @@ class TorchCall(Framework):
     def full(self, shape: Shape, value: complex, dtype: DType) -> Array:
         return torch.full(shape, value, dtype=self.own_dtypes[dtype], device=self.device)
 
+    def broadcast(self, array: Array, shape: Shape) -> Array:
+        return array.expand(shape)  # the vmap of torch.autograd has no broadcast_to
+
     def detached(self, array: Array) -> Array:
         return array.detach()
 
@@ -254,6 +267,8 @@ class TorchCall(Framework):
         return torch.zeros_like(rows).scatter(-1, order, rows)
 
     def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
+        if size == 0:
+            raise ValueError(self.says("vmap calls this for each member of the batch, and there is none"))
         members = [
             self.apply(primitive, *(x[i] if is_mapped else x for x, is_mapped in zip(inputs, are_mapped, strict=True)))
             for i in range(size)

@@ -1,9 +1,10 @@
 """What Dynamo traces in place of a public function. See _compiling.py."""
 
-import inspect
 from typing import Any
 
+import numpy as np
 import torch
+from torch.autograd import forward_ad
 from torch.utils._pytree import tree_map
 
 from .._compiling import DEPENDS_ON_DATA, FUNCTIONS
@@ -16,24 +17,39 @@ def _number(value: object) -> object:
     )
 
 
+def _is_in_dual_level() -> bool:
+    """A graph enters the forward mode without telling `forward_ad`. The only sign is that levels do not nest."""
+    try:
+        torch._C._exit_dual_level(torch._C._enter_dual_level())
+    except RuntimeError:
+        return True
+    return False
+
+
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def upsweep_call(name: str, /, *arguments: Any, **options: Any) -> Any:
-    return FUNCTIONS[name](*tree_map(_number, arguments), **tree_map(_number, options))
+    known = forward_ad._current_level
+    forward_ad._current_level = 0 if _is_in_dual_level() else known
+    try:
+        return FUNCTIONS[name](*tree_map(_number, arguments), **tree_map(_number, options))
+    finally:
+        forward_ad._current_level = known
 
 
 def _between_graphs(reason: str) -> Any:
     def run(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         return FUNCTIONS[name](*arguments, **options)
 
-    takes_reason = "reason" in inspect.signature(torch.compiler.disable).parameters  # from PyTorch 2.8
-    return torch.compiler.disable(run, **({"reason": f"upsweep: {reason}"} if takes_reason else {}))
+    run.__qualname__ = f"upsweep: {reason}"  # which the error under fullgraph=True shows
+    return torch.compiler.disable(run)
 
 
 _with_dynamic_shape = _between_graphs(DEPENDS_ON_DATA)
-_without_tensors = _between_graphs("no argument is a tensor")
+_without_tensors = _between_graphs("its arguments must be tensors and Python's own numbers")
 
 
 def call(name: str, is_static: bool, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if not any(isinstance(x, torch.Tensor) for x in (*arguments, *options.values())):
+    given = *arguments, *options.values()
+    if not any(isinstance(x, torch.Tensor) for x in given) or any(isinstance(x, np.ndarray) for x in given):
         return _without_tensors(name, arguments, options)
     return upsweep_call(name, *arguments, **options) if is_static else _with_dynamic_shape(name, arguments, options)

@@ -27,7 +27,9 @@ _operators: dict[type[Primitive], Callable[..., Any]] = {}
 def needs_derivative(tensor: Array) -> bool:
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    if forward_ad._current_level < 0 or not (tensor.is_floating_point() or tensor.is_complex()):
+        return False
+    return forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _begin(function: str, tensors: Sequence[Array]) -> Any:

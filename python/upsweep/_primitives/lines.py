@@ -42,11 +42,17 @@ class Lines:
             border = self.shape[self.axis] if at_end else 0
         else:
             border = self.spread(self._offsets[1:] if at_end else self._offsets[:-1])
-        return (self._positions + int(at_end) == border)[(slice(None), *[None] * (-1 - self.axis))]
+        return with_rank(
+            (self._positions + int(at_end) == border)[(slice(None), *[None] * (-1 - self.axis))], len(self.shape)
+        )
 
     @property
     def heads(self) -> Array:
         return self._borders(self.reverse)
+
+    @property
+    def tails(self) -> Array:
+        return self._borders(not self.reverse)
 
     def previous(self, x: Array, first: Array, backwards: bool = False) -> Array:
         """What the step before has, or else `first`."""

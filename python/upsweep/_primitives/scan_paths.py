@@ -35,6 +35,8 @@ def fold_path(
     start = call.initial_state(initial, late, dtype)
     if form == "total":
         return _total_path(lines, op, x, start, y, dtype, source)
+    if form == "exclusive":  # the last item is in no result, even if it is not finite
+        x = call.xp.where(lines.tails, 1, x)
     if form == "exclusive" or call.dtype(y) is not dtype:  # a half's rounding would be magnified
         y = lines.fold(x, op, "inclusive", dtype, initial, late)
     own, kept, after = _partials(lines, op, x, start, y, dtype)

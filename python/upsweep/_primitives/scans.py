@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from .. import _native
 from .._types import INT64, UINT64, Array, DType
-from .base import Arrays, Blank, Primitive, has_real_dtype, with_extent
+from .base import Arrays, Blank, Primitive, has_real_dtype, with_extent, with_rank
 from .linear import Differentiable, Linear, scale
 from .scan_paths import fold_path
 
@@ -137,7 +137,8 @@ class Segments(Differentiable):
 
 
 def _heads(call: Framework, way: str, marks: Array) -> Array:
-    return (marks != (call.xp.roll(marks, 1, -1) if way == "keys" else 0)) | (call.arange(marks.shape[-1]) == 0)
+    before = call.xp.roll(marks, 1, -1) if way == "keys" else call.xp.zeros_like(marks)
+    return (marks != before) | with_rank(call.arange(marks.shape[-1]) == 0, marks.ndim)
 
 
 @dataclass(unsafe_hash=True)

@@ -56,7 +56,7 @@ class staged_array {
   staged_array(const basic_array<Void>& array, box_strides stride, const staging_room& room,
                std::byte* buffer, unsigned takes, const item_bounds& bounds = {})
       : array_(array, room.accumulator, bounds),
-        data_(static_cast<std::byte*>(const_cast<void*>(array.data))),
+        data_(const_cast<std::byte*>(static_cast<const std::byte*>(array.data))),
         item_bytes_(static_cast<std::int64_t>(size_of(array.type))),
         holds_states_(array.type == promoted(room.accumulator) ||
                       (holds<std::int32_t>(array.type) && holds<std::int32_t>(room.accumulator)) ||

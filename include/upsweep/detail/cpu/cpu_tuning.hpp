@@ -75,7 +75,7 @@ inline constexpr int least_shared_panel_bits = 8;
 inline constexpr std::size_t select_tile_bytes = 64 << 10;
 inline constexpr std::size_t recurrence_tile_bytes = 32 << 10;
 
-// A flat scan of so few floats is swept in registers, as a short line is.
+// A flat scan of so few floats is swept as a short line is.
 inline constexpr std::size_t longest_flat_sweep_bytes = 1 << 10;
 
 // Kernels that take columns side by side prefetch along a long row, and otherwise some rows ahead.

@@ -1,5 +1,5 @@
 // The engine for rows, columns and segments. The library's schedule cuts a job into boxes, and a worker on
-// each thread sends a box the fastest way: short lines to a scalar sweep, long ones to the flat SIMD
+// each thread sends a box the fastest way: short lines to a sweep, long ones to the flat SIMD
 // engine, and all else through a panel.
 #pragma once
 

@@ -27,7 +27,7 @@ template <class T, class Op>
 class transposed_tile {
   /// The members of a struct are transposed apart, as vectors want them.
   using word = std::conditional_t<arithmetic<T>, T, std::conditional_t<alignof(T) == 4, float, double>>;
-  static constexpr std::ptrdiff_t words = sizeof(T) / sizeof(word);
+  static constexpr std::ptrdiff_t words = sizeof(T) / sizeof(word);  // NOLINT(bugprone-sizeof-expression)
   static constexpr int chunk_bits = 4;
   static constexpr int count_bits = 5;
   static constexpr std::ptrdiff_t chunk_words = words << chunk_bits;
