@@ -21,7 +21,7 @@
 namespace upsweep::detail::python {
 namespace {
 
-struct element {
+struct xla_type {
   std::string_view name;
   int in_xla;
   nb::dlpack::dtype_code code;
@@ -29,7 +29,7 @@ struct element {
 };
 
 using enum nb::dlpack::dtype_code;
-constexpr element elements[]{
+constexpr xla_type xla_types[]{
     {"bool", 1, Bool, 8},           {"int8", 2, Int, 8},          {"int16", 3, Int, 16},
     {"int32", 4, Int, 32},          {"int64", 5, Int, 64},        {"uint8", 6, UInt, 8},
     {"uint16", 7, UInt, 16},        {"uint32", 8, UInt, 32},      {"uint64", 9, UInt, 64},
@@ -40,13 +40,13 @@ constexpr element elements[]{
 class dense_arrays {
  public:
   /// A type that is not in the table is left for `call::take` to refuse.
-  void add(void* data, const element* type, std::span<std::int64_t> shape) {
+  void add(void* data, const xla_type* type, std::span<std::int64_t> shape) {
     std::vector<std::int64_t>& strides = strides_.emplace_back(shape.size() + 1, 1);
     for (std::size_t i = shape.size(); i != 0; --i)
       strides[i - 1] = strides[i] * std::max<std::int64_t>(shape[i - 1], 1);
     const nb::dlpack::dtype described =
-        type != std::end(elements) ? nb::dlpack::dtype{static_cast<std::uint8_t>(type->code), type->bits, 1}
-                                   : nb::dlpack::dtype{};
+        type != std::end(xla_types) ? nb::dlpack::dtype{static_cast<std::uint8_t>(type->code), type->bits, 1}
+                                    : nb::dlpack::dtype{};
     tensors_.push_back({data,
                         {nb::device::cpu::value, 0},
                         static_cast<std::int32_t>(shape.size()),
@@ -107,7 +107,7 @@ void execute_frame(const xla::call_frame& frame, bool is_gpu) {
   dense_arrays arrays;
   for (const xla::buffers& side : {frame.arguments, frame.results}) {
     for (const xla::buffer* buffer : std::span(side.items, static_cast<std::size_t>(side.count)))
-      arrays.add(buffer->data, std::ranges::find(elements, buffer->type, &element::in_xla),
+      arrays.add(buffer->data, std::ranges::find(xla_types, buffer->type, &xla_type::in_xla),
                  {buffer->extents, static_cast<std::size_t>(buffer->rank)});
   }
   const auto& words = *static_cast<const xla::array_attribute*>(frame.attributes.values[0]);
@@ -156,7 +156,7 @@ void rehearse(const std::vector<std::int64_t>& words,
   for (std::uintptr_t address = 0; auto& [name, shape] : specified) {
     address += std::uintptr_t{1} << 56;  // far enough apart
     // NOLINTNEXTLINE(performance-no-int-to-ptr): nothing is read there
-    arrays.add(reinterpret_cast<void*>(address), std::ranges::find(elements, name, &element::name), shape);
+    arrays.add(reinterpret_cast<void*>(address), std::ranges::find(xla_types, name, &xla_type::name), shape);
   }
   arrays.run(words, {.function = nullptr, .only_checks = true});
 }
