@@ -193,7 +193,7 @@ def test_a_tensor_that_is_more_than_its_memory_is_declined(paths):
     torch = pytest.importorskip("torch")
     x = torch.ones(2, 3)
     up.cumsum(x)  # later tensors are offered the shortcut
-    paths.taken = 0
+    assert up._native.try_softmax(x, "softmax", -1, False) is not None
     for tensor in (
         torch.complex(x, x).conj(),
         torch.complex(x, x).conj().imag,
@@ -202,7 +202,9 @@ def test_a_tensor_that_is_more_than_its_memory_is_declined(paths):
         torch.nested.nested_tensor([x, x]),
     ):
         paths.assert_agree(up.cumsum, tensor)
-    assert paths.taken == 0
+        assert up._native.try_softmax(tensor, "softmax", -1, False) is None
+    assert up.cumsum(torch.complex(x, x).conj())[-1] == 6 - 6j
+    assert up.cumsum(torch.complex(x, x).conj().imag)[-1] == -6
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
