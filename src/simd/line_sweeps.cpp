@@ -124,7 +124,7 @@ class line_sweeps {
         } else {
           hn::StoreU(prefixes, d, spare);
           const std::ptrdiff_t dropped = lag != 0 && left_ == length_ ? 1 : 0;
-          copy_few(spare + dropped, left_ + lag - dropped, out_ - lag + dropped);
+          copy_few(spare + dropped, left_ + lag - dropped, out_ + (dropped - lag));
         }
         out_ += left_;
       }
