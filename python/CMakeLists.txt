@@ -3,9 +3,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN upsweep
-  src/algorithm_shortcuts.cpp src/algorithms.cpp src/call.cpp src/module.cpp src/plain_call.cpp src/scan_shortcuts.cpp
-  src/scans.cpp src/shards.cpp src/xla.cpp)
+file(GLOB bindings RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN upsweep ${bindings})
 upsweep_own_target(_native)
 target_compile_options(_native PRIVATE -O2)
 target_compile_definitions(_native PRIVATE UPSWEEP_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,4 @@
-// The first-order linear recurrence, as a scan of affine maps in the canonical order.
+// The first-order linear recurrence, as a scan of affine maps or step by step.
 #pragma once
 
 #include <concepts>
@@ -25,19 +25,31 @@ struct linear_recurrence_overloads {
 
   template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial = no_init_t>
   static void call(const auto& backend, A&& a, B&& b, H&& h, axis along = -1, Initial&& initial = {}) {
-    run(backend, a, b, h, along, initial, {});
+    run(backend, a, b, h, along, initial, {}, {});
+  }
+
+  template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial, inexact_array Last>
+  static void call(const auto& backend, A&& a, B&& b, H&& h, axis along, Initial&& initial, Last&& last) {
+    run(backend, a, b, h, along, initial, {}, as_output("the last state", last));
   }
 
   template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial, class Offset>
   static void call(const auto& backend, A&& a, B&& b, H&& h, axis along, Initial&& initial,
                    const segment_marks<segmentation::kind::offsets, Offset*>& offsets) {
-    run(backend, a, b, h, along, initial, offsets.argument());
+    run(backend, a, b, h, along, initial, offsets.argument(), {});
+  }
+
+  template <inexact_array A, inexact_array B, inexact_array H, initial_state Initial, class Offset,
+            inexact_array Last>
+  static void call(const auto& backend, A&& a, B&& b, H&& h, axis along, Initial&& initial,
+                   const segment_marks<segmentation::kind::offsets, Offset*>& offsets, Last&& last) {
+    run(backend, a, b, h, along, initial, offsets.argument(), as_output("the last state", last));
   }
 
  private:
   template <class A, class B, class H, class Initial>
   static void run(const auto& backend, A& a, B& b, H& h, axis along, Initial& initial,
-                  const any_array& offsets) {
+                  const any_array& offsets, const any_array& last) {
     using T = half_as_float_t<range_accumulator_t<element_t<A>, element_t<B>, element_t<H>>>;
     static_assert(complex_number<element_t<H>> == complex_number<T>,
                   "upsweep: h is complex exactly if a or b is");
@@ -46,7 +58,8 @@ struct linear_recurrence_overloads {
                        .h = as_output("h", h),
                        .along = along,
                        .accumulator = dtype_of<T>,
-                       .offsets = offsets};
+                       .offsets = offsets,
+                       .last = last};
     std::optional<T> state;
     if constexpr (array<Initial>) {
       static_assert(number_conversion<element_t<Initial>, T>,
@@ -69,7 +82,11 @@ struct linear_recurrence_overloads {
 /// lacks the axis or has it with extent 1. With no_init, h[0] = b[0]. Offsets cut the axis into sequences,
 /// each of which starts from that state. It throws as the functions of along.hpp and segmented.hpp do.
 ///
-///     linear_recurrence([policy,] a, b, h [, axis [, initial [, by_offsets(offsets)]]])
+/// `last` receives the state after each line, in the accumulator's type. It is contiguous, and lacks the axis
+/// or has one item along it for each sequence. Along an axis that is sequential(), a call that starts from
+/// it has the bits of one long call.
+///
+///     linear_recurrence([policy,] a, b, h [, axis [, initial [, by_offsets(offsets)] [, last]]])
 inline constexpr detail::function_object<detail::linear_recurrence_overloads> linear_recurrence;
 
 }  // namespace upsweep

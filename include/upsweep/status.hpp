@@ -24,6 +24,16 @@ enum class fault : std::uint8_t {
   row_outside,
   column_outside,
   not_finite,
+  slot_outside,
+  slot_repeats,
+  label_outside,
+  bad_logit,
+  nothing_to_draw,
+  bad_uniform,
+  bad_temperature,
+  bad_top_k,
+  bad_top_p,
+  bad_min_p,
 };
 
 /// A fault as a gpu_status holds it. The greatest word is the one at the least index.

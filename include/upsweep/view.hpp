@@ -95,7 +95,8 @@ class view : public detail::strided_shape {
   T* data_;
 };
 
-/// An axis and a direction along it. An int converts to it; a negative one counts from the last axis.
+/// An axis, and the way in which a scan goes along it. An int converts to it; a negative one counts from the
+/// last axis.
 class axis {
  public:
   constexpr axis(int index) : index_(index) {}  // NOLINT(google-explicit-constructor)
@@ -111,12 +112,22 @@ class axis {
     return turned;
   }
 
+  /// The same axis in the sequential order, which is that of a plain loop. Only the built-in operators and
+  /// linear_recurrence take it.
+  [[nodiscard]] constexpr axis sequential() const {
+    axis ordered = *this;
+    ordered.is_sequential_ = true;
+    return ordered;
+  }
+
   [[nodiscard]] constexpr int index() const { return index_; }
   [[nodiscard]] constexpr bool is_reversed() const { return is_reversed_; }
+  [[nodiscard]] constexpr bool is_sequential() const { return is_sequential_; }
 
  private:
   int index_;
   bool is_reversed_ = false;
+  bool is_sequential_ = false;
 };
 
 }  // namespace upsweep

@@ -65,6 +65,26 @@ void report(const char* function, fault kind, std::uint64_t index) {
       fail(function, "columns[%llu] lies outside the matrix", at);
     case fault::not_finite:
       fail(function, "the group of scales[%llu] has a NaN or an infinity", at);
+    case fault::slot_outside:
+      fail(function, "slots[%llu] is neither -1 nor the index of a state in the cache", at);
+    case fault::slot_repeats:
+      fail(function, "slots[%llu] names the same state as an earlier one", at);
+    case fault::label_outside:
+      fail(function, "labels[%llu] is negative, or not below the number of groups", at);
+    case fault::bad_logit:
+      fail(function, "row %llu of the logits has a NaN or +inf", at);
+    case fault::nothing_to_draw:
+      fail(function, "row %llu of the logits has nothing to draw: all are -inf", at);
+    case fault::bad_uniform:
+      fail(function, "the uniform of row %llu is not in [0, 1)", at);
+    case fault::bad_temperature:
+      fail(function, "the temperature of row %llu is negative or not finite", at);
+    case fault::bad_top_k:
+      fail(function, "top_k of row %llu is less than 1", at);
+    case fault::bad_top_p:
+      fail(function, "top_p of row %llu is not in (0, 1]", at);
+    case fault::bad_min_p:
+      fail(function, "min_p of row %llu is not in [0, 1]", at);
   }
   fail(function, "the word holds no error of upsweep's; it must start as zero bytes");
 }

@@ -18,6 +18,7 @@ struct recurrence_job {
   const void* initial = nullptr;  // one accumulator on the host for all lines, or null
   any_array states{};             // or else one for each line
   any_array offsets{};            // that cut the axis into sequences
+  any_array last{};               // receives each sequence's last state, as an accumulator
 };
 
 UPSWEEP_API void execute(const call_site& where, const recurrence_job& job);

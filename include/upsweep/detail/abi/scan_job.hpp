@@ -43,6 +43,7 @@ struct builtin_fold {
   dtype accumulator;
   const void* init = nullptr;  // an accumulator on the host; a scan that needs one and has none takes the
                                // total of no items
+  bool skips_nan = false;
 };
 
 struct scan_job {
