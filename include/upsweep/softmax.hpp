@@ -27,6 +27,8 @@ struct softmax_overloads {
                   "upsweep: the output has the input's type; that of logsumexp of halves may also be float");
     if (along.is_reversed())
       fail(name, "axis %d is reversed, but the result has no direction", along.index());
+    if (along.is_sequential())
+      fail(name, "axis %d is sequential, but here there is only the tree order", along.index());
     execute(backend.where(),
             softmax_job{as_argument("the input", in), as_output("the output", out), along.index(), Form});
   }

@@ -17,6 +17,7 @@
 #include "upsweep/reduce.hpp"
 #include "upsweep/scan.hpp"
 #include "upsweep/segmented.hpp"
+#include "upsweep/selective_scan.hpp"
 #include "upsweep/softmax.hpp"
 #include "upsweep/sort.hpp"
 #include "upsweep/sparse.hpp"

@@ -30,6 +30,7 @@ struct exchange_api {
 /// released, since a daemon thread may outlive the module.
 struct array_library {
   nb::handle array_type;
+  nb::handle parameter_type;
   std::array<nb::handle, element_types::size> dtypes;  // None for those that are not plain
   dtype unsigned_sums;
   nb::handle is_plain;
@@ -37,6 +38,7 @@ struct array_library {
   nb::handle dense;
   nb::handle to_dlpack;
   nb::handle gpu;
+  nb::handle mark_written;
   const exchange_api* exchange;
 };
 
@@ -115,9 +117,17 @@ void make_vector(plain_array& array) {
 
 void enrol(nb::handle shortcuts) {
   const auto keep = [&](const char* name) { return nb::getattr(shortcuts, name).release(); };
-  array_library library{
-      keep("array_type"), {},          {},     keep("is_plain"), keep("empty"), keep("dense"),
-      keep("to_dlpack"),  keep("gpu"), nullptr};
+  array_library library{keep("array_type"),
+                        keep("parameter_type"),
+                        {},
+                        {},
+                        keep("is_plain"),
+                        keep("empty"),
+                        keep("dense"),
+                        keep("to_dlpack"),
+                        keep("gpu"),
+                        keep("mark_written"),
+                        nullptr};
   const nb::handle dtypes = keep("dtypes");
   for (std::size_t i = 0; i < element_types::size; ++i)
     library.dtypes[i] = dtypes.attr("get")(element_names[i].name).release();
@@ -219,7 +229,8 @@ bool plain_call::read(nb::handle given, plain_array& array) {
 
 bool plain_call::read_any_bytes(nb::handle given, plain_array& array) {
   const bool is_first = !array_type_.is_valid();
-  if (!is_first && !given.type().is(array_type_)) return false;
+  const bool is_parameter = !is_numpy() && given.type().is(library_->parameter_type);
+  if (!is_first && !is_parameter && !given.type().is(array_type_)) return false;
   if (is_first && PyArray_CheckExact(given.ptr()) == 0) {
     const auto found = std::ranges::find_if(
         libraries, [&](const array_library& each) { return given.type().is(each.array_type); });
@@ -355,6 +366,11 @@ void plain_call::swap_with_last(plain_array& array, int axis) {
 
 bool plain_call::is_writable(const plain_array& out) const {
   return is_numpy() && PyArray_ISWRITEABLE(as_numpy(out.object));
+}
+
+bool plain_call::prepare_to_write(const plain_array& array) const {
+  if (!is_numpy()) call_python(library_->mark_written, array.object);
+  return !is_numpy() || is_writable(array);
 }
 
 nb::object plain_call::result(plain_array& array) const {

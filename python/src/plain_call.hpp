@@ -109,8 +109,9 @@ class plain_call : public call {
  public:
   plain_call() : call("shortcut", {}) {}
 
-  // Each reads an argument, and returns whether it is plain. Subclasses are not. An array must have a
-  // dimension and an item, and the library and the device of the first. A dtype must follow an array.
+  // Each reads an argument, and returns whether it is plain. Subclasses are not, but for parameters. An array
+  // must have a dimension and an item, and the library and the device of the first. A dtype must follow an
+  // array.
   bool read(nb::handle given, plain_array& array);
   bool read(nb::handle given, item_array& array) { return read_any_bytes(given, array); }
   bool read(nb::handle given, optional_array& array) {
@@ -170,6 +171,9 @@ class plain_call : public call {
 
   /// Only NumPy's arrays are. The other libraries must be told of a change.
   [[nodiscard]] bool is_writable(const plain_array& out) const;
+
+  /// Tells its library that it will change. Returns false if it may not.
+  [[nodiscard]] bool prepare_to_write(const plain_array& array) const;
 
   /// Replaces it by a view that has that axis and the last exchanged.
   void swap_with_last(plain_array& array, int axis);

@@ -43,12 +43,17 @@ inline formula formula_named(std::string_view name) {
   return named<formula>(name, {"sum", "product", "product_sum", "sum_product", "quotient", "share"});
 }
 
-inline axis direction(int index, bool reverse) { return reverse ? axis(index).reversed() : index; }
+inline axis direction(int index, bool reverse, bool sequential = false) {
+  const axis along = reverse ? axis(index).reversed() : index;
+  return sequential ? along.sequential() : along;
+}
 
 /// Writes the identity, and then the inclusive scan.
 void run_complete(const call& on, const scan_job& job);
 
 // These also refuse offsets that leave out an item.
+void run_by_offsets(const call& on, const std::function<void(const call_site&)>& work,
+                    const any_array& offsets, std::int64_t items);
 void run_segments(const call& on, const scan_job& job);
 void run_recurrence(const call& on, const recurrence_job& job);
 

@@ -62,11 +62,12 @@ class late_initial {
 
 /// `form` may also be "complete", for the identity and then the inclusive scan.
 void lines(call& on, const input_tensor& x, const output_tensor& result, int index, std::string_view op,
-           std::string_view form, bool reverse, raw_bytes initial, const optional_input& late) {
+           std::string_view form, bool reverse, bool sequential, raw_bytes initial,
+           const optional_input& late) {
   const bool is_complete = form == "complete";
   scan_job job = scan_of(on, x, result, op, is_complete ? "inclusive" : form, initial);
   const late_initial start(on, late, job.fold);
-  job.lines.along = direction(index, reverse);
+  job.lines.along = direction(index, reverse, sequential);
   is_complete ? run_complete(on, job) : on.run(job);
 }
 
@@ -105,17 +106,6 @@ void require_cover(const call_site& where, const any_array& offsets, std::int64_
   });
 }
 
-void run_by_offsets(const call& on, const auto& job, const any_array& offsets, std::int64_t items) {
-  on.with_site(
-      [&](const call_site& where) {
-        if (!where.is_gpu) require_cover(where, offsets, items);
-        execute(where, job);
-        if (where.is_gpu)
-          require_cover(where, offsets, items);  // beside the kernels, rather than before them
-      },
-      data_errors::thrown);
-}
-
 void segments(call& on, const input_tensor& x, const output_tensor& result, std::string_view op,
               std::string_view form, raw_bytes initial, const char* by, const input_tensor& marks,
               const optional_input& late) {
@@ -135,8 +125,9 @@ void two_results(call& on, const input_tensor& x, const output_tensor& first, co
 
 /// The inputs have the rank of `h`, and are broadcast. The last two are for an adjoint_job.
 void recurrence(call& on, const input_tensor& a, const input_tensor& b, const output_tensor& h, int index,
-                bool reverse, raw_bytes initial, const optional_input& states, const optional_input& offsets,
-                bool is_adjoint, const optional_input& factors, const optional_output& products) {
+                bool reverse, bool sequential, raw_bytes initial, const optional_input& states,
+                const optional_input& offsets, const optional_output& last, bool is_adjoint,
+                const optional_input& factors, const optional_output& products) {
   const any_array out = on.take("h", h);
   std::vector<std::int64_t> lines(out.shape().begin(), out.shape().end());
   lines.at(static_cast<std::size_t>(index)) = 1;
@@ -147,11 +138,12 @@ void recurrence(call& on, const input_tensor& a, const input_tensor& b, const ou
   const recurrence_job job{coefficients.array(),
                            terms.array(),
                            out,
-                           direction(index, reverse),
+                           direction(index, reverse, sequential),
                            accumulator,
                            init_in(initial, accumulator),
                            starts.array(),
-                           on.take("offsets", offsets)};
+                           on.take("offsets", offsets),
+                           on.take("the last state", last)};
   if (!is_adjoint) return run_recurrence(on, job);
   // The forward pass has checked the offsets, so this one need not wait for that.
   on.run(adjoint_job{job, on.take("h", factors), on.take("the gradient of a", products)});
@@ -171,14 +163,29 @@ void run_complete(const call& on, const scan_job& job) {
   on.run(scan_job{{no_items.array(), identities.array(), emit::inclusive, index, true}, job.fold});
 }
 
+void run_by_offsets(const call& on, const std::function<void(const call_site&)>& work,
+                    const any_array& offsets, std::int64_t items) {
+  on.with_site(
+      [&](const call_site& where) {
+        if (!where.is_gpu) require_cover(where, offsets, items);
+        work(where);
+        if (where.is_gpu)
+          require_cover(where, offsets, items);  // beside the kernels, rather than before them
+      },
+      data_errors::thrown);
+}
+
 void run_segments(const call& on, const scan_job& job) {
   if (job.lines.segments.by != segmentation::kind::offsets) return on.run(job);
-  run_by_offsets(on, job, job.lines.marks, job.lines.in.size);
+  run_by_offsets(
+      on, [&](const call_site& where) { execute(where, job); }, job.lines.marks, job.lines.in.size);
 }
 
 void run_recurrence(const call& on, const recurrence_job& job) {
   if (job.offsets.name == nullptr) return on.run(job);
-  run_by_offsets(on, job, job.offsets, job.h.shape()[static_cast<std::size_t>(job.along.index())]);
+  run_by_offsets(
+      on, [&](const call_site& where) { execute(where, job); }, job.offsets,
+      job.h.shape()[static_cast<std::size_t>(job.along.index())]);
 }
 
 void define_scans(nb::module_& module) {

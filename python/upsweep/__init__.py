@@ -14,6 +14,7 @@ from ._recurrence import linear_recurrence
 from ._scans import cumprod, cumsum, cumulative_prod, cumulative_sum, logcumsumexp, reduce, scan
 from ._segments import segmented_reduce, segmented_scan
 from ._selection import compact, flatnonzero, stable_partition, unique, unique_consecutive
+from ._selective import multihead_selective_scan, selective_scan, selective_state_update
 from ._softmax import log_softmax, logsumexp, softmax
 from ._sorting import argsort, sort, sort_pairs
 from ._sparse import coo_to_csr, offsets, pack
@@ -50,6 +51,7 @@ __all__ = [
     "log_softmax",
     "logcumsumexp",
     "logsumexp",
+    "multihead_selective_scan",
     "offsets",
     "pack",
     "quantize",
@@ -57,6 +59,8 @@ __all__ = [
     "scan",
     "segmented_reduce",
     "segmented_scan",
+    "selective_scan",
+    "selective_state_update",
     "set_num_threads",
     "softmax",
     "sort",

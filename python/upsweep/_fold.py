@@ -33,6 +33,12 @@ def check_operator(call: Call, op: object) -> None:
         raise ValueError(call.says(f"op is {op!r}, but must be one of {', '.join(map(repr, OPERATORS))}"))
 
 
+def is_sequential(call: Call, order: object) -> bool:
+    if not isinstance(order, str) or order not in ("tree", "sequential"):
+        raise ValueError(call.says(f"order is {order!r}, but must be 'tree' or 'sequential'"))
+    return order == "sequential"
+
+
 def plan(
     call: Call, x: Array, op: Operator, *, is_scan: bool, initial: Number, dtype: DTypeLike = None, out: Array = None
 ) -> Fold:

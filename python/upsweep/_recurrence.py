@@ -1,16 +1,19 @@
 """First-order linear recurrences."""
 
+from dataclasses import replace
 from functools import reduce
+
+import numpy as np
 
 from . import _native
 from ._compiling import compiled
-from ._fold import number_bytes, reduced_shape
+from ._fold import is_sequential, number_bytes, reduced_shape
 from ._libraries import GRADIENT_SHORTCUTS, Call, begin
 from ._libraries.rounding import as_accumulator
-from ._primitives.base import broadcast_shape, with_rank
+from ._primitives.base import Arrays, broadcast_shape, with_extent, with_rank
 from ._primitives.recurrence import Recurrence
 from ._segments import segment_offsets
-from ._types import COMPLEX64, Array, DType, Number, Shape
+from ._types import COMPLEX64, Array, DType, Number, Order, Shape
 
 
 def _is_number(value: object) -> bool:
@@ -58,6 +61,21 @@ def _with_gradient(a: Array, b: Array, axis: int | None, reverse: bool) -> Array
     return shortcut("linear_recurrence", lambda own: Recurrence(axis % rank - rank, reverse, own), a, b, None, None)
 
 
+def _with_last_states(call: Call, primitive: Recurrence, inputs: Arrays) -> Arrays:
+    """As the primitive's own method, in steps that can be traced and differentiated."""
+    dtype, axis, (_, _, states, offsets) = primitive.dtype.accumulator, primitive.axis, inputs
+    (h,) = call.apply(replace(primitive, dtype=dtype), *inputs)
+    length = h.shape[axis]
+    offsets = call.constant(np.int32([0, 1])) * length if offsets is None else call.cast(offsets, call.index_dtype())
+    if states is None:
+        states = call.constant(np.frombuffer(primitive.initial or bytes(dtype.size), dtype.name).reshape(()))
+    after = [slice(None)] * (-1 - axis)
+    has_steps = (offsets[1:] > offsets[:-1])[(..., *[None] * len(after))]
+    ends = (offsets[:-1] if primitive.reverse else offsets[1:] - 1) % max(length, 1)
+    picked = h[(..., ends, *after)] if length else call.zeros(with_extent(h.shape, axis, ends.shape[0]), dtype)
+    return call.cast(h, primitive.dtype), call.xp.where(has_steps, picked, call.cast(states, dtype))
+
+
 @compiled
 def linear_recurrence(
     a: Array,
@@ -67,23 +85,30 @@ def linear_recurrence(
     initial: Number | Array = None,
     reverse: bool = False,
     offsets: Array = None,
+    order: Order = "tree",
+    return_last_state: bool = False,
 ) -> Array:
     """`h[t] = a[t] * h[t - 1] + b[t]` along `axis`, where `a` and `b` broadcast against each other.
 
     `initial` is the state before the first step: a number, or an array with one for each line, whose shape lacks the
     axis. With none, `h[0] = b[0]`. `offsets` cut the axis into sequences that each start from `initial`.
     Coefficients are multiplied together, which can overflow where a plain loop would not, and those near 1 drift
-    over a long line. float64 avoids both.
+    over a long line. float64 avoids both, and so does the `order` "sequential", which is that loop.
+
+    `return_last_state` adds a second result: the state after each line, which for halves is float32. With `offsets`
+    it keeps the axis, and has a state for each sequence. In the sequential order, a call that starts from it goes on
+    with the bits of one long call.
 
     >>> linear_recurrence([2, 3, 1, 0], [1, 0, 5, 7])
     array([1., 3., 8., 7.])
     >>> linear_recurrence(0.5, [4, 4, 4], initial=16)
     array([12., 10.,  9.])
     """
-    if (found := _native.try_recurrence(b, a, axis, initial, reverse, offsets)) is not None:
-        return found
-    if initial is None and offsets is None and (found := _with_gradient(a, b, axis, reverse)) is not None:
-        return found
+    if order == "tree" and not return_last_state:
+        if (found := _native.try_recurrence(b, a, axis, initial, reverse, offsets)) is not None:
+            return found
+        if initial is None and offsets is None and (found := _with_gradient(a, b, axis, reverse)) is not None:
+            return found
     with begin("linear_recurrence", b, a, initial, offsets) as call:
         given = {"a": a, "b": b} if initial is None else {"a": a, "b": b, "initial": initial}
         given = {name: value if _is_number(value) else call.array(name, value) for name, value in given.items()}
@@ -106,4 +131,14 @@ def linear_recurrence(
             states = _states(call, _operand(call, given["initial"], dtype), broadcast_shape(a, b), index)
         if offsets is not None:
             offsets = segment_offsets(call, offsets)
-        return call.apply(Recurrence(index - a.ndim, bool(reverse), dtype, start), a, b, states, offsets)[0]
+        primitive = Recurrence(index - a.ndim, bool(reverse), dtype, start, is_sequential(call, order))
+        inputs = a, b, states, offsets
+        if not return_last_state:
+            return call.apply(primitive, *inputs)[0]
+        if all(x is None or call.has_values(x) for x in inputs):
+            h, last = primitive.with_last_states(call, *inputs)
+        else:
+            h, last = _with_last_states(call, primitive, inputs)
+        return h, call.result(
+            last if offsets is not None else last.reshape(reduced_shape(h.shape, index, keepdims=False))
+        )

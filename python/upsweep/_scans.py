@@ -2,10 +2,19 @@
 
 from . import _native
 from ._compiling import compiled
-from ._fold import OPERATORS, Fold, deliver, is_written_directly, longest_axis, plan_with_late, reduced_shape
+from ._fold import (
+    OPERATORS,
+    Fold,
+    deliver,
+    is_sequential,
+    is_written_directly,
+    longest_axis,
+    plan_with_late,
+    reduced_shape,
+)
 from ._libraries import GRADIENT_SHORTCUTS, Call, begin
 from ._primitives.scans import Scan
-from ._types import Array, DTypeLike, Number, Operator
+from ._types import Array, DTypeLike, Number, Operator, Order
 
 
 def _scan_lines(
@@ -18,10 +27,11 @@ def _scan_lines(
     form: str,
     reverse: bool = False,
     initial: Number = None,
+    order: Order = "tree",
 ) -> Array:
     x, axis = call.along(call.items(x), axis)
     fold, late = plan_with_late(call, x, op, is_scan=True, initial=initial, dtype=dtype, out=out)
-    primitive = Scan(op, form, axis - x.ndim, fold.dtype, reverse, fold.initial)
+    primitive = Scan(op, form, axis - x.ndim, fold.dtype, reverse, fold.initial, is_sequential(call, order))
     if out is not None and is_written_directly(call, fold, primitive.shape(x), out) and late is None:
         primitive.fill(call, fold.items, None, out)
         return deliver(call, out, out)
@@ -54,12 +64,13 @@ def scan(
     initial: Number = None,
     dtype: DTypeLike = None,
     out: Array = None,
+    order: Order = "tree",
 ) -> Array:
     """The running total of `x` under `op`, along `axis` or else over the flattened array.
 
     An `exclusive` scan leaves each item out of its own total, and a `reverse` one starts at the far end. Every line
     starts from `initial`, which an exclusive "min" or "max" needs. `out` may be `x`. A "prod" can overflow and drift
-    as `cumprod` does.
+    as `cumprod` does. The `order` "sequential" is that of a plain loop, and gives floats the bits of `numpy.cumsum`.
 
     >>> scan([4, 7, 2], exclusive=True, initial=10)
     array([10, 14, 21])
@@ -68,14 +79,15 @@ def scan(
            [4, 3, 0]])
     """
     form = "exclusive" if exclusive else "inclusive"
-    if (found := _native.try_scan(x, op, axis, dtype, out, form, reverse, initial)) is not None:
+    if order == "tree" and (found := _native.try_scan(x, op, axis, dtype, out, form, reverse, initial)) is not None:
         return found
     with begin("scan", x) as call:
-        return _scan_lines(call, x, op, axis, dtype, out, form, bool(reverse), initial)
+        return _scan_lines(call, x, op, axis, dtype, out, form, bool(reverse), initial, order)
 
 
-def _totals(call: Call, fold: Fold, op: Operator, axis: int, late: Array = None) -> Array:
-    return call.apply(Scan(op, "total", axis - fold.items.ndim, fold.dtype, False, fold.initial), fold.items, late)[0]
+def _totals(call: Call, fold: Fold, op: Operator, axis: int, late: Array = None, order: Order = "tree") -> Array:
+    primitive = Scan(op, "total", axis - fold.items.ndim, fold.dtype, False, fold.initial, is_sequential(call, order))
+    return call.apply(primitive, fold.items, late)[0]
 
 
 def _in_any_order(call: Call, fold: Fold, op: Operator) -> Array:
@@ -95,8 +107,10 @@ def reduce(
     initial: Number = None,
     dtype: DTypeLike = None,
     keepdims: bool = False,
+    order: Order = "tree",
 ) -> Array:
-    """The total of `x` under `op`, along `axis` or else of all items. It has the bits of the scan's last value.
+    """The total of `x` under `op`, along `axis` or else of all items. It has the bits of the last value of the
+    scan in the same `order`.
 
     A "min" or a "max" of no items needs `initial`. A "prod" can overflow and drift as `cumprod` does.
 
@@ -105,7 +119,7 @@ def reduce(
     >>> reduce([], "min", initial=7)
     np.float64(7.0)
     """
-    if (found := _native.try_reduce(x, op, axis, dtype, keepdims, initial)) is not None:
+    if order == "tree" and (found := _native.try_reduce(x, op, axis, dtype, keepdims, initial)) is not None:
         return found
     with begin("reduce", x) as call:
         x = call.items(x)
@@ -115,7 +129,7 @@ def reduce(
             is_exact = OPERATORS[op].picks or fold.dtype.kind in "biu"
             fold = fold._replace(items=_in_any_order(call, fold, op) if is_exact else call.flat(fold.items))
         return call.result(
-            _totals(call, fold, op, index, late).reshape(reduced_shape(x.shape, axis, keepdims=keepdims))
+            _totals(call, fold, op, index, late, order).reshape(reduced_shape(x.shape, axis, keepdims=keepdims))
         )
 
 

@@ -4,11 +4,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <span>
 #include <utility>
 
 #include "arrays/array_checks.hpp"
+#include "arrays/overlap.hpp"
 #include "upsweep/detail/abi/gpu_runtime.hpp"
 #include "upsweep/error.hpp"
 
@@ -22,67 +22,6 @@ struct axis_call {
   bool leads_with_init = false;
   const char* function = where.function;
 };
-
-/// The bytes [first, first + size) of a view, or of its dimensions whose stride is no multiple of `period`.
-struct footprint {
-  explicit footprint(const any_array& array, std::int64_t period = 0)
-      : first(reinterpret_cast<std::intptr_t>(array.data)),
-        size(static_cast<std::int64_t>(array.item_bytes)) {
-    for (std::size_t i = 0; i < array.shape().size(); ++i) {
-      if (array.shape()[i] == 1) continue;
-      const std::int64_t stride = array.strides()[i] * static_cast<std::int64_t>(array.item_bytes);
-      if (period != 0 && stride % period == 0) continue;
-      const std::int64_t reach = stride * (array.shape()[i] - 1);
-      first += std::min<std::int64_t>(reach, 0);
-      size += std::abs(reach);
-    }
-  }
-
-  std::int64_t first;
-  std::int64_t size;
-};
-
-/// Views that interleave, as two columns of one matrix do, are apart modulo one of their strides.
-bool are_apart(const any_array& a, const any_array& b) {
-  if (a.size == 0 || b.size == 0) return true;
-  const footprint all_a(a);
-  const footprint all_b(b);
-  if (all_a.first + all_a.size <= all_b.first || all_b.first + all_b.size <= all_a.first) return true;
-  const auto interleave_at = [&](const any_array& one) {
-    return std::ranges::any_of(one.strides(), [&](std::int64_t stride) {
-      const std::int64_t period = std::abs(stride * static_cast<std::int64_t>(one.item_bytes));
-      if (period == 0) return false;
-      const footprint of_a(a, period);
-      const footprint of_b(b, period);
-      const std::int64_t lead = ((of_b.first - of_a.first) % period + period) % period;
-      return of_a.size <= lead && lead + of_b.size <= period;
-    });
-  };
-  return interleave_at(a) || interleave_at(b);
-}
-
-bool are_same(const any_array& a, const any_array& b) {
-  if (a.data != b.data || a.item_bytes != b.item_bytes || !std::ranges::equal(a.shape(), b.shape()))
-    return false;
-  for (std::size_t i = 0; i < a.shape().size(); ++i) {
-    if (a.shape()[i] != 1 && a.strides()[i] != b.strides()[i]) return false;
-  }
-  return true;
-}
-
-/// Each stride must step past all that the smaller ones reach.
-bool has_distinct_items(const any_array& array) {
-  std::array<std::pair<std::int64_t, std::int64_t>, max_rank> sides{};
-  const std::span used(sides.data(), array.shape().size());
-  for (std::size_t i = 0; i < used.size(); ++i) used[i] = {std::abs(array.strides()[i]), array.shape()[i]};
-  std::ranges::sort(used);
-  std::int64_t reach = 0;
-  for (const auto& [stride, extent] : used) {
-    if (extent > 1 && stride <= reach) return false;
-    reach += stride * (extent - 1);
-  }
-  return true;
-}
 
 /// Checks the shape of an array that has the input's, but for `extent` along the axis. Where that is one
 /// value for each line, the axis may be left out. Returns its stride for each dimension of the input.
@@ -109,26 +48,11 @@ per_dimension strides_beside(const axis_call& call, std::size_t along, const any
   return strides;
 }
 
-void check_same_or_apart(const char* function, const any_array& output, const any_array& input) {
-  if (!are_same(input, output) && !are_apart(input, output)) {
-    fail(function, "%s (at %p) partly overlaps %s (at %p), or may; they must be the same or apart",
-         output.name, output.data, input.name, input.data);
-  }
-}
-
-void check_apart(const char* function, const any_array& output, const any_array& other) {
-  if (!are_apart(output, other))
-    fail(function, "%s (at %p) overlaps %s (at %p)", output.name, output.data, other.name, other.data);
-}
-
 /// Returns the output's stride for each dimension of the input.
 per_dimension check_output(const axis_call& call, std::size_t along, const any_array& input,
                            const any_array& output) {
   const per_dimension strides = strides_beside(call, along, input, output, call.what == emit::total);
-  if (output.size != 0 && !has_distinct_items(output)) {
-    fail(call.function, "%s has strides %s for shape %s, so its items may share memory", output.name,
-         text(output.strides()).c_str(), text(output.shape()).c_str());
-  }
+  check_distinct_items(call.function, output);
   check_same_or_apart(call.function, output, input);
   return strides;
 }
@@ -199,11 +123,17 @@ line_job plan_segments(const call_site& where, const line_request& request) {
 
 }  // namespace
 
+void require_tree_order(const char* function, axis along, const char* when) {
+  if (along.is_sequential())
+    fail(function, "axis %d is sequential, but %s there is only the tree order", along.index(), when);
+}
+
 line_job plan_along(const call_site& where, const line_request& request, const any_array& second_output) {
   const axis_call call{where, request.along, request.what, request.leads_with_init};
   const any_array& input = request.in;
   const bool has_second = second_output.name != nullptr;
   const std::size_t along = require_axis(call.function, input, call.along.index());
+  if (has_second) require_tree_order(call.function, call.along, "for two results");
   require_reachable(where, input);
   const per_dimension first = check_output(call, along, input, request.out);
   const per_dimension second = has_second ? check_output(call, along, input, second_output) : first;
@@ -245,6 +175,7 @@ line_job plan_along(const call_site& where, const recurrence_job& job) {
 
 line_job plan_lines(const call_site& where, const line_request& request, bool has_total_of_nothing) {
   if (where.is_gpu) current_gpu(where.function);
+  require_tree_order(where.function, request.along, "with an operator or a type that is not built in");
   if (request.segments.by != segmentation::kind::none) return plan_segments(where, request);
   const line_job lines = plan_along(where, request);
   if (request.what == emit::total && request.in.size == 0 && request.out.size != 0 && !has_total_of_nothing) {

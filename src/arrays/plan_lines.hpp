@@ -11,6 +11,9 @@ namespace upsweep::detail {
 /// the input. It takes no notice of segments.
 line_job plan_along(const call_site& where, const line_request& request, const any_array& second_output = {});
 
+/// `when` completes "... but <when> there is only the tree order".
+void require_tree_order(const char* function, axis along, const char* when);
+
 /// Checks only the axis and the output's shape.
 void require_shape_along(const char* function, const line_request& request);
 

@@ -33,6 +33,8 @@ class Shortcuts(NamedTuple):
     to_dlpack: Callable[[Array], object]
     gpu: Callable[[int], "_native.Gpu"]  # given its index
     exchange_api: object = None  # DLPack's capsule, which spares a call of `to_dlpack` for each array
+    parameter_type: type | None = None  # a subclass that is plain too, unless it comes first
+    mark_written: Callable[[Array], object] = id  # as that of `Call`
 
 
 GRADIENT_SHORTCUTS: dict[type, Callable[..., Array]] = {}
@@ -142,6 +144,11 @@ class Call(ABC):
     def empty_like(self, array: Array, shape: Shape, dtype: DType) -> Array:
         """For a kernel that takes any strides."""
         return self.empty(shape, dtype)
+
+    def is_transposed(self, array: Array) -> bool:
+        """Whether its last axis but one is known to be the nearer in memory."""
+        strides = getattr(array, "strides", (1, 0))
+        return bool(array.shape[-2] > 1 and array.shape[-1] > 1 and 0 < strides[-2] < strides[-1])
 
     def flat_in_any_order(self, array: Array) -> Array:
         """Its items in their order in memory, if a view can have them so. Otherwise the array as it is."""

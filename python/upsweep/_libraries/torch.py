@@ -153,8 +153,9 @@ class TorchCall(Framework):
         tensor = torch.from_numpy(array.copy())
         if self._is_traced or not self._is_recording():
             return tensor.to(self.device)
-        pinned = _replayed.setdefault((array.dtype, array.shape, array.tobytes()), tensor.pin_memory())
-        return pinned.to(self.device, non_blocking=True)
+        if (key := (array.dtype, array.shape, array.tobytes())) not in _replayed:
+            _replayed[key] = tensor.pin_memory()
+        return _replayed[key].to(self.device, non_blocking=True)
 
     def constant(self, array: Array) -> Array:
         if array.ndim:
@@ -211,6 +212,9 @@ class TorchCall(Framework):
 
     def dense(self, array: Array) -> Array:
         return array.contiguous()
+
+    def is_transposed(self, array: Array) -> bool:
+        return not self._is_transformed and bool(array.stride(-2) == 1 and array.stride(-1) != 1)
 
     def flat_in_any_order(self, array: Array) -> Array:
         if not self._is_direct(array):
@@ -329,6 +333,8 @@ SHORTCUTS = Shortcuts(
     to_dlpack=to_dlpack,
     gpu=_gpu,
     exchange_api=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+    parameter_type=torch.nn.Parameter,
+    mark_written=lambda tensor: torch._C._increment_version((tensor,)),
 )
 _native.enrol(SHORTCUTS)
 GRADIENT_SHORTCUTS.update(dict.fromkeys((torch.Tensor, torch.nn.Parameter), _with_gradient))

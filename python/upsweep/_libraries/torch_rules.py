@@ -144,7 +144,8 @@ def _parse(kind: Any, text: str) -> tuple[str, Primitive]:
 def _define(kind: type[Primitive], real: type[TorchCall], fake: type[TorchCall]) -> None:
     name = re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower()
     first, *others = kind.inputs
-    parameters = ", ".join([f"Tensor {first}", *(f"Tensor? {other}" for other in others), "str options"])
+    first = f"Tensor{'(a!)' if kind.mutates else ''} {first}"
+    parameters = ", ".join([first, *(f"Tensor? {other}" for other in others), "str options"])
     _library.define(
         f"{name}({parameters}) -> ({', '.join(['Tensor'] * kind.results)})", tags=torch.Tag.pt2_compliant_tag
     )

@@ -24,6 +24,7 @@ class Lines:
     axis: int  # from the end
     reverse: bool
     offsets: Array
+    sequential: bool = False
 
     def steps(self, first: int | None, end: int | None) -> tuple[object, ...]:
         return (..., slice(first, end), *[slice(None)] * (-1 - self.axis))
@@ -87,7 +88,8 @@ class Lines:
         call = self.call
         x = x if call.dtype(x).widens_to(dtype) or call.dtype(x) is dtype.accumulator else call.cast(x, dtype)
         if self.offsets is None:
-            return call.apply(Scan(op, form, self.axis, dtype, self.reverse != backwards, initial), x, late)[0]
+            scan = Scan(op, form, self.axis, dtype, self.reverse != backwards, initial, self.sequential)
+            return call.apply(scan, x, late)[0]
         segments = Segments(op, form, "offsets", dtype, initial)
         if not backwards:
             return segments.of_rows(call, x, late, self.offsets)
@@ -110,13 +112,13 @@ class Lines:
 
     def states(self, a: Array, b: Array, dtype: DType) -> Array:
         """Of the recurrence that starts from 1."""
-        from_one = Recurrence(self.axis, self.reverse, dtype, as_accumulator(1, dtype).tobytes())
+        from_one = Recurrence(self.axis, self.reverse, dtype, as_accumulator(1, dtype).tobytes(), self.sequential)
         return self.call.apply(from_one, a, with_rank(b, a.ndim), None, self.offsets)[0]
 
     def recurrence(self, a: Array) -> Linear:
         """From `b` to the states, with no initial one."""
         apply, options = self.call.apply, (self.axis, self.reverse)
         return Linear(
-            lambda b, dtype: apply(Recurrence(*options, dtype), a, b, None, self.offsets)[0],
-            lambda b, dtype: apply(Adjoint(*options, dtype), a, b, None, self.offsets)[0],
+            lambda b, dtype: apply(Recurrence(*options, dtype, b"", self.sequential), a, b, None, self.offsets)[0],
+            lambda b, dtype: apply(Adjoint(*options, dtype, b"", self.sequential), a, b, None, self.offsets)[0],
         )

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from .. import _native
 from .._types import Array, DType
-from .base import Arrays, Blank, broadcast_shape, has_real_dtype
+from .base import Arrays, Blank, broadcast_shape, has_real_dtype, with_extent
 from .linear import Differentiable, Linear, scale
 
 if TYPE_CHECKING:
@@ -23,22 +23,31 @@ class Recurrence(Differentiable):
     reverse: bool
     dtype: DType
     initial: bytes = b""
+    sequential: bool = False
     inputs: ClassVar[tuple[str, ...]] = "a", "b", "initial", "offsets"
     shared = ("offsets",)
     broadcasts = True
 
-    def _launch(self, call: Call, inputs: Arrays, h: Blank, *adjoint: Array) -> Arrays:
+    def _launch(self, call: Call, inputs: Arrays, h: Blank, last: Blank | None, *adjoint: Array) -> Arrays:
         a, b, states, offsets = inputs
         offsets = None if offsets is None else call.dense(offsets)
-        return call.launch(
-            _native.recurrence, a, b, h, a.ndim + self.axis, self.reverse, self.initial, states, offsets, *adjoint
-        )
+        options = a.ndim + self.axis, self.reverse, self.sequential, self.initial
+        return call.launch(_native.recurrence, a, b, h, *options, states, offsets, last, *adjoint)
 
     def compute(self, call: Call, *inputs: Array) -> Arrays:
-        return self._launch(call, inputs, Blank(broadcast_shape(*inputs[:3]), self.dtype, inputs[1]), False, None, None)
+        h = Blank(broadcast_shape(*inputs[:3]), self.dtype, inputs[1])
+        return self._launch(call, inputs, h, None, False, None, None)
+
+    def with_last_states(self, call: Call, *inputs: Array) -> Arrays:
+        """As `compute`, for plain arrays. The second result has a state for each sequence along the axis."""
+        h = Blank(broadcast_shape(*inputs[:3]), self.dtype, inputs[1])
+        count = 1 if inputs[3] is None else inputs[3].shape[0] - 1
+        last = Blank(with_extent(h.extents, self.axis, count), self.dtype.accumulator)
+        return self._launch(call, inputs, h, last, False, None, None)
 
     def _is_simple(self, inputs: Arrays) -> bool:
-        return not self.initial and inputs[2] is None and inputs[3] is None and has_real_dtype(inputs[1], self.dtype)
+        has_options = self.initial or self.sequential or inputs[2] is not None or inputs[3] is not None
+        return not has_options and has_real_dtype(inputs[1], self.dtype)
 
     def shortcut(self, *inputs: Array) -> Arrays | None:
         a, b = inputs[:2]
@@ -57,6 +66,7 @@ class Recurrence(Differentiable):
         if (
             type(self) is not Recurrence
             or self.initial
+            or self.sequential
             or outlines[2]
             or outlines[3]
             or not outlines[0] == outlines[1] == outlines[4]
@@ -66,7 +76,7 @@ class Recurrence(Differentiable):
         return found and (found[1] if needs[0] else None, found[0] if needs[1] else None, None, None)
 
     def _lines(self, call: Framework, known: Arrays) -> Lines:
-        return call.lines(known[-1].shape, self.axis, self.reverse, known[3])
+        return replace(call.lines(known[-1].shape, self.axis, self.reverse, known[3]), sequential=self.sequential)
 
     def _previous(self, lines: Lines, h: Array, states: Array) -> Array:
         start = lines.call.initial_state(self.initial, states, self.dtype.accumulator)
@@ -84,10 +94,12 @@ class Recurrence(Differentiable):
         (a, _, states, offsets, h), (of_h,) = known, of_results
         of_a = of_states = None
         if needs[0]:
-            adjoint = AdjointWithProducts(self.axis, self.reverse, self.dtype, self.initial)
+            adjoint = AdjointWithProducts(self.axis, self.reverse, self.dtype, self.initial, self.sequential)
             of_b, of_a = call.apply(adjoint, a, of_h, states, offsets, h)
         else:
-            (of_b,) = call.apply(Adjoint(self.axis, self.reverse, self.dtype), a, of_h, None, offsets)
+            (of_b,) = call.apply(
+                Adjoint(self.axis, self.reverse, self.dtype, b"", self.sequential), a, of_h, None, offsets
+            )
         if needs[2]:
             lines = self._lines(call, known)
             if offsets is None:
@@ -102,7 +114,7 @@ class Recurrence(Differentiable):
 @dataclass(unsafe_hash=True)
 class Adjoint(Recurrence):
     def compute(self, call: Call, *inputs: Array) -> Arrays:
-        return self._launch(call, inputs, Blank(broadcast_shape(*inputs[:3]), self.dtype), True, None, None)
+        return self._launch(call, inputs, Blank(broadcast_shape(*inputs[:3]), self.dtype), None, True, None, None)
 
     def shortcut(self, *inputs: Array) -> Arrays | None:
         a, b, _, _, h, *_ = *inputs, None
@@ -127,7 +139,7 @@ class AdjointWithProducts(Adjoint):
     def compute(self, call: Call, *inputs: Array) -> Arrays:
         blank = Blank(broadcast_shape(*inputs[:3], inputs[4]), self.dtype)
         h = inputs[4] if inputs[4].shape == blank.extents else call.xp.broadcast_to(inputs[4], blank.extents)
-        return self._launch(call, inputs[:4], blank, True, call.dense(h), blank)
+        return self._launch(call, inputs[:4], blank, None, True, call.dense(h), blank)
 
     def keeps(self) -> tuple[bool, ...]:
         return True, False, True, True, True, True, False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from .. import _native
@@ -28,6 +28,7 @@ class Scan(Differentiable):
     dtype: DType
     reverse: bool = False
     initial: bytes = b""
+    sequential: bool = False
     inputs = "x", "initial"
     shared = ("initial",)
 
@@ -38,7 +39,16 @@ class Scan(Differentiable):
 
     def fill(self, call: Call, x: Array, late: Array, out: Array) -> Arrays:
         return call.launch(
-            _native.lines, x, out, x.ndim + self.axis, self.op, self.form, self.reverse, self.initial, late
+            _native.lines,
+            x,
+            out,
+            x.ndim + self.axis,
+            self.op,
+            self.form,
+            self.reverse,
+            self.sequential,
+            self.initial,
+            late,
         )
 
     def compute(self, call: Call, *inputs: Array) -> Arrays:
@@ -47,7 +57,7 @@ class Scan(Differentiable):
 
     def shortcut(self, *inputs: Array) -> Arrays | None:
         x, late = inputs
-        if self.initial or late is not None or not has_real_dtype(x, self.dtype):
+        if self.initial or self.sequential or late is not None or not has_real_dtype(x, self.dtype):
             return None
         if self.form != "total":
             y = _native.try_scan(x, self.op, self.axis, None, None, self.form, self.reverse, None)
@@ -58,7 +68,7 @@ class Scan(Differentiable):
     def gradient_shortcut(
         self, outlines: Sequence[object], kept: Arrays, of_result: Array, needs: Sequence[bool]
     ) -> Arrays | None:
-        if self.op != "sum" or self.form == "total" or needs[1] or outlines[0] != outlines[2]:
+        if self.op != "sum" or self.form == "total" or self.sequential or needs[1] or outlines[0] != outlines[2]:
             return None
         of_x = _native.try_scan(of_result, "sum", self.axis, None, None, self.form, not self.reverse, None)
         return None if of_x is None else (of_x, None)
@@ -68,9 +78,8 @@ class Scan(Differentiable):
 
     def path(self, call: Framework, known: Arrays, source: int, target: int) -> list[Linear]:
         x, late, y = known
-        return fold_path(
-            call.lines(x.shape, self.axis, self.reverse), self.op, self.form, self.initial, x, late, y, source
-        )
+        lines = replace(call.lines(x.shape, self.axis, self.reverse), sequential=self.sequential)
+        return fold_path(lines, self.op, self.form, self.initial, x, late, y, source)
 
 
 @dataclass(unsafe_hash=True)

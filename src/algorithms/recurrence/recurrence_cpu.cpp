@@ -10,9 +10,9 @@
 
 #include "algorithms/recurrence/affine_tree.hpp"
 #include "algorithms/recurrence/cpu_products.hpp"
-#include "algorithms/recurrence/finish_products.hpp"
 #include "algorithms/recurrence/flip.hpp"
 #include "algorithms/recurrence/recurrence_plan.hpp"
+#include "algorithms/recurrence/sequence_ends.hpp"
 #include "simd/bounded_array.hpp"
 #include "simd/columns/scan_columns.hpp"
 #include "simd/cpu_executor.hpp"
@@ -301,11 +301,12 @@ void resume(const cpu_call& call, const recurrence_plan& job, const packed_front
 
 void perform(const cpu_call& call, const recurrence_plan& job) {
   visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
-    if (job.products.data == nullptr) return scan<T>(call, job.is_adjoint ? shifted(job) : job, nullptr);
-    const cpu_products<T> products(job);
-    scan<T>(call, shifted(job), &products);
+    std::optional<cpu_products<T>> products;
+    if (job.products.data != nullptr) products.emplace(job);
+    if (!job.lines.is_idle()) scan<T>(call, job.is_adjoint ? shifted(job) : job, address_of(products));
+    if (!products && job.last.data == nullptr) return;
     cpu_executor on(call);
-    finish_products<T>(on, job);
+    products ? finish_products<T>(on, job) : copy_last_states<T>(on, job);
   });
 }
 

@@ -5,9 +5,9 @@
 #include <span>
 #include <type_traits>
 
-#include "algorithms/recurrence/finish_products.hpp"
 #include "algorithms/recurrence/flip.hpp"
 #include "algorithms/recurrence/recurrence_plan.hpp"
+#include "algorithms/recurrence/sequence_ends.hpp"
 #include "algorithms/recurrence/walks.hpp"
 #include "gpu/converting_io.cuh"
 #include "gpu/gpu_executor.cuh"
@@ -203,12 +203,12 @@ void resume(const gpu_call& call, const recurrence_plan& job, const packed_front
 }
 
 void perform(const gpu_call& call, const recurrence_plan& job) {
-  if (try_walk(call.policy, job)) return;
+  const bool is_done = job.lines.is_idle() || try_walk(call.policy, job);
   visit_inexact(job.accumulator, [&]<class T>(std::type_identity<T>) {
-    launch_engine<T>(call, job.is_adjoint ? shifted(job) : job);
-    if (job.products.data == nullptr) return;
+    if (!is_done) launch_engine<T>(call, job.is_adjoint ? shifted(job) : job);
     gpu_executor on(call);
-    finish_products<T>(on, job);
+    if (!is_done && job.products.data != nullptr) finish_products<T>(on, job);
+    if (job.last.data != nullptr) copy_last_states<T>(on, job);
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include "algorithms/pointwise/formulas.hpp"
 #include "arrays/item_bounds.hpp"
+#include "recipes/sequences.hpp"
 #include "upsweep/detail/abi/job.hpp"
 #include "upsweep/detail/abi/line_job.hpp"
 #include "upsweep/detail/abi/shards.hpp"
@@ -30,6 +31,10 @@ struct recurrence_plan {
   item_bounds bounds_of_a{};
   any_input factors{};  // the forward pass's h, at the offsets of this one's; null if no products are wanted
   any_output products{};
+
+  // If not null, it receives the state after each sequence. Any `states` are then this same array.
+  any_output last{};
+  std::int64_t last_stride = 0;  // between sequences
 };
 
 /// An adjoint as a plain recurrence, for the general engines. A line's first coefficient is not used, and may
@@ -49,6 +54,20 @@ UPSWEEP_HOST_DEVICE places line_origin(const line_layout& layout, Index index) {
   return layout.outer_origin(index / columns / lines) +
          layout.lines.stride * static_cast<std::int64_t>(index / columns % lines) +
          layout.columns.stride * static_cast<std::int64_t>(index % columns);
+}
+
+/// One sequence of a line, in the scan's direction.
+struct sequence_walk {
+  places origin;
+  std::int64_t steps;
+};
+
+UPSWEEP_STEP inline sequence_walk walk_of(const recurrence_plan& job, const sequences& cuts, places line,
+                                          std::int64_t sequence) {
+  const dimension& steps = job.lines.layout.steps;
+  const auto [begin, end] = cuts[sequence];
+  line.out.second += sequence * job.last_stride;
+  return {line + steps.stride * (job.is_reversed ? steps.extent - end : begin), end - begin};
 }
 
 /// The map from h to a * h + b.

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <type_traits>
 
-#include "algorithms/recurrence/finish_products.hpp"
 #include "algorithms/recurrence/recurrence_plan.hpp"
+#include "algorithms/recurrence/sequence_ends.hpp"
 #include "upsweep/detail/collective/tree.cuh"
 #include "upsweep/detail/cuda/launch.cuh"
 

@@ -1,6 +1,7 @@
 // Checks a scan or a reduction, and sends it to the flat engine or to the one for lines.
 
 #include "algorithms/scan/kernel_fold.hpp"
+#include "algorithms/sequential/sequential_plan.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/passes.hpp"
 #include "simd/convert.hpp"
@@ -91,7 +92,9 @@ bool is_one_contiguous_line(const line_job& job) {
 }  // namespace
 
 void execute(const call_site& where, const scan_job& job) {
-  const line_request& request = job.lines;
+  line_request request = job.lines;
+  const axis along = request.along;
+  request.along = along.is_reversed() ? axis(along.index()).reversed() : along.index();  // the tree's order
   require_readable(where.function, request.in, job.fold.accumulator);
   const kernel_fold fold(where.function, job.fold,
                          request.what == emit::exclusive || request.leads_with_init);
@@ -103,6 +106,8 @@ void execute(const call_site& where, const scan_job& job) {
                                   .start = fold.start()};
   on_back_end(where, [&]<class Call>(const Call& call) {
     if (lines.is_idle()) return;
+    if (along.is_sequential() && depends_on_order(fold.op, fold.accumulator))
+      return perform(call, in_sequence(lines, operands, fold.op, job.fold.skips_nan));
     if constexpr (std::same_as<Call, cpu_call>) {
       const bool resumes = job.resume.start != 0 || job.resume.later != nullptr;
       if (!resumes && try_cpu_fold(lines, call.threads, operands, fold.op)) return;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "algorithms/scan/kernel_fold.hpp"
+#include "arrays/plan_lines.hpp"
 #include "runtime/dispatch.hpp"
 #include "upsweep/detail/abi/shards.hpp"
 
@@ -50,6 +51,7 @@ void execute(const call_site& where, const scan_job& job, collective_call& ranks
   const emit what = job.lines.what;
   require_readable(where.function, in, job.fold.accumulator);
   require_dense(where, {in, job.lines.out});
+  require_tree_order(where.function, job.lines.along, "across ranks");
   plan_lines(where, job.lines, true);
   if (where.is_gpu) require_no_capture(where.function, where.policy, no_capture_across_ranks);
 

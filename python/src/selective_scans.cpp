@@ -1,0 +1,135 @@
+// The selective scan, its backward pass, and its decoding step with a shortcut.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <string_view>
+#include <vector>
+
+#include "scan_arguments.hpp"
+#include "shortcut.hpp"
+#include "upsweep/detail/abi/selective_job.hpp"
+
+namespace upsweep::detail::python {
+namespace {
+
+/// The arrays of a call, under the names that its function gives them. In the layout "swapped", those with
+/// items come as (batch, time, channels), and the library sees them as Mamba-1's (batch, channels, time).
+class selective_arguments {
+ public:
+  selective_arguments(call& on, std::string_view layout)
+      : form(layout == "heads" ? selective_form::heads : selective_form::channels),
+        on_(on),
+        swaps_(layout == "swapped") {}
+
+  any_array items(const char* name, const auto& given) {
+    any_array array = on_.take(name, given);
+    if (!swaps_ || array.rank != 3) return array;
+    const auto swapped = [&](std::span<const std::int64_t> values) {
+      return sides_.emplace_back(std::array{values[0], values[2], values[1]}).data();
+    };
+    array.item_strides = swapped(array.strides());
+    array.extents = swapped(array.shape());
+    return array;
+  }
+
+  selective_arrays take(const auto& x, const auto& dt, const auto& a, const auto& b, const auto& c,
+                        const auto& d, const auto& z, const auto& bias, const auto& initial) {
+    const bool has_heads = form == selective_form::heads;
+    return {items(has_heads ? "x" : "u", x),
+            items(has_heads ? "dt" : "delta", dt),
+            on_.take("A", a),
+            on_.take("B", b),
+            on_.take("C", c),
+            on_.take("D", d),
+            items("z", z),
+            on_.take(has_heads ? "dt_bias" : "delta_bias", bias),
+            on_.take("initial", initial)};
+  }
+
+  selective_form form;
+
+ private:
+  call& on_;
+  bool swaps_;
+  std::list<std::array<std::int64_t, 3>> sides_;
+};
+
+void selective(call& on, std::string_view layout, bool has_softplus, const input_tensor& x,
+               const input_tensor& dt, const input_tensor& a, const input_tensor& b, const input_tensor& c,
+               const optional_input& d, const optional_input& z, const optional_input& bias,
+               const optional_input& initial, const optional_input& offsets, const output_tensor& y,
+               const optional_output& last) {
+  selective_arguments arrays(on, layout);
+  const selective_job job{arrays.form,          arrays.take(x, dt, a, b, c, d, z, bias, initial),
+                          has_softplus,         on.take("offsets", offsets),
+                          arrays.items("y", y), on.take("the last state", last)};
+  if (!offsets || job.in.x.rank < 3) return on.run(job);
+  run_by_offsets(
+      on, [&](const call_site& where) { execute(where, job); }, job.offsets,
+      job.in.x.shape()[arrays.form == selective_form::heads ? 1 : 2]);
+}
+
+/// The forward pass has checked the offsets, so this one need not wait for that.
+void selective_adjoint(call& on, std::string_view layout, bool has_softplus, const input_tensor& x,
+                       const input_tensor& dt, const input_tensor& a, const input_tensor& b,
+                       const input_tensor& c, const optional_input& d, const optional_input& z,
+                       const optional_input& bias, const optional_input& initial,
+                       const optional_input& offsets, const input_tensor& of_y, const optional_input& of_last,
+                       const output_tensor& of_x, const output_tensor& of_dt, const output_tensor& of_a,
+                       const output_tensor& of_b, const output_tensor& of_c, const optional_output& of_d,
+                       const optional_output& of_z, const optional_output& of_bias,
+                       const optional_output& of_initial) {
+  selective_arguments arrays(on, layout);
+  on.run(selective_adjoint_job{{arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus,
+                                on.take("offsets", offsets), arrays.items("the gradient of y", of_y),
+                                on.take("the gradient of the last state", of_last)},
+                               arrays.take(of_x, of_dt, of_a, of_b, of_c, of_d, of_z, of_bias, of_initial)});
+}
+
+/// A GPU would find a bad slot only after it had updated the other states. So the host looks at them first.
+void run_step(const call& on, const selective_step_job& job) {
+  on.with_site([&](const call_site& where) {
+    if (where.is_gpu && job.slots.size != 0 && job.in.initial.rank != 0 &&
+        !is_capturing(where.function, where.policy)) {
+      std::vector<std::int64_t> room(static_cast<std::size_t>(job.slots.size));
+      any_array slots = job.slots;
+      slots.data = room.data();
+      copy_and_wait(where.function, where.policy, slots.data, job.slots.data, slots.bytes());
+      require_slots(where.function, slots, job.in.initial.shape().front());
+    }
+    execute(where, job);
+  });
+}
+
+void selective_step(call& on, bool has_softplus, const output_tensor& state, const input_tensor& x,
+                    const input_tensor& dt, const input_tensor& a, const input_tensor& b,
+                    const input_tensor& c, const optional_input& d, const optional_input& z,
+                    const optional_input& bias, const optional_input& slots, const output_tensor& y) {
+  selective_arrays in = selective_arguments(on, "heads").take(x, dt, a, b, c, d, z, bias, optional_input{});
+  in.initial = on.take("state", state);
+  run_step(on, {in, has_softplus, on.take("slots", slots), on.take("y", y)});
+}
+
+nb::object plain_selective_step(plain_call& on, const plain_array& state, const plain_array& x,
+                                const plain_array& dt, const plain_array& a, const plain_array& b,
+                                const plain_array& c, const optional_array& d, const optional_array& z,
+                                const optional_array& bias, bool has_softplus, const optional_array& slots) {
+  if ((slots && !is_index_vector(slots)) || !on.prepare_to_write(state)) return {};
+  const plain_array y = on.empty(x.shape, x.type);
+  run_step(on, {{x, dt, a, b, c, d, z, bias, state}, has_softplus, slots, y});
+  return y.object;
+}
+
+}  // namespace
+
+void define_selective_scans(nb::module_& module) {
+  define_kernel(module, "selective", selective);
+  define_kernel(module, "selective_adjoint", selective_adjoint);
+  define(module, "selective_step", selective_step);
+  define_shortcut<plain_selective_step>(module, "try_selective_step");
+}
+
+}  // namespace upsweep::detail::python
