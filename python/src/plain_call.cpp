@@ -34,6 +34,7 @@ struct array_library {
   std::array<nb::handle, element_types::size> dtypes;  // None for those that are not plain
   dtype unsigned_sums;
   nb::handle is_plain;
+  nb::handle is_plain_too;
   nb::handle empty;
   nb::handle dense;
   nb::handle to_dlpack;
@@ -121,13 +122,14 @@ void enrol(nb::handle shortcuts) {
                         keep("parameter_type"),
                         {},
                         {},
-                        keep("is_plain"),
+                        keep("is_plain"), keep("is_plain_too"),
                         keep("empty"),
                         keep("dense"),
                         keep("to_dlpack"),
                         keep("gpu"),
                         keep("mark_written"),
                         nullptr};
+  if (library.is_plain_too.is_none()) library.is_plain_too = library.is_plain;
   const nb::handle dtypes = keep("dtypes");
   for (std::size_t i = 0; i < element_types::size; ++i)
     library.dtypes[i] = dtypes.attr("get")(element_names[i].name).release();
@@ -237,7 +239,7 @@ bool plain_call::read_any_bytes(nb::handle given, plain_array& array) {
     if (found == libraries.end()) return false;
     library_ = &*found;
   }
-  if (!is_numpy() && call_python(library_->is_plain, given).ptr() != Py_True) return false;
+  if (!is_numpy() && call_python(is_first ? library_->is_plain : library_->is_plain_too, given).ptr() != Py_True) return false;
   array.object = nb::borrow(given);
   if (!view(array) || array.shape.rank == 0 || array.size == 0 || array.data == nullptr) return false;
   if (!is_first) return true;

@@ -6,6 +6,9 @@
 #include <cstdint>
 #include <list>
 #include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "scan_arguments.hpp"
@@ -25,7 +28,7 @@ class selective_arguments {
         swaps_(layout == "swapped") {}
 
   any_array items(const char* name, const auto& given) {
-    any_array array = on_.take(name, given);
+    any_array array = one(name, given);
     if (!swaps_ || array.rank != 3) return array;
     const auto swapped = [&](std::span<const std::int64_t> values) {
       return sides_.emplace_back(std::array{values[0], values[2], values[1]}).data();
@@ -40,18 +43,27 @@ class selective_arguments {
     const bool has_heads = form == selective_form::heads;
     return {items(has_heads ? "x" : "u", x),
             items(has_heads ? "dt" : "delta", dt),
-            on_.take("A", a),
-            on_.take("B", b),
-            on_.take("C", c),
-            on_.take("D", d),
+            one("A", a),
+            one("B", b),
+            one("C", c),
+            one("D", d),
             items("z", z),
-            on_.take(has_heads ? "dt_bias" : "delta_bias", bias),
-            on_.take("initial", initial)};
+            one(has_heads ? "dt_bias" : "delta_bias", bias),
+            one("initial", initial)};
   }
 
   selective_form form;
 
  private:
+  template <class Array>
+  any_array one(const char* name, const Array& given) {
+    if constexpr (std::is_base_of_v<plain_array, Array>) {
+      return given;
+    } else {
+      return on_.take(name, given);
+    }
+  }
+
   call& on_;
   bool swaps_;
   std::list<std::array<std::int64_t, 3>> sides_;
@@ -87,6 +99,40 @@ void selective_adjoint(call& on, std::string_view layout, bool has_softplus, con
                                 on.take("offsets", offsets), arrays.items("the gradient of y", of_y),
                                 on.take("the gradient of the last state", of_last)},
                                arrays.take(of_x, of_dt, of_a, of_b, of_c, of_d, of_z, of_bias, of_initial)});
+}
+
+/// With no offsets. It leaves a transposed x to the function, which gives y that layout too.
+nb::object plain_selective(plain_call& on, std::string_view layout, bool has_softplus, bool has_last, const plain_array& x,
+                           const plain_array& dt, const plain_array& a, const plain_array& b, const plain_array& c,
+                           const optional_array& d, const optional_array& z, const optional_array& bias,
+                           const optional_array& initial) {
+  if (layout == "channels" && x.strides[2] != 1 && x.shape[2] != 1) return {};
+  const plain_shape states = layout == "heads" ? plain_shape{4, {x.shape[0], x.shape[2], x.shape[3], b.shape[3]}}
+                                               : plain_shape{3, {x.shape[0], a.shape[0], a.shape[1]}};
+  const plain_array y = on.empty(x.shape, x.type);
+  const plain_array last = has_last ? on.empty(states, dtype_of<float>) : plain_array{};
+  selective_arguments arrays(on, layout);
+  on.run(selective_job{arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus, {}, arrays.items("y", y), last});
+  return has_last ? nb::make_tuple(y.object, last.object) : nb::make_tuple(y.object);
+}
+
+/// With no offsets, and no gradient of the last state.
+nb::object plain_selective_adjoint(plain_call& on, std::string_view layout, bool has_softplus, const plain_array& of_y,
+                                   const plain_array& x, const plain_array& dt, const plain_array& a, const plain_array& b,
+                                   const plain_array& c, const optional_array& d, const optional_array& z,
+                                   const optional_array& bias, const optional_array& initial) {
+  nb::list found;
+  const auto of = [&](const plain_array& input) {
+    plain_array gradient = input.object.is_valid() ? on.empty(input.shape, input.type) : plain_array{};
+    found.append(gradient.object.is_valid() ? gradient.object : nb::none());
+    return gradient;
+  };
+  const std::array gradients{of(x), of(dt), of(a), of(b), of(c), of(d), of(z), of(bias), of(initial)};
+  selective_arguments arrays(on, layout);
+  on.run(selective_adjoint_job{
+      {arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus, {}, arrays.items("y", of_y), {}},
+      std::apply([&](const auto&... each) { return arrays.take(each...); }, gradients)});
+  return found;
 }
 
 /// A GPU would find a bad slot only after it had updated the other states. So the host looks at them first.
@@ -129,6 +175,8 @@ void define_selective_scans(nb::module_& module) {
   define_kernel(module, "selective", selective);
   define_kernel(module, "selective_adjoint", selective_adjoint);
   define(module, "selective_step", selective_step);
+  define_shortcut<plain_selective>(module, "try_selective");
+  define_shortcut<plain_selective_adjoint>(module, "try_selective_adjoint");
   define_shortcut<plain_selective_step>(module, "try_selective_step");
 }
 

@@ -68,3 +68,11 @@ def test_mamba_learns(device):
     # It sets PyTorch's default device, so it gets a process of its own.
     output = subprocess.check_output([sys.executable, EXAMPLES / "mamba.py", device], text=True)
     assert float(output.split()[-1]) > 0.95
+
+
+def test_hugging_faces_mamba_agrees(device):
+    pytest.importorskip("transformers")
+    output = subprocess.check_output([sys.executable, EXAMPLES / "hugging_face_mamba.py", device], text=True)
+    differences = dict(line.split(": the greatest relative difference is ") for line in output.splitlines())
+    assert list(differences) == ["logits", "gradients", "decoded logits"]
+    assert all(0 < float(difference) < 1e-4 for difference in differences.values())  # 0 would be its own scan

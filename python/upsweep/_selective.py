@@ -2,7 +2,7 @@
 
 from . import _native
 from ._compiling import compiled
-from ._libraries import Call, begin
+from ._libraries import GRADIENT_SHORTCUTS, Call, begin
 from ._primitives.selective import SelectiveScan, SelectiveScanWithLast, SelectiveStep
 from ._segments import segment_offsets
 from ._types import FLOAT32, Array
@@ -25,7 +25,19 @@ def _layer(call: Call, given: dict[str, Array]) -> list[Array]:
     return [None if x is None and i >= 5 else _floats(call, name, x) for i, (name, x) in enumerate(given.items())]
 
 
-def _scan(call: Call, layout: str, given: dict[str, Array], softplus: bool, has_last: bool, offsets: Array) -> Array:
+def _scan(function: str, layout: str, given: dict[str, Array], softplus: bool, has_last: bool, offsets: Array) -> Array:
+    inputs = [*given.values()]
+    if offsets is None and (found := _native.try_selective(layout, softplus, has_last, *inputs)) is not None:
+        return found if has_last else found[0]
+    if offsets is None and not has_last and all(x is None or type(x) in GRADIENT_SHORTCUTS for x in inputs):
+        shortcut = GRADIENT_SHORTCUTS.get(type(inputs[0]))
+        if shortcut and (y := shortcut(function, lambda _: SelectiveScan(layout, softplus), *inputs, None)) is not None:
+            return y
+    with begin(function, *inputs, offsets) as call:
+        return _full_scan(call, layout, given, softplus, has_last, offsets)
+
+
+def _full_scan(call: Call, layout: str, given: dict[str, Array], softplus: bool, has_last: bool, offsets: Array) -> Array:
     *layer, initial = _layer(call, given)
     items = [i for i in (0, 1, 6) if layer[i] is not None]
     if layout == "channels" and all(layer[i].ndim == 3 for i in items) and call.is_transposed(layer[0]):
@@ -85,8 +97,7 @@ def selective_scan(
         "delta_bias": delta_bias,
         "initial": initial,
     }
-    with begin("selective_scan", *given.values(), offsets) as call:
-        return _scan(call, "channels", given, delta_softplus, return_last_state, offsets)
+    return _scan("selective_scan", "channels", given, delta_softplus, return_last_state, offsets)
 
 
 @compiled
@@ -117,8 +128,7 @@ def multihead_selective_scan(
     array([4., 6., 7.], dtype=float32)
     """
     given = {"x": x, "dt": dt, "A": A, "B": B, "C": C, "D": D, "z": z, "dt_bias": dt_bias, "initial": initial}
-    with begin("multihead_selective_scan", *given.values(), offsets) as call:
-        return _scan(call, "heads", given, dt_softplus, return_last_state, offsets)
+    return _scan("multihead_selective_scan", "heads", given, dt_softplus, return_last_state, offsets)
 
 
 @compiled

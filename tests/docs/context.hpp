@@ -45,6 +45,10 @@ extern up::view<const float> weights;
 extern std::int64_t batch, vocabulary, rows;
 }  // namespace rows_page
 
+namespace selective_page {
+extern std::vector<float> x, y;
+}  // namespace selective_page
+
 namespace shapes_page {
 extern float *data, *x, *y, *d_x, *d_max;
 extern std::int64_t rows, columns;

@@ -34,6 +34,7 @@ class Shortcuts(NamedTuple):
     gpu: Callable[[int], "_native.Gpu"]  # given its index
     exchange_api: object = None  # DLPack's capsule, which spares a call of `to_dlpack` for each array
     parameter_type: type | None = None  # a subclass that is plain too, unless it comes first
+    is_plain_too: Callable[[Array], bool] | None = None  # a cheaper `is_plain`, for the arrays after the first
     mark_written: Callable[[Array], object] = id  # as that of `Call`
 
 

@@ -334,6 +334,7 @@ SHORTCUTS = Shortcuts(
     gpu=_gpu,
     exchange_api=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
     parameter_type=torch.nn.Parameter,
+    is_plain_too=lambda tensor: not ((tensor.requires_grad and torch.is_grad_enabled()) or tensor.is_neg()),
     mark_written=lambda tensor: torch._C._increment_version((tensor,)),
 )
 _native.enrol(SHORTCUTS)

@@ -21,6 +21,11 @@ def _like(call: Call, array: Array) -> Blank:
     return Blank(tuple(array.shape), call.dtype(array))
 
 
+def _only_needed(gradients: Sequence[Array], needs: Sequence[bool]) -> Arrays:
+    """The offsets have none."""
+    return tuple([x if is_needed else None for x, is_needed in zip((*gradients, None), needs, strict=True)])
+
+
 @dataclass(unsafe_hash=True)
 class SelectiveScan(Primitive):
     layout: str  # channels, heads, or swapped: channels, but with items of (batch, time, channels)
@@ -36,6 +41,20 @@ class SelectiveScan(Primitive):
     def compute(self, call: Call, *inputs: Array) -> Arrays:
         return self._launch(call, inputs, None)
 
+    def shortcut(self, *inputs: Array) -> Arrays | None:
+        if inputs[-1] is not None:
+            return None
+        return _native.try_selective(self.layout, self.softplus, self.results == 2, *inputs[:-1])
+
+    def gradient_shortcut(
+        self, outlines: Sequence[object], kept: Arrays, of_result: Array, needs: Sequence[bool]
+    ) -> Arrays | None:
+        *layer, offsets = kept[: len(self.inputs)]
+        if self.results == 2 or offsets is not None:
+            return None
+        found = _native.try_selective_adjoint(self.layout, self.softplus, of_result, *layer)
+        return None if found is None else _only_needed(found, needs)
+
     def refuses_data(self, *inputs: Array) -> bool:
         return inputs[-1] is not None
 
@@ -50,7 +69,7 @@ class SelectiveScan(Primitive):
         if of_y is None:
             of_y = call.broadcast(call.full((), 0, call.dtype(inputs[0])), inputs[0].shape)
         found = call.apply(SelectiveAdjoint(self.layout, self.softplus), *inputs, of_y, of_last)
-        return tuple(x if is_needed else None for x, is_needed in zip((*found, None), needs, strict=True))
+        return _only_needed(found, needs)
 
 
 @dataclass(unsafe_hash=True)

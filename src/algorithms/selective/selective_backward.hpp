@@ -27,7 +27,7 @@ namespace upsweep::detail {
 UPSWEEP_HOST_DEVICE constexpr int window_steps(bool is_per_head) { return is_per_head ? 256 : 128; }
 constexpr int gradient_run_states(bool is_per_head) { return is_per_head ? 8 : 4; }
 constexpr int gradient_slice_channels(bool is_per_head, int states) {
-  return is_per_head ? 64 : states <= 16 ? 32 : states <= 32 ? 16 : 8;
+  return is_per_head ? 64 : states <= 16 ? 32 : states <= 32 ? 16 : states <= 128 ? 8 : 4;
 }
 
 /// A sum over a slice's channels is a chain for each remainder modulo this, and then the sum of the chains.
@@ -147,8 +147,8 @@ void find_dots(Executor& on, const selective_plan& job, const selective_rows& ro
   const std::int64_t count = job.batch * (job.channels / group) * rows.quads();
   on.for_each(count, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
-      quad* const b = rows.row(0, 0, 0, i);
-      const quad* const c = rows.row(1, 0, 0, i);
+      quad* const b = rows.row(0, 0, i);
+      const quad* const c = b + row_size(states);
       quad dot{};
       for (int n = 0; n < states; ++n) {
         const quad first = b[place_in_row(n)];
@@ -196,7 +196,7 @@ void run_selective_backward(Executor& on, const selective_adjoint_plan& job, con
     const std::int64_t task_rows = slab * scratch.slices.count * quads;
     for (int which = 0; which < 2; ++which) {
       scratch.anchors[which] = take_states();
-      if (!(which == 0 ? job.in.b : job.in.c).has_steps) scratch.constant_sums[which] = take_states();
+      if (!job.shared(which).has_steps) scratch.constant_sums[which] = take_states();
       scratch.row_shares[which] = take(task_rows * job.states);
     }
     for (float** sums : {&scratch.skip_sums, &scratch.bias_sums, &scratch.head_sums}) *sums = take_sums(1);

@@ -34,7 +34,7 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float rate_of(float a) {
 }
 
 UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float magnitude_of(float x) {
-  return bits_as<float>(bits_as<std::uint32_t>(x) & ~float_format<float>::sign);
+  return __builtin_fabsf(x);
 }
 
 /// Whether decay_of<false> serves a step, for any rate up to that magnitude.
@@ -53,11 +53,25 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float decay_of(float step, float rate) {
   return choose(k < -decay_series::reach, 0.0F, choose(k <= 127, decay, k + float_format<float>::infinity));
 }
 
-UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float softplus(float x) { return inline_log_add_exp{}(x, 0.0F); }
+/// log_add_exp(x, 0), without its branch.
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float softplus(float x) {
+  return add_log1p_of_fraction(greater_or_nan(x, 0.0F), exp_of_gap(-magnitude_of(x)));
+}
+
+/// 1 / x for x from 1 to 2. On the GPU it is what nvcc makes of that division, less the branch for other x.
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float reciprocal_in_range(float x) {
+#ifdef __CUDA_ARCH__
+  float guess;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(x));
+  return rounded::fma(guess, rounded::fma(-x, guess, 1.0F), guess);
+#else
+  return 1 / x;
+#endif
+}
 
 UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float sigmoid(float x) {
   const float small = exp_of_gap(-magnitude_of(x));
-  return choose(x < 0, small, 1.0F) * (1 / (1 + small));
+  return choose(x < 0, small, 1.0F) * reciprocal_in_range(1 + small);
 }
 
 UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float gate_of(float z) { return z * sigmoid(z); }

@@ -105,6 +105,9 @@ struct slicing {
 struct selective_plan {
   [[nodiscard]] std::int64_t sequence_count() const { return batch * cuts.count(); }
 
+  /// B (0) or C (1).
+  [[nodiscard]] UPSWEEP_HOST_DEVICE const float_array& shared(int which) const { return which == 0 ? in.b : in.c; }
+
   /// The longest runs of channels that a slice may take.
   [[nodiscard]] int span() const {
     return std::gcd(in.x.unit_channels, std::gcd(in.b.unit_channels, in.c.unit_channels));
@@ -134,6 +137,10 @@ struct selective_plan {
   /// Of a row's states in the cache, for a decoding step.
   [[nodiscard]] UPSWEEP_STEP std::int64_t slot(std::int64_t index) const {
     return slots.size != 0 ? static_cast<std::int64_t>(index_at(slots, index)) : index;
+  }
+
+  [[nodiscard]] UPSWEEP_HOST_DEVICE bool is_in_cache(std::int64_t index) const {
+    return slots.size == 0 || (index >= 0 && index < cache_size);
   }
 
   selective_operands in;

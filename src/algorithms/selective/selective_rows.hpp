@@ -24,38 +24,35 @@ struct head_quad {
   quad slopes;  // of the softplus
 };
 
-/// Each array is (batch, units, quads of time, ...). Steps past a sequence's end are zeros, and change
-/// nothing.
+/// For each row of the batch, each group of channels and each quad of time, the row of B and then that of C. A
+/// constant one is left as zeros. Steps past a sequence's end are zeros too, and change nothing.
 class selective_rows {
  public:
-  static std::int64_t size_for(const selective_plan& job) { return selective_rows(job, nullptr).size_; }
+  static std::int64_t size_for(const selective_plan& job) {
+    const selective_rows rows(job, nullptr);
+    return rows.first_head_ + job.batch * rows.heads_ * rows.quads_ * std::int64_t{sizeof(head_quad) / sizeof(quad)};
+  }
 
   selective_rows(const selective_plan& job, quad* memory)
-      : memory_(memory), quads_(job.parts(quad::steps)), row_(row_size(job.states)) {
-    const auto take = [&](const float_array& array, bool is_needed, int each) {
-      const section found{size_, is_needed ? job.channels / array.unit_channels : 0, array.unit_channels};
-      size_ += job.batch * found.units * quads_ * each;
-      return found;
-    };
-    sections_[0] = take(job.in.b, job.in.b.has_steps, row_);
-    sections_[1] = take(job.in.c, job.in.c.has_steps, row_);
-    sections_[2] = take(job.in.x, job.is_per_head, sizeof(head_quad) / sizeof(quad));
-  }
+      : memory_(memory),
+        quads_(job.parts(quad::steps)),
+        row_(row_size(job.states)),
+        group_channels_(std::gcd(job.in.b.unit_channels, job.in.c.unit_channels)),
+        groups_(job.channels / group_channels_),
+        head_channels_(job.in.x.unit_channels),
+        heads_(job.is_per_head ? job.channels / head_channels_ : 0),
+        first_head_(job.batch * groups_ * quads_ * 2 * row_) {}
 
   [[nodiscard]] UPSWEEP_HOST_DEVICE std::int64_t quads() const { return quads_; }
 
-  /// A channel's row of B (0) or C (1) for a quad of time. Those of the next quads follow it.
-  [[nodiscard]] UPSWEEP_HOST_DEVICE quad* row(int which, std::int64_t batch_row, int channel,
-                                              std::int64_t time) const {
-    const section& own = sections_[which];
-    return memory_ + own.first + (own.units != 0 ? index(own, batch_row, channel, time) * row_ : 0);
+  /// A channel's row of B for a quad of time. That of C follows it, and then those of the next quad.
+  [[nodiscard]] UPSWEEP_HOST_DEVICE quad* row(std::int64_t batch_row, int channel, std::int64_t time) const {
+    return memory_ + ((batch_row * groups_ + channel / group_channels_) * quads_ + time) * 2 * row_;
   }
 
-  [[nodiscard]] UPSWEEP_HOST_DEVICE head_quad* head(std::int64_t batch_row, int channel,
-                                                    std::int64_t time) const {
-    const section& own = sections_[2];
-    return reinterpret_cast<head_quad*>(memory_ + own.first) +
-           (own.units != 0 ? index(own, batch_row, channel, time) : 0);
+  [[nodiscard]] UPSWEEP_HOST_DEVICE head_quad* head(std::int64_t batch_row, int channel, std::int64_t time) const {
+    if (heads_ == 0) return nullptr;
+    return reinterpret_cast<head_quad*>(memory_ + first_head_) + (batch_row * heads_ + channel / head_channels_) * quads_ + time;
   }
 
   /// Fills in one quad of time, of all the batch's. `lanes` threads may share that.
@@ -67,25 +64,26 @@ class selective_rows {
     const std::int64_t first = (time - job.first_part(owner, quad::steps)) * quad::steps;
     const auto read = [&](const float_array& array, std::int64_t offset, bool exists) {
       quad found{};
-      for (int j = 0; j < quad::steps; ++j) {
-        if (exists && first >= 0 && first + j < owner.length)
-          found[j] = array.get(offset + (owner.begin + first + j) * array.step);
-      }
+      const auto count = static_cast<int>(exists && first >= 0 && first < owner.length ? (owner.length - first < quad::steps ? owner.length - first : quad::steps) : 0);
+      with_typed<float, float16, bfloat16>({.data = array.data, .type = array.type}, [&](const auto* items) {
+        for (int j = 0; j < quad::steps; ++j) {
+          if (j < count) found[j] = items[offset + (owner.begin + first + j) * array.step];
+        }
+      });
       return found;
     };
-    for (int which = 0; which < 2; ++which) {
-      const float_array& array = which == 0 ? job.in.b : job.in.c;
-      for (int unit = 0; unit < sections_[which].units; ++unit) {
-        quad* const to = row(which, batch_row, unit * array.unit_channels, time);
-        for (int n = lane; n < padded_states(job.states); n += lanes) {
-          to[place_in_row(n)] =
-              read(array, batch_row * array.batch + unit * array.unit + n * array.state, n < job.states);
-          if (n % 8 == 7) to[place_in_row(n) + 1] = {};
-        }
+    for (int channel = 0; channel < job.channels; channel += group_channels_) {
+      quad* const to = row(batch_row, channel, time);
+      const std::int64_t origins[] = {job.in.b.place(batch_row, channel), job.in.c.place(batch_row, channel)};
+      for (int n = lane; n < padded_states(job.states); n += lanes) {
+        const quad b = read(job.in.b, origins[0] + n * job.in.b.state, n < job.states && job.in.b.has_steps);
+        const quad c = read(job.in.c, origins[1] + n * job.in.c.state, n < job.states && job.in.c.has_steps);
+        to[place_in_row(n)] = b, to[row_ + place_in_row(n)] = c;
+        if (n % 8 == 7) to[place_in_row(n) + 1] = to[row_ + place_in_row(n) + 1] = {};
       }
     }
-    for (int unit = lane; unit < sections_[2].units; unit += lanes) {
-      const int channel = unit * sections_[2].unit_channels;
+    for (int unit = lane; unit < heads_; unit += lanes) {
+      const int channel = unit * head_channels_;
       const quad given = read(job.in.dt, job.in.dt.place(batch_row, channel), true);
       const float bias = job.in.bias.of_channel(channel);
       const float rate = rate_of(job.in.a.of_channel(channel));
@@ -101,22 +99,14 @@ class selective_rows {
   }
 
  private:
-  struct section {
-    std::int64_t first;
-    int units;
-    int unit_channels;
-  };
-
-  [[nodiscard]] UPSWEEP_HOST_DEVICE std::int64_t index(const section& of, std::int64_t batch_row, int channel,
-                                                       std::int64_t time) const {
-    return (batch_row * of.units + channel / of.unit_channels) * quads_ + time;
-  }
-
   quad* memory_;
   std::int64_t quads_;
-  std::int64_t size_ = 0;
   int row_;
-  section sections_[3]{};
+  int group_channels_;
+  int groups_;
+  int head_channels_;
+  int heads_;
+  std::int64_t first_head_;
 };
 
 }  // namespace upsweep::detail

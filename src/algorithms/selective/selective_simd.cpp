@@ -85,7 +85,7 @@ class slice_walk {
   }
 
   template <slice_kind Kind, walk_goal Goal>
-  HWY_NOINLINE void walk_runs() const {
+  HWY_FLATTEN HWY_NOINLINE void walk_runs() const {
     for (int column = 0; column < channels_; column += lanes) {
       for (int state = 0; state < job_.states; state += run_states) walk_run<Kind, Goal>(column, state);
     }

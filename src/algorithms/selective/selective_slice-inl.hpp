@@ -96,13 +96,12 @@ class slice_sheets {
 
   /// Moves on to some steps of the sequence, and fills in their steps, and unless told not to x and the
   /// drives.
-  void stage(std::int64_t first, int count, bool with_drives = true) {
+  HWY_FLATTEN HWY_NOINLINE void stage(std::int64_t first, int count, bool with_drives = true) {
     first_ = first;
     count_ = count;
     quads = static_cast<int>(divide_up(count, quad::steps));
     const std::int64_t time = job.first_part(sequence_, quad::steps) + first / quad::steps;
-    for (int which = 0; which < 2; ++which)
-      rows[which] = task_.rows.row(which, sequence_.row, task_.first_channel, time);
+    rows = task_.rows.row(sequence_.row, task_.first_channel, time);
     head = task_.rows.head(sequence_.row, task_.first_channel, time);
     if (job.is_per_head) {
       spread(&head_quad::steps, steps);
@@ -125,7 +124,7 @@ class slice_sheets {
     transform(sheet, quads * quad::steps, of_item);
   }
 
-  void apply_gate(float* sheet) const {
+  HWY_FLATTEN HWY_NOINLINE void apply_gate(float* sheet) const {
     if (!job.in.z) return;
     read(job.in.z, z);
     fill(sheet, [&](int i) HWY_ATTR { return sheet[i] * gate_of(z[i]); });
@@ -203,7 +202,7 @@ class slice_sheets {
   int pitch;
   int state_rows;
   int quads = 0;
-  const quad* rows[2]{};  // of B and C
+  const quad* rows = nullptr;  // of B and C
   const head_quad* head = nullptr;
 
   float* x;
@@ -300,9 +299,9 @@ template <slice_kind Kind, class D>
 class run_operands {
  public:
   HWY_INLINE run_operands(const slice_sheets& sheets, int column, int state, float* decays)
-      : pitch_(sheets.pitch), row_(row_size(sheets.job.states)), decays_(decays), head_(sheets.head) {
+      : pitch_(sheets.pitch), row_(2 * row_size(sheets.job.states)), decays_(decays), head_(sheets.head) {
     for (int which = 0; which < 2; ++which) {
-      rows_[which] = sheets.rows[which] + (sheets.constants[which] != nullptr ? 0 : place_in_row(state));
+      rows_[which] = sheets.rows + which * row_ / 2 + place_in_row(state);
       constants_[which] =
           sheets.constants[which] != nullptr ? sheets.constants[which] + state * pitch_ + column : nullptr;
     }

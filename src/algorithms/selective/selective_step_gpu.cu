@@ -1,4 +1,4 @@
-// One step of a selective scan on the GPU, which is all about reading and writing the states.
+// One step of a selective scan on the GPU, which is all about reading and writing dense states.
 //
 // A thread has one run of states of a few channels, so neighbours' loads are contiguous. While those are in
 // flight, a thread for each channel prepares its step. The same one later adds up the runs.
@@ -8,112 +8,102 @@
 
 #include "/tmp/w/knob.h"
 #include "algorithms/selective/selective_tile.cuh"
+#include "upsweep/detail/abi/selective_job.hpp"
 #include "upsweep/detail/cuda/divisor.hpp"
 
 namespace upsweep::detail {
 namespace {
 
-constexpr int step_threads = 256;
-constexpr int step_rounds = 4;
+constexpr unsigned step_threads = 256;
+constexpr unsigned step_rounds = 4;
 
 struct step_job {
   selective_plan plan;
-  slicing slices;
-  divisor runs;
   gpu_status* status;
+  unsigned slice_channels;
+  divisor slices;  // of a row
+  divisor span;
+  divisor per_span;
+  divisor head_channels;
+  divisor group_channels[2];
+  divisor runs;
 };
 
-/// Each row compares its slot with those before it.
-UPSWEEP_DEVICE void check_slot(const step_job& job, std::int64_t row, std::int64_t slot) {
-  if (slot < -1 || slot >= job.plan.cache_size) record_fault(job.status, fault::slot_outside, row);
-  for (std::int64_t other = threadIdx.x; slot >= 0 && other < row; other += step_threads) {
-    if (job.plan.slot(other) == slot) record_fault(job.status, fault::slot_repeats, row);
-  }
-}
-
 template <bool IsPerHead>
-__global__ void __launch_bounds__(step_threads, 4)
-    selective_step_kernel(const __grid_constant__ step_job job) {
-  __shared__ float2 inputs[step_threads];  // a channel's step or its decay, and its drive
+__global__ void __launch_bounds__(step_threads, 4) selective_step_kernel(const __grid_constant__ step_job job) {
+  __shared__ quad rows[2][most_selective_states / run_states];  // B and C
+  __shared__ float2 inputs[step_threads];                       // a channel's step or its decay, and its drive
   __shared__ float sums[(step_rounds + 1) * step_threads];
   const selective_plan& plan = job.plan;
   const selective_operands& in = plan.in;
-  const std::int64_t row = blockIdx.x / static_cast<unsigned>(job.slices.count);
-  const auto slice = static_cast<int>(blockIdx.x % static_cast<unsigned>(job.slices.count));
-  const int first = job.slices.first(slice);
-  const int channels = job.slices.size(slice);
-  const int me = static_cast<int>(threadIdx.x);
+  const unsigned me = threadIdx.x;
+  const unsigned row = blockIdx.x / job.slices;
+  const unsigned slice = blockIdx.x % job.slices;
+  const unsigned skipped = slice % job.per_span * job.slice_channels;
+  const unsigned first = slice / job.per_span * static_cast<unsigned>(job.span) + skipped;
+  const unsigned channels = min(job.slice_channels, static_cast<unsigned>(job.span) - skipped);
+  const auto place = [&](const float_array& array) {
+    return row * array.batch + first / job.head_channels * array.unit + (first % job.head_channels + me) * array.channel;
+  };
 
   const std::int64_t slot = plan.slot(row);
-  if (slice == 0 && job.status != nullptr) check_slot(job, row, slot);
-  if (plan.slots.size != 0 && (slot < 0 || slot >= plan.cache_size)) {
-    if (me < channels) plan.y.put(plan.y.place(row, first + me), 0);
+  if (slice == 0) check_slot(plan, row, me, step_threads, job.status);
+  if (!plan.is_in_cache(slot)) {
+    if (me < channels) plan.y.put(place(plan.y), 0);
     return;
   }
 
-  const auto runs = static_cast<int>(job.runs);
-  const auto per_round = static_cast<int>(step_threads / job.runs);
-  const auto own = static_cast<int>(threadIdx.x / job.runs);
-  const int state = (me - own * runs) * run_states;
-  const auto count = [&](int round) {
-    return own < per_round && own + round * per_round < channels ? plan.states - state : 0;
+  // In each round, the threads take the next runs of the slice.
+  const auto runs = static_cast<unsigned>(job.runs);
+  const unsigned per_round = step_threads / job.runs;
+  const unsigned own = me / job.runs;
+  const auto is_real = [&](unsigned round) { return own < per_round && own + round * per_round < channels; };
+  const auto runs_of = [&](const float_array& array, std::int64_t index) {
+    return reinterpret_cast<float4*>(static_cast<float*>(array.data) + index * array.batch) + std::int64_t{first} * runs + me;
   };
-  const auto origin = [&](const float_array& array, std::int64_t index) {
-    return array.place(index, first) + own * array.channel + state * array.state;
-  };
-  const auto fetch = [&](const float_array& array, std::int64_t at, int round) {
-    return fetched_quad(array, at + round * per_round * array.channel, array.state, count(round));
-  };
-
-  quad h[step_rounds];
-  const std::int64_t from = origin(in.initial, slot);
+  float4 h[step_rounds]{};
+  float4 a[step_rounds];
 #pragma unroll
-  for (int round = 0; round < step_rounds; ++round)
-    h[round] =
-        load_states(in.initial, from + round * per_round * in.initial.channel, in.initial ? count(round) : 0);
-  const std::int64_t origins[] = {origin(in.b, row), origin(in.c, row), IsPerHead ? 0 : origin(in.a, 0)};
-  fetched_quad b = fetch(in.b, origins[0], 0);
-  fetched_quad c = fetch(in.c, origins[1], 0);
-  fetched_quad a = IsPerHead ? fetched_quad{} : fetch(in.a, origins[2], 0);
+  for (unsigned round = 0; round < step_rounds; ++round) {
+    if (is_real(round) && in.initial) h[round] = runs_of(in.initial, slot)[round * per_round * runs];
+    if (is_real(round) && !IsPerHead) a[round] = runs_of(in.a, 0)[round * per_round * runs];
+  }
 
+  if (const unsigned state = step_threads - 1 - me; state < runs * run_states) {
+    const auto own_of = [&](const float_array& array, const divisor& group) {
+      return array.get(row * array.batch + first / group * array.unit + state * array.state);
+    };
+    const float found[] = {own_of(in.b, job.group_channels[0]), own_of(in.c, job.group_channels[1])};
+    for (int which = 0; which < 2; ++which) reinterpret_cast<float*>(rows[which])[state] = found[which];
+  }
   float x = 0;
-  float gate = 1;
+  float z = 0;
   float skip = 0;
   if (me < channels) {
-    const auto item = [&](const float_array& array, std::int64_t index) {
-      return array ? array.get(array.place(index, first) + me * array.channel) : 0;
-    };
-    const float given[] = {item(in.dt, row), item(in.bias, 0), item(in.z, row),
-                           IsPerHead ? item(in.a, 0) : 0};
-    x = item(in.x, row), skip = item(in.d, 0);
+    const auto item = [&](const float_array& array) { return array ? array.get(place(array)) : 0; };
+    const float given[] = {item(in.dt), item(in.bias), IsPerHead ? item(in.a) : 0};
+    x = item(in.x), z = item(in.z), skip = item(in.d);
     const float step = plan.has_softplus ? softplus(given[0] + given[1]) : given[0] + given[1];
-    inputs[me] = {IsPerHead ? decay_of(step, rate_of(given[3])) : step, step * x};
-    if (in.z) gate = gate_of(given[2]);
+    inputs[me] = {IsPerHead ? decay_of(step, rate_of(given[2])) : step, step * x};
   }
   __syncthreads();
 
-  const std::int64_t to = origin(plan.last, slot);
-  quad writes = b.widen(in.b);
-  quad reads = c.widen(in.c);
+  const quad writes = rows[0][me % job.runs];
+  const quad reads = rows[1][me % job.runs];
 #pragma unroll
-  for (int round = 0; round < step_rounds; ++round) {
-    if (count(round) <= 0) break;
-    if (round != 0 && in.b.channel != 0) writes = fetch(in.b, origins[0], round).widen(in.b);
-    if (round != 0 && in.c.channel != 0) reads = fetch(in.c, origins[1], round).widen(in.c);
-    const quad rates = a.widen(in.a);
-    if (!IsPerHead && round + 1 < step_rounds) a = fetch(in.a, origins[2], round + 1);
-    const int channel = own + round * per_round;
+  for (unsigned round = 0; round < step_rounds; ++round) {
+    if (!is_real(round)) break;
+    const unsigned channel = own + round * per_round;
     const float2 input = inputs[channel];
     float chain = 0;
-#pragma unroll
-    for (int s = 0; s < run_states; ++s) {
-      h[round][s] =
-          fmaf(IsPerHead ? input.x : decay_of(input.x, rate_of(rates[s])), h[round][s], input.y * writes[s]);
-      chain = fmaf(reads[s], h[round][s], chain);
-    }
-    if (plan.last)
-      store_states(plan.last, to + round * per_round * plan.last.channel, count(round), h[round]);
-    sums[channel * (runs | 1) + state / run_states] = chain;
+    const quad states = make_quad([&](int s) {
+      const float decay = IsPerHead ? input.x : decay_of(input.x, rate_of(bits_as<quad>(a[round])[s]));
+      const float state = fmaf(decay, bits_as<quad>(h[round])[s], input.y * writes[s]);
+      chain = fmaf(reads[s], state, chain);
+      return settled(state);
+    });
+    if (plan.last) runs_of(plan.last, slot)[round * per_round * runs] = bits_as<float4>(states);
+    sums[channel * (runs | 1) + me % job.runs] = chain;
   }
   __syncthreads();
 
@@ -121,27 +111,37 @@ __global__ void __launch_bounds__(step_threads, 4)
   const float* const chains = sums + me * (runs | 1);
   float total = 0;
 #pragma unroll 4
-  for (int run = 0; run < runs; run += 2) total += chains[run] + (run + 1 < runs ? chains[run + 1] : 0);
-  plan.y.put(plan.y.place(row, first) + me * plan.y.channel, readout_of(total, skip, x) * gate);
+  for (unsigned run = 0; run < runs; run += 2) total += chains[run] + (run + 1 < runs ? chains[run + 1] : 0);
+  const float y = readout_of(total, skip, x);
+  plan.y.put(place(plan.y), in.z ? y * gate_of(z) : y);
+}
+
+/// Whether it is absent, or holds each row's runs end to end as aligned floats.
+bool has_dense_runs(const selective_plan& job, const float_array& array) {
+  const bool has_one_head = array.unit_channels == job.channels;
+  return !array || (array.type == dtype_of<float> && array.state == 1 && array.channel == job.states &&
+                    (has_one_head || array.unit == std::int64_t{job.states} * array.unit_channels) &&
+                    array.batch % run_states == 0 && reinterpret_cast<std::uintptr_t>(array.data) % sizeof(quad) == 0);
 }
 
 }  // namespace
 
-void take_one_step(const gpu_call& call, selective_plan job) {
-  // Here a slice may span groups of one channel each.
-  for (float_array* array : {&job.in.b, &job.in.c}) {
-    if (array->unit_channels == 1) array->unit_channels = job.channels, array->channel += array->unit;
-  }
-  const std::int64_t runs = divide_up(job.states, run_states);
-  const int rounds = static_cast<int>(knob("ROUNDS", step_rounds));
-  const slicing slices(job.channels, job.span(),
-                       std::min(step_threads / static_cast<int>(runs) * rounds, step_threads));
-  const unsigned blocks = blocks_for(call.function, static_cast<std::uint64_t>(job.batch),
-                                     static_cast<std::uint64_t>(slices.count));
-  launch(call.function, call.policy,
-         job.is_per_head ? selective_step_kernel<true> : selective_step_kernel<false>, {blocks, step_threads},
-         0, false,
-         step_job{job, slices, divisor(runs), job.slots.size != 0 ? call.policy.status() : nullptr});
+bool try_one_step(const gpu_call& call, const selective_plan& job) {
+  if (job.length != 1 || job.cuts.offset_count() != 0 || job.states % run_states != 0 || !job.in.b.has_steps ||
+      !job.in.c.has_steps || !has_dense_runs(job, job.in.initial) || !has_dense_runs(job, job.last) ||
+      !(job.is_per_head || has_dense_runs(job, job.in.a)))
+    return false;
+  const auto runs = static_cast<unsigned>(job.states / run_states);
+  const auto most = std::min(step_threads / runs * static_cast<unsigned>(knob("ROUNDS", step_rounds)), step_threads);
+  const slicing slices(job.channels, job.span(), static_cast<int>(most));
+  const unsigned blocks =
+      blocks_for(call.function, static_cast<std::uint64_t>(job.batch), static_cast<std::uint64_t>(slices.count));
+  launch(call.function, call.policy, job.is_per_head ? selective_step_kernel<true> : selective_step_kernel<false>,
+         {blocks, step_threads}, 0, false,
+         step_job{job, call.policy.status(), most, divisor(slices.count), divisor(slices.span), divisor(slices.per_span),
+                  divisor(job.in.x.unit_channels), {divisor(job.in.b.unit_channels), divisor(job.in.c.unit_channels)},
+                  divisor(runs)});
+  return true;
 }
 
 }  // namespace upsweep::detail

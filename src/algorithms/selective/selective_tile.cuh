@@ -11,41 +11,51 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "algorithms/selective/selective_items.cuh"
 #include "algorithms/selective/selective_rows.hpp"
 #include "gpu/gpu_executor.cuh"
 
 namespace upsweep::detail {
 
-/// What a walker holds: so many states, of so many channels. With several channels they share their decay.
+/// What a walker holds: so many states, of so many channels. Walkers with the same channels are *lanes*, and
+/// those with the same states are *columns*. Several channels are of one head, and there are 8 columns.
 template <int Channels, int States>
 struct walker_kind {
   static constexpr int channels = Channels;
   static constexpr int states = States;
   static constexpr bool is_per_head = Channels != 1;
+  static constexpr int head_columns = 8;
 };
 
 /// A tile, and the places of its arrays in shared memory, counted in quads.
 struct selective_tiling {
-  /// Walkers with the same channels are *lanes*, and those with the same states are *columns*.
+  /// A walker's own copy of a constant B or C takes one quad more than its states, for the sake of the banks.
+  static constexpr int constant_pitch = run_states + 1;
+
+  static constexpr int least_threads = 128;
+
   template <class Kind>
   static selective_tiling of(const selective_plan& job, int channels, int quads) {
     selective_tiling tile{};
     tile.slices = {job.channels, job.span(), channels};
     tile.quads = quads;
     tile.columns = channels / Kind::channels;
-    tile.lanes = static_cast<int>(divide_up(divide_up(job.states, run_states) * run_states, Kind::states));
+    tile.lanes = (Kind::states == 1 ? padded_states(job.states) : job.states + Kind::states - 1) / Kind::states;
+    tile.teams = 1;
     tile.row = row_size(job.states);
     tile.is_along_time = std::abs(job.in.x.step) < std::abs(job.in.x.channel);
     tile.item_pitch = tile.pitch_for(channels);
     tile.sum_pitch = tile.pitch_for(channels * tile.lanes);
-    tile.rows = tile.take(4 * tile.row);
-    tile.steps = tile.take(tile.item_pitch);
-    tile.drives = tile.take(tile.item_pitch);
+    tile.rows = tile.take(2 * quads * 2 * tile.row);
+    tile.steps = tile.take(quads * tile.item_pitch);
+    tile.drives = tile.take(quads * tile.item_pitch);
+    for (int which = 0; which < 2; ++which)
+      tile.constants[which] = tile.take(job.shared(which).has_steps ? 0 : channels * tile.lanes * constant_pitch);
+    tile.x = {job.in.x, quads}, tile.dt = {job.in.dt, quads}, tile.z = {job.in.z, quads}, tile.y = {job.y, quads};
     return tile;
   }
 
-  /// Room for an array with that pitch between its quads.
-  int take(int pitch) { return (size += pitch * quads) - pitch * quads; }
+  int take(int count) { return (size += count) - count; }
 
   /// Eight item threads in a row must find their quads in different banks.
   [[nodiscard]] int pitch_for(int count) const {
@@ -53,8 +63,7 @@ struct selective_tiling {
   }
 
   [[nodiscard]] unsigned threads() const {
-    return static_cast<unsigned>(divide_up(std::max(columns * lanes, slices.channels * quads), warp_size)) *
-           warp_size;
+    return static_cast<unsigned>(divide_up(std::max({teams * columns * lanes, slices.channels * quads, least_threads}), warp_size)) * warp_size;
   }
   [[nodiscard]] std::size_t shared_bytes() const { return static_cast<std::size_t>(size) * sizeof(quad); }
 
@@ -62,214 +71,123 @@ struct selective_tiling {
   int quads;
   int columns;
   int lanes;
+  int teams;  // full sets of walkers, which take turns
   int row;
   bool is_along_time;  // whether neighbouring item threads have neighbouring quads, or channels
   int item_pitch;
   int sum_pitch;
   int size;
-  int rows;   // of B and of C, for this tile and the next
+  int rows;   // of B and C, for this tile and the next
   int steps;  // with heads, the decays
   int drives;
+  int constants[2];
   int sums;  // each walker's, over its states
+  quad_access x;
+  quad_access dt;
+  quad_access z;
+  quad_access y;
 };
-
-UPSWEEP_DEVICE quad* shared_quads(int place) { return reinterpret_cast<quad*>(ptx::dynamic_shared) + place; }
-
-template <class F>
-UPSWEEP_DEVICE quad make_quad(F of_step) {
-  return {{of_step(0), of_step(1), of_step(2), of_step(3)}};
-}
-
-template <class Item>
-UPSWEEP_DEVICE bool is_whole_vector(const Item* first, std::int64_t stride, int count) {
-  return stride == 1 && count >= 4 && reinterpret_cast<std::uintptr_t>(first) % (4 * sizeof(Item)) == 0;
-}
-
-/// Four items on their way from memory. Nothing is done to them before they are needed, as that would wait.
-class fetched_quad {
- public:
-  fetched_quad() = default;
-
-  /// Those past `count` are zeros.
-  UPSWEEP_DEVICE fetched_quad(const float_array& array, std::int64_t offset, std::int64_t stride, int count) {
-    if (array.type == dtype_of<float>) {
-      const auto* const first = static_cast<const unsigned*>(array.data) + offset;
-      is_whole_vector(first, stride, count) ? void(words_ = *reinterpret_cast<const uint4*>(first))
-                                            : gather(first, stride, count);
-    } else if (const auto* first = static_cast<const std::uint16_t*>(array.data) + offset;
-               is_whole_vector(first, stride, count)) {
-      const uint2 pairs = *reinterpret_cast<const uint2*>(first);
-      words_.x = pairs.x, words_.y = pairs.y, is_packed_ = true;
-    } else {
-      gather(first, stride, count);
-    }
-  }
-
-  [[nodiscard]] UPSWEEP_DEVICE quad widen(const float_array& array) const {
-    if (array.type == dtype_of<float>) return bits_as<quad>(words_);
-    const uint2 pairs =
-        is_packed_ ? uint2{words_.x, words_.y} : uint2{words_.x | words_.y << 16, words_.z | words_.w << 16};
-    const auto half = [&](int j) {
-      return static_cast<std::uint16_t>((j < 2 ? pairs.x : pairs.y) >> j % 2 * 16);
-    };
-    if (array.type == dtype_of<bfloat16>)
-      return make_quad([&](int j) { return bfloat16_format::widen(half(j)); });
-    return make_quad([&](int j) { return binary16_format::widen(half(j)); });
-  }
-
- private:
-  template <class Item>
-  UPSWEEP_DEVICE void gather(const Item* first, std::int64_t stride, int count) {
-    if (count > 0) words_.x = first[0];
-    if (count > 1) words_.y = first[stride];
-    if (count > 2) words_.z = first[2 * stride];
-    if (count > 3) words_.w = first[3 * stride];
-  }
-
-  uint4 words_{};
-  bool is_packed_ = false;
-};
-
-template <class Item>
-UPSWEEP_DEVICE void store_items(Item* first, std::int64_t stride, int count, const quad& values) {
-  struct alignas(4 * sizeof(Item)) {
-    Item at[4];
-  } narrow;
-#pragma unroll
-  for (int j = 0; j < 4; ++j) narrow.at[j] = Item(values[j]);
-  if (is_whole_vector(first, stride, count)) {
-    using vector = std::conditional_t<sizeof(Item) == 4, uint4, uint2>;
-    *reinterpret_cast<vector*>(first) = bits_as<vector>(narrow);
-  } else {
-#pragma unroll
-    for (int j = 0; j < 4; ++j) {
-      if (j < count) first[j * stride] = narrow.at[j];
-    }
-  }
-}
-
-UPSWEEP_DEVICE void store_quad(const float_array& array, std::int64_t offset, std::int64_t stride, int count,
-                               const quad& values) {
-  if (array.type == dtype_of<float>)
-    return store_items(static_cast<float*>(array.data) + offset, stride, count, values);
-  if (array.type == dtype_of<bfloat16>)
-    return store_items(static_cast<bfloat16*>(array.data) + offset, stride, count, values);
-  store_items(static_cast<float16*>(array.data) + offset, stride, count, values);
-}
-
-/// Up to four states of one channel, which are always floats. Those past `count` are zeros.
-UPSWEEP_DEVICE quad load_states(const float_array& array, std::int64_t offset, int count) {
-  const float* const first = static_cast<const float*>(array.data) + offset;
-  if (is_whole_vector(first, array.state, count))
-    return bits_as<quad>(*reinterpret_cast<const uint4*>(first));
-  return make_quad([&](int j) { return j < count ? first[j * array.state] : 0; });
-}
-
-UPSWEEP_DEVICE void store_states(const float_array& array, std::int64_t offset, int count,
-                                 const quad& values) {
-  store_items(static_cast<float*>(array.data) + offset, array.state, count,
-              make_quad([&](int j) { return settled(values[j]); }));
-}
 
 /// The steps and the channels of a block.
-struct selective_block {
-  UPSWEEP_DEVICE selective_block(const selective_plan& job, const selective_rows& all_rows,
-                                 const selective_tiling& shape, int slice, const selective_sequence& of,
-                                 std::int64_t first, std::int64_t count)
+class selective_block {
+ public:
+  UPSWEEP_DEVICE selective_block(const selective_plan& job, const selective_rows& rows, const selective_tiling& shape,
+                                 int slice, const selective_sequence& of, std::int64_t first, std::int64_t count)
       : tile(shape),
         batch_row(of.row),
         begin(of.begin + first),
-        length(count),
+        length(static_cast<int>(count)),
+        quads((length + quad::steps - 1) / quad::steps),
+        tiles((quads + tile.quads - 1) / tile.quads),
         first_channel(shape.slices.first(slice)),
-        channels(shape.slices.size(slice)) {
+        channels(shape.slices.size(slice)),
+        own_row_(tile.rows + static_cast<int>(threadIdx.x)) {
     const std::int64_t time = job.first_part(of, quad::steps) + first / quad::steps;
-    for (int which = 0; which < 2; ++which)
-      rows_[which] = all_rows.row(which, batch_row, first_channel, time);
-    head = all_rows.head(batch_row, first_channel, time);
+    rows_ = rows.row(batch_row, first_channel, time) + threadIdx.x;
+    head = rows.head(batch_row, first_channel, time);
   }
 
-  [[nodiscard]] UPSWEEP_DEVICE int tiles() const {
-    return static_cast<int>((length + tile.quads * quad::steps - 1) / (tile.quads * quad::steps));
-  }
+  [[nodiscard]] UPSWEEP_DEVICE int quads_in(int index) const { return min(quads - index * tile.quads, tile.quads); }
 
-  [[nodiscard]] UPSWEEP_DEVICE int quads_in(int index) const {
-    return static_cast<int>(
-        min((length + 3) / quad::steps - std::int64_t{index} * tile.quads, std::int64_t{tile.quads}));
-  }
+  /// How far a tile's rows lie past the place of the first tile's.
+  [[nodiscard]] UPSWEEP_DEVICE int rows_of(int index) const { return (index & 1) * tile.quads * 2 * tile.row; }
 
-  /// A tile's rows of B (0) or C (1) in shared memory.
-  [[nodiscard]] UPSWEEP_DEVICE quad* staged_rows(int which, int index) const {
-    return shared_quads(tile.rows + (index % 2 * 2 + which) * tile.quads * tile.row);
-  }
-
-  /// Starts to copy them there.
-  UPSWEEP_DEVICE void fetch_rows(int which, int index) const {
-    const auto* const from =
-        reinterpret_cast<const uint4*>(rows_[which] + std::int64_t{index} * tile.quads * tile.row);
-    auto* const to = reinterpret_cast<uint4*>(staged_rows(which, index));
-    const int count = quads_in(index) * tile.row;
-    int i = static_cast<int>(threadIdx.x);
+  /// Starts to copy them there. If it `Pads`, those past the last step become zeros.
+  template <int Batch, bool Pads = false>
+  UPSWEEP_DEVICE void fetch_rows(int index) const {
+    constexpr int threads = selective_tiling::least_threads;
+    const int size = tile.quads * 2 * tile.row;
+    const int me = threadIdx.x < threads ? static_cast<int>(threadIdx.x) : size;
+    const int real = quads_in(index) * 2 * tile.row - me;
+    const int all = Pads ? size - me : real;
+    const quad* from = rows_ + std::int64_t{index} * size;
+    unsigned to = (own_row_ + rows_of(index)).address();
 #pragma unroll 1
-    for (; i < count; i += static_cast<int>(blockDim.x)) ptx::stream_async(to + i, from + i);
-#pragma unroll 1
-    for (; i < tile.quads * tile.row; i += static_cast<int>(blockDim.x)) to[i] = {};
+    for (int first = 0; first < all; first += Batch * threads, from += Batch * threads, to += Batch * threads * sizeof(quad)) {
+#pragma unroll
+      for (int i = 0; i < Batch * threads; i += threads)
+        copy_quad(to + i * sizeof(quad), from + i, i < all - first, !Pads || i < real - first);
+    }
   }
 
   const selective_tiling& tile;
   std::int64_t batch_row;
   std::int64_t begin;
-  std::int64_t length;
+  int length;
+  int quads;
+  int tiles;
   int first_channel;
   int channels;
   const head_quad* head;
 
  private:
-  const quad* rows_[2];
+  const quad* rows_;
+  shared_quads own_row_;
 };
 
+/// A thread past the last item thread has the cells of the first, but no steps.
 class item_thread {
  public:
   UPSWEEP_DEVICE item_thread(const selective_plan& job, const selective_block& block) : block_(block) {
-    const int me = static_cast<int>(threadIdx.x);
     const selective_tiling& tile = block.tile;
+    exists = static_cast<int>(threadIdx.x) < tile.slices.channels * tile.quads;
+    const int me = exists ? static_cast<int>(threadIdx.x) : 0;
     own = tile.is_along_time ? me / tile.quads : me % tile.slices.channels;
     time = tile.is_along_time ? me % tile.quads : me / tile.slices.channels;
-    exists = me < tile.slices.channels * tile.quads;
-    is_real_ = exists && own < block.channels;
-    channel_ = block.first_channel + (is_real_ ? own : 0);
-    bias = job.in.bias.of_channel(channel_);
-    skip = job.in.d.of_channel(channel_);
+    is_real = exists && own < block.channels;
+    channel = block.first_channel + (is_real ? own : 0);
+    steps_left_ = is_real ? block.length - time * quad::steps : 0;
+    cells = shared_quads(time * tile.item_pitch + own);
+    sums = shared_quads(time * tile.sum_pitch + own);
+    bias = job.in.bias.of_channel(channel);
+    skip = job.in.d.of_channel(channel);
     if (job.is_per_head) return;
-    const std::int64_t first = job.in.a.place(0, channel_);
+    const std::int64_t first = job.in.a.place(0, channel);
     for (int n = 0; n < job.states; ++n)
       steepest_ = greater_or_nan(steepest_, magnitude_of(rate_of(job.in.a.get(first + n * job.in.a.state))));
   }
 
   /// Of its quad of the first tile.
-  [[nodiscard]] UPSWEEP_DEVICE std::int64_t origin(const float_array& array) const {
-    return array.place(block_.batch_row, channel_) + (block_.begin + time * quad::steps) * array.step;
+  [[nodiscard]] UPSWEEP_DEVICE std::byte* origin(const float_array& array, const quad_access& access) const {
+    const std::int64_t offset = array.place(block_.batch_row, channel) + (block_.begin + time * quad::steps) * array.step;
+    return static_cast<std::byte*>(array.data) + offset * access.item_bytes;
   }
 
-  /// Its steps in a tile, or a number that is not above 0.
-  [[nodiscard]] UPSWEEP_DEVICE int count(int index) const {
-    const std::int64_t left = block_.length - (std::int64_t{index} * block_.tile.quads + time) * quad::steps;
-    return is_real_ ? static_cast<int>(min(left, std::int64_t{quad::steps})) : 0;
+  /// The steps from its quad of a tile on.
+  [[nodiscard]] UPSWEEP_DEVICE int count(int index) const { return steps_left_ - index * block_.tile.quads * quad::steps; }
+
+  UPSWEEP_DEVICE void fetch(fetched_quad& to, const quad_access& access, const std::byte* first, int index) const {
+    to.fetch(access, first + index * access.tile_bytes, count(index));
   }
 
-  [[nodiscard]] UPSWEEP_DEVICE fetched_quad fetch(const float_array& array, std::int64_t first,
-                                                  int index) const {
-    return {array, offset(array, first, index), array.step, array ? count(index) : 0};
+  UPSWEEP_DEVICE void store(const quad_access& access, std::byte* first, int index, const quad& values) const {
+    store_quad(access, first + index * access.tile_bytes, count(index), values);
   }
 
-  UPSWEEP_DEVICE void store(const float_array& array, std::int64_t first, int index,
-                            const quad& values) const {
-    store_quad(array, offset(array, first, index), array.step, count(index), values);
-  }
-
-  /// With heads: one of the quads that have been prepared for its own, or else `otherwise`.
-  [[nodiscard]] UPSWEEP_DEVICE quad of_head(quad head_quad::* which, int index, float otherwise = 0) const {
-    if (count(index) > 0) return block_.head[std::int64_t{index} * block_.tile.quads + time].*which;
-    return make_quad([&](int /*step*/) { return otherwise; });
+  /// With heads: one of the quads that have been prepared for its own, or else zeros.
+  [[nodiscard]] UPSWEEP_DEVICE quad of_head(quad head_quad::* which, int index) const {
+    const quad* const place = &(block_.head[index * block_.tile.quads + time].*which);
+    return bits_as<quad>(count(index) > 0 ? __ldg(reinterpret_cast<const float4*>(place)) : float4{});
   }
 
   /// Without heads.
@@ -279,46 +197,56 @@ class item_thread {
     return make_quad([&, real = count(index)](int j) { return j < real ? steps[j] : 0; });
   }
 
+  /// A step that is NaN needs none, since its drive is NaN too.
   [[nodiscard]] UPSWEEP_DEVICE bool needs_care(const quad& steps) const {
-    return !(is_within_reach(steps[0], steepest_) && is_within_reach(steps[1], steepest_) &&
-             is_within_reach(steps[2], steepest_) && is_within_reach(steps[3], steepest_));
+    return !is_within_reach(fmaxf(fmaxf(fabsf(steps[0]), fabsf(steps[1])), fmaxf(fabsf(steps[2]), fabsf(steps[3]))), steepest_);
   }
 
-  /// Its quad of an array of items in shared memory.
-  [[nodiscard]] UPSWEEP_DEVICE quad& cell(int place) const {
-    return *shared_quads(place + time * block_.tile.item_pitch + own);
-  }
-
-  /// Its quad of the first lane's sums. The next lane's is a slice's channels further.
-  [[nodiscard]] UPSWEEP_DEVICE const quad* sums(int place) const {
-    return shared_quads(place + time * block_.tile.sum_pitch + own);
-  }
-
-  /// Adds them up from the first lane to the last.
+  /// Adds up the lanes' sums from the first to the last, or in pairs.
+  template <class Kind, bool InPairs = false>
   [[nodiscard]] UPSWEEP_DEVICE quad total(int place) const {
+    constexpr int batch = Kind::is_per_head ? 8 : 4;
+    constexpr int each = InPairs ? 2 : 1;
+    const int pitch = Kind::is_per_head ? Kind::channels * Kind::head_columns : block_.tile.slices.channels;
+    shared_quads next = sums + place;
+    int left = block_.tile.lanes;
     quad found{};
-    const quad* const first = sums(place);
-#pragma unroll 4
-    for (int lane = 0; lane < block_.tile.lanes; ++lane) found += first[lane * block_.tile.slices.channels];
+    const auto add = [&](int k, bool has_partner) {
+      quad term = next[k * pitch];
+      if (InPairs && has_partner) term += next[(k + 1) * pitch];
+      found += term;
+    };
+#pragma unroll 1
+    for (; left >= batch; left -= batch, next = next + batch * pitch) {
+#pragma unroll
+      for (int k = 0; k < batch; k += each) add(k, true);
+    }
+#pragma unroll 1
+    for (int k = 0; k < left; k += each) add(k, k + 1 < left);
     return found;
   }
 
   int own;   // channel of the slice
   int time;  // quad of a tile
+  int channel;
   bool exists;
+  bool is_real;
+  shared_quads cells;  // its quad of each array of items
+  shared_quads sums;   // and of the first lane's sums
   float bias;
   float skip;
 
  private:
-  [[nodiscard]] UPSWEEP_DEVICE std::int64_t offset(const float_array& array, std::int64_t first,
-                                                   int index) const {
-    return first + index * (block_.tile.quads * quad::steps * array.step);
-  }
-
   const selective_block& block_;
-  bool is_real_;
-  int channel_;
+  int steps_left_;
   float steepest_ = 0;
+};
+
+/// Where a walker finds the operands of one quad, and leaves its sums.
+struct walker_places {
+  shared_quads cells;  // of its first channel, in each array of items
+  shared_quads rows[2];
+  shared_quads sums;
 };
 
 /// Channel k of a walker is its column, plus k times the number of columns.
@@ -328,26 +256,39 @@ class walker {
   using states = float[Kind::channels][Kind::states];
 
   UPSWEEP_DEVICE walker(const selective_plan& job, const selective_block& block)
-      : column(static_cast<int>(threadIdx.x) % block.tile.columns),
-        lane(static_cast<int>(threadIdx.x) / block.tile.columns),
-        exists(lane < block.tile.lanes),
-        block_(block),
-        state_count_(exists ? job.states - lane * Kind::states : 0) {
-    if constexpr (!Kind::is_per_head) {
-      const auto own = [&](const float_array& array, int s) {
-        if (s >= count(0)) return 0.0F;
-        return array.get(array.place(0, block.first_channel + column) +
-                         (lane * Kind::states + s) * array.state);
-      };
+      : block_(block),
+        column(static_cast<int>(threadIdx.x) % columns()),
+        lane(static_cast<int>(threadIdx.x) / columns() % block.tile.lanes),
+        team(static_cast<int>(threadIdx.x) / columns() / block.tile.lanes),
+        exists(team < block.tile.teams),
+        state_count_(job.states - lane * Kind::states) {
+    const selective_tiling& tile = block.tile;
+    const auto own = [&](const float_array& array, int s) {
+      if (s >= count(0)) return 0.0F;
+      return array.get(array.place(0, block.first_channel + column) + (lane * Kind::states + s) * array.state);
+    };
+    first_.cells = shared_quads(column);
+    first_.sums = shared_quads(lane * tile.slices.channels + column);
 #pragma unroll
-      for (int s = 0; s < Kind::states; ++s) {
-        rates[s] = rate_of(own(job.in.a, s));
-        const float constants[] = {job.in.b.has_steps ? 0 : own(job.in.b, s),
-                                   job.in.c.has_steps ? 0 : own(job.in.c, s)};
-        rows_[0][s] = make_quad([&](int /*step*/) { return constants[0]; });
-        rows_[1][s] = make_quad([&](int /*step*/) { return constants[1]; });
-      }
+    for (int which = 0; which < 2; ++which) {
+      varies_[which] = Kind::states != run_states || job.shared(which).has_steps ? 1 : 0;
+      first_.rows[which] = shared_quads(varies_[which] != 0 ? tile.rows + which * tile.row + place_in_row(lane * Kind::states)
+                                               : tile.constants[which] + static_cast<int>(threadIdx.x) * tile.constant_pitch);
+      for (int s = 0; varies_[which] == 0 && exists && s < Kind::states; ++s)
+        first_.rows[which][s] = make_quad([value = own(job.shared(which), s)](int /*step*/) { return value; });
     }
+#pragma unroll
+    for (int s = 0; !Kind::is_per_head && s < Kind::states; ++s) rates[s] = rate_of(own(job.in.a, s));
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE int columns() const { return Kind::is_per_head ? Kind::head_columns : block_.tile.columns; }
+
+  /// Of a quad of a tile.
+  [[nodiscard]] UPSWEEP_DEVICE walker_places places(int index, int time) const {
+    const int rows = block_.rows_of(index) + time * 2 * block_.tile.row;
+    return {first_.cells + time * block_.tile.item_pitch,
+            {first_.rows[0] + varies_[0] * rows, first_.rows[1] + varies_[1] * rows},
+            first_.sums + time * block_.tile.sum_pitch};
   }
 
   /// Zeros if there is no such array.
@@ -360,45 +301,26 @@ class walker {
   }
 
   UPSWEEP_DEVICE void store(const float_array& array, std::int64_t index, const states& from) const {
-    if (!array) return;
+    if (!array || team != 0) return;
     for_each_run(array, index, [&](int k, int first, std::int64_t offset) {
       store_states(array, offset, min(count(k) - first, Kind::states),
                    make_quad([&](int s) { return from[k][first + s % run]; }));
     });
   }
 
-  /// State s of B (0) or C (1), from a staged row. A constant one stays in registers.
-  template <int Which>
-  UPSWEEP_DEVICE quad from_row(const selective_plan& job, const quad* row, int s) {
-    const quad* const own = row + place_in_row(lane * Kind::states) + s;
-    if constexpr (Kind::is_per_head || Kind::states == 1) return *own;
-    if ((Which == 0 ? job.in.b : job.in.c).has_steps) rows_[Which][s] = *own;
-    return rows_[Which][s];
-  }
-
-  /// Its channel k in an array of items, or among the sums.
-  [[nodiscard]] UPSWEEP_DEVICE const quad& cell(int place, int time, int k = 0) const {
-    return *shared_quads(place + time * block_.tile.item_pitch + k * block_.tile.columns + column);
-  }
-  [[nodiscard]] UPSWEEP_DEVICE quad& sum(int place, int time, int k = 0) const {
-    const selective_tiling& tile = block_.tile;
-    return *shared_quads(place + time * tile.sum_pitch + lane * tile.slices.channels + k * tile.columns +
-                         column);
-  }
-
-  /// The steps of its channel, or its head's decays.
-  [[nodiscard]] UPSWEEP_DEVICE const quad& steps(int time) const {
-    return Kind::is_per_head ? *shared_quads(block_.tile.steps + time * block_.tile.item_pitch)
-                             : cell(block_.tile.steps, time);
-  }
-
+  /// `step` is with heads the decay itself.
   template <bool TakesCare>
   [[nodiscard]] UPSWEEP_DEVICE float decay(float step, int s) const {
     return Kind::is_per_head ? step : decay_of<TakesCare>(step, rates[s]);
   }
 
+ private:
+  const selective_block& block_;
+
+ public:
   int column;
   int lane;
+  int team;
   bool exists;
   float rates[Kind::states];
 
@@ -406,9 +328,7 @@ class walker {
   static constexpr int run = Kind::states < run_states ? Kind::states : run_states;
 
   /// The real states of channel k, from this lane's first on.
-  [[nodiscard]] UPSWEEP_DEVICE int count(int k) const {
-    return column + k * block_.tile.columns < block_.channels ? state_count_ : 0;
-  }
+  [[nodiscard]] UPSWEEP_DEVICE int count(int k) const { return column + k * columns() < block_.channels ? state_count_ : 0; }
 
   template <class Visit>
   UPSWEEP_DEVICE void for_each_run(const float_array& array, std::int64_t index, Visit visit) const {
@@ -418,13 +338,13 @@ class walker {
     for (int k = 0; k < Kind::channels; ++k) {
 #pragma unroll
       for (int first = 0; first < Kind::states; first += run)
-        visit(k, first, origin + k * block_.tile.columns * array.channel + first * array.state);
+        visit(k, first, origin + k * columns() * array.channel + first * array.state);
     }
   }
 
-  const selective_block& block_;
   int state_count_;
-  quad rows_[2][Kind::states];
+  int varies_[2];
+  walker_places first_;
 };
 
 /// Calls f(std::bool_constant) with whether the decays need care.
@@ -436,11 +356,25 @@ UPSWEEP_DEVICE void with_care(bool is_needed, F f) {
   f(std::false_type{});
 }
 
+/// So many threads compare a row's slot with those before it.
+UPSWEEP_DEVICE void check_slot(const selective_plan& job, std::int64_t row, unsigned me, unsigned threads,
+                               gpu_status* status) {
+  if (job.slots.size == 0 || status == nullptr) return;
+  const std::int64_t slot = job.slot(row);
+  if (slot != -1 && !job.is_in_cache(slot)) record_fault(status, fault::slot_outside, row);
+#pragma unroll 1
+  for (std::int64_t other = me; slot >= 0 && other < row; other += threads) {
+    if (job.slot(other) == slot) record_fault(status, fault::slot_repeats, row);
+  }
+}
+
 struct window_scratch;
 
 void prepare_rows(const gpu_call& call, const selective_plan& job, const selective_rows& rows);
 void find_anchors(const gpu_call& call, const selective_plan& job, const selective_rows& rows,
                   const window_scratch& scratch);
-void take_one_step(const gpu_call& call, selective_plan job);
+
+/// Queues the job if it has one step and dense states, and says whether it did.
+bool try_one_step(const gpu_call& call, const selective_plan& job);
 
 }  // namespace upsweep::detail

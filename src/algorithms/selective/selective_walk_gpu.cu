@@ -17,191 +17,236 @@ using lone_walker = walker_kind<1, 1>;
 using run_walker = walker_kind<1, run_states>;
 using head_walker = walker_kind<4, 2 * run_states>;
 
+/// The blocks of 128 threads that a multiprocessor has registers for.
+template <class Kind>
+constexpr int resident_walks = Kind::is_per_head ? 3 : Kind::states == 1 ? 5 : 4;
+
+/// A lone walker has one chain. So it finds the decays of this many quads first, and other teams meanwhile
+/// find those of the next. Only the chain itself waits for its turn.
+constexpr int turn_quads = 4;
+
 enum class walk_for : std::uint8_t { outputs, states, adjoints };
 
 struct walk_job {
   selective_plan plan;
   selective_rows rows;
   selective_tiling tile;
+  int baton;  // the place of the states that teams hand on
   float_array anchors[2];
 };
 
 template <class Kind, walk_for Goal>
 class state_walk {
   static constexpr bool is_reversed = Goal == walk_for::adjoints;
+  static constexpr bool is_lone = Kind::states == 1;
   static constexpr int input_row = is_reversed ? 1 : 0;
-
-  /// A lone walker has one chain, so it reads this many quads ahead to have other work beside it.
-  static constexpr int batch = Kind::states == 1 ? 4 : 1;
 
  public:
   UPSWEEP_DEVICE state_walk(const walk_job& job, const selective_block& block)
-      : job_(job.plan), block_(block), item_(job_, block), walker_(job_, block) {
-    origins_[0] = item_.origin(driver());
-    origins_[1] = item_.origin(job_.in.dt);
-    origins_[2] = item_.origin(job_.in.z);
-    origins_[3] = item_.origin(job_.y);
-  }
+      : job_(job.plan),
+        tile_(job.tile),
+        block_(block),
+        item_(job_, block),
+        walker_(job_, block),
+        baton_(job.baton + walker_.lane * walker_.columns() + walker_.column) {}
 
-  UPSWEEP_DEVICE void load(const float_array& states, std::int64_t index) { walker_.load(states, index, h_); }
-  UPSWEEP_DEVICE void store(const float_array& states, std::int64_t index) const {
-    walker_.store(states, index, h_);
+  UPSWEEP_DEVICE void load(const float_array& states, std::int64_t index) {
+    walker_.load(states, index, h_);
+    if (is_lone && walker_.team == 0) baton_[0][0] = h_[0][0];
   }
+  UPSWEEP_DEVICE void store(const float_array& states, std::int64_t index) const { walker_.store(states, index, h_); }
+
+  /// For a row of a decoding step that is padding.
+  UPSWEEP_DEVICE void write_zeros() const { item_.store(tile_.y, y_, 0, {}); }
 
   /// Takes `count` tiles from `first` on, or back. Calls after(index) for each.
   template <class After>
   UPSWEEP_DEVICE void run(int first, int count, After after) {
     if (count > 0) fetch(first);
     for (int index = first; count > 0; --count, index += is_reversed ? -1 : 1) {
-      const quad x = x_.widen(driver());
-      const bool needs_care = stage(index, x);
+      const quad x = next_x_.widen(driver());
+      const bool needs_care = item_.exists && stage(index, x);
       ptx::wait_for_copies();
       const bool any_needs_care = __syncthreads_or(needs_care) != 0;
-      if constexpr (Goal == walk_for::outputs) z_ = item_.fetch(job_.in.z, origins_[2], index);
+      if (Goal == walk_for::outputs) item_.fetch(next_z_, tile_.z, z_, index);
       if (count > 1) fetch(index + (is_reversed ? -1 : 1));
-      if (walker_.exists)
-        with_care<Kind>(any_needs_care, [&](auto care) { walk<decltype(care)::value>(index); });
+      with_care<Kind>(any_needs_care, [&](auto care) {
+        if constexpr (is_lone) {
+          take_turns<decltype(care)::value>(index);
+        } else {
+          walk<decltype(care)::value>(index);
+        }
+      });
       __syncthreads();
-      if constexpr (Goal == walk_for::outputs) write_outputs(index, x);
+      if (is_lone && tile_.teams != 1) h_[0][0] = baton_[0][0];
+      if (Goal == walk_for::outputs && item_.exists) write_outputs(index, x);
       after(index);
     }
   }
 
  private:
-  [[nodiscard]] UPSWEEP_DEVICE const float_array& driver() const { return is_reversed ? job_.y : job_.in.x; }
+  [[nodiscard]] UPSWEEP_DEVICE const quad_access& driver() const { return is_reversed ? tile_.y : tile_.x; }
 
   UPSWEEP_DEVICE void fetch(int index) {
-    x_ = item_.fetch(driver(), origins_[0], index);
-    if constexpr (is_reversed) z_ = item_.fetch(job_.in.z, origins_[2], index);
+    item_.fetch(next_x_, driver(), is_reversed ? y_ : x_, index);
+    if (is_reversed) item_.fetch(next_z_, tile_.z, z_, index);
     if constexpr (Kind::is_per_head) {
-      head_steps_ = item_.of_head(&head_quad::steps, index);
-      head_decays_ = item_.of_head(&head_quad::decays, index, 1);
+      if (!is_reversed) head_steps_ = item_.of_head(&head_quad::steps, index);
+      head_decays_ = item_.of_head(&head_quad::decays, index);
     } else {
-      dt_ = item_.fetch(job_.in.dt, origins_[1], index);
+      item_.fetch(next_dt_, tile_.dt, dt_, index);
     }
-    if (job_.in.b.has_steps && !is_reversed) block_.fetch_rows(0, index);
-    if (job_.in.c.has_steps && Goal != walk_for::states) block_.fetch_rows(1, index);
+    block_.template fetch_rows<Kind::is_per_head ? 9 : is_lone ? 5 : 2, is_lone>(index);
   }
 
   /// Returns whether its decays need care.
   UPSWEEP_DEVICE bool stage(int index, const quad& x) const {
-    if (!item_.exists) return false;
-    const quad steps = Kind::is_per_head ? head_steps_ : item_.steps_of(job_, dt_.widen(job_.in.dt), index);
-    if (!Kind::is_per_head || item_.own == 0)
-      item_.cell(block_.tile.steps) = Kind::is_per_head ? head_decays_ : steps;
-    item_.cell(block_.tile.drives) =
-        is_reversed ? gated(x) : make_quad([&](int j) { return steps[j] * x[j]; });
+    const quad steps = Kind::is_per_head ? head_steps_ : item_.steps_of(job_, next_dt_.widen(tile_.dt), index);
+    item_.cells[tile_.steps] = Kind::is_per_head ? head_decays_ : steps;
+    item_.cells[tile_.drives] = is_reversed ? gated(x) : make_quad([&](int j) { return steps[j] * x[j]; });
     return !Kind::is_per_head && item_.needs_care(steps);
   }
 
   [[nodiscard]] UPSWEEP_DEVICE quad gated(const quad& values) const {
-    if (!job_.in.z) return values;
-    const quad z = z_.widen(job_.in.z);
+    if (tile_.z.item_bytes == 0) return values;
+    const quad z = next_z_.widen(tile_.z);
     return make_quad([&](int j) { return values[j] * gate_of(z[j]); });
+  }
+
+  UPSWEEP_DEVICE static int step_at(int i) { return is_reversed ? quad::steps - 1 - i : i; }
+
+  UPSWEEP_DEVICE static float advance(float h, float decay, float drive, float in) {
+    return is_reversed ? decay * fmaf(drive, in, h) : fmaf(decay, h, drive * in);
   }
 
   template <bool TakesCare>
   UPSWEEP_DEVICE void walk(int index) {
-    const int count = (block_.quads_in(index) + batch - 1) / batch * batch;
-    const quad* const rows[] = {block_.staged_rows(input_row, index), block_.staged_rows(1, index)};
+    const int count = walker_.exists ? block_.quads_in(index) : 0;
 #pragma unroll 1
-    for (int done = 0; done < count; done += batch) {
-      quad sums[batch][Kind::channels];
-      const auto time = [&](int i) { return is_reversed ? count - 1 - done - i : done + i; };
-#pragma unroll
-      for (int i = 0; i < batch; ++i)
-        take_quad<TakesCare>(time(i), rows[0] + time(i) * block_.tile.row,
-                             rows[1] + time(i) * block_.tile.row, sums[i]);
-      if constexpr (Goal == walk_for::outputs) {
-#pragma unroll
-        for (int i = 0; i < batch * Kind::channels; ++i)
-          walker_.sum(block_.tile.sums, time(i % batch), i / batch) = sums[i % batch][i / batch];
-      }
-    }
+    for (int done = 0; done < count; ++done) take_quad<TakesCare>(walker_.places(index, is_reversed ? count - 1 - done : done));
   }
 
   template <bool TakesCare>
-  UPSWEEP_DEVICE void take_quad(int time, const quad* inputs, const quad* outputs,
-                                quad (&sums)[Kind::channels]) {
-    const quad steps = walker_.steps(time);
+  UPSWEEP_DEVICE void take_quad(const walker_places& at) {
+    const quad steps = at.cells[tile_.steps];
     quad drives[Kind::channels];
     quad chains[Kind::channels];
+    quad sums[Kind::channels];
 #pragma unroll
-    for (int k = 0; k < Kind::channels; ++k) drives[k] = walker_.cell(block_.tile.drives, time, k);
+    for (int k = 0; k < Kind::channels; ++k) drives[k] = at.cells[tile_.drives + k * Kind::head_columns];
 #pragma unroll
     for (int s = 0; s < Kind::states; ++s) {
-      const quad in = walker_.template from_row<input_row>(job_, inputs, s);
-      const quad out = Goal == walk_for::outputs && Kind::states != 1
-                           ? walker_.template from_row<1>(job_, outputs, s)
-                           : in;
+      const quad in = at.rows[input_row][s];
+      const quad out = at.rows[1][s];
 #pragma unroll
       for (int i = 0; i < quad::steps; ++i) {
-        const int j = is_reversed ? quad::steps - 1 - i : i;
+        const int j = step_at(i);
         const float decay = walker_.template decay<TakesCare>(steps[j], s);
 #pragma unroll
         for (int k = 0; k < Kind::channels; ++k) {
-          float& h = h_[k][s];
-          h = is_reversed ? decay * fmaf(drives[k][j], in[j], h) : fmaf(decay, h, drives[k][j] * in[j]);
-          chains[k][j] = Kind::states == 1     ? h
-                         : s % run_states == 0 ? out[j] * h
-                                               : fmaf(out[j], h, chains[k][j]);
+          const float h = h_[k][s] = advance(h_[k][s], decay, drives[k][j], in[j]);
+          chains[k][j] = s % run_states == 0 ? out[j] * h : fmaf(out[j], h, chains[k][j]);
         }
       }
 #pragma unroll
       for (int k = 0; k < Kind::channels; ++k) {
-        if (s < run_states) sums[k] = chains[k];
+        if (s == run_states - 1) sums[k] = chains[k];
         if (s == 2 * run_states - 1) sums[k] += chains[k];
+      }
+    }
+#pragma unroll
+    for (int k = 0; Goal == walk_for::outputs && k < Kind::channels; ++k) at.sums[tile_.sums + k * Kind::head_columns] = sums[k];
+  }
+
+  /// Its sums are its states themselves.
+  template <bool TakesCare>
+  UPSWEEP_DEVICE void take_turns(int index) {
+    const int round = tile_.teams * turn_quads;
+    const int count = (block_.quads_in(index) + round - 1) & -round;
+#pragma unroll 1
+    for (int done = 0; done < count; done += round) {
+      const int first = done + (walker_.exists ? walker_.team : 0) * turn_quads;
+      const auto places = [&](int i) { return walker_.places(index, is_reversed ? count - 1 - first - i : first + i); };
+      quad decays[turn_quads];
+      quad drives[turn_quads];
+      quad ins[turn_quads];
+#pragma unroll
+      for (int i = 0; i < turn_quads; ++i) {
+        const walker_places at = places(i);
+        const quad steps = at.cells[tile_.steps];
+        decays[i] = make_quad([&](int j) { return walker_.template decay<TakesCare>(steps[j], 0); });
+        drives[i] = at.cells[tile_.drives], ins[i] = at.rows[input_row][0];
+        if (!is_reversed) drives[i] = make_quad([&](int j) { return drives[i][j] * ins[i][j]; });
+      }
+      const auto take_turn = [&](float h) {
+#pragma unroll
+        for (int k = 0; k < turn_quads * quad::steps; ++k) {
+          const int i = k / quad::steps;
+          const int j = step_at(k % quad::steps);
+          h = is_reversed ? advance(h, decays[i][j], drives[i][j], ins[i][j]) : fmaf(decays[i][j], h, drives[i][j]);
+          drives[i][j] = h;
+        }
+        return h;
+      };
+      if (tile_.teams == 1) {
+        h_[0][0] = take_turn(h_[0][0]);
+      } else {
+#pragma unroll 1
+        for (int turn = 0; turn < tile_.teams; ++turn) {
+          if (turn == walker_.team) baton_[0][0] = take_turn(baton_[0][0]);
+          __syncthreads();
+        }
+      }
+#pragma unroll
+      for (int i = 0; Goal == walk_for::outputs && i < turn_quads; ++i) {
+        if (walker_.exists) places(i).sums[tile_.sums] = drives[i];
       }
     }
   }
 
   /// The sum over all states: pairs of runs, from the first pair to the last.
   [[nodiscard]] UPSWEEP_DEVICE quad sum_of_states(int index) const {
-    if constexpr (Kind::is_per_head) return item_.total(block_.tile.sums);
-    const quad* const sums = item_.sums(block_.tile.sums);
-    const int pitch = block_.tile.slices.channels;
-    const auto run = [&](int number) {
-      if constexpr (Kind::states != 1) return sums[number * pitch];
-      const quad* const c =
-          block_.staged_rows(1, index) + item_.time * block_.tile.row + place_in_row(number * run_states);
-      quad chain{};
+    if constexpr (!is_lone) return item_.total<Kind, !Kind::is_per_head>(tile_.sums);
+    const shared_quads c(tile_.rows + block_.rows_of(index) + (2 * item_.time + 1) * tile_.row);
+    quad total{};
+#pragma unroll 1
+    for (int first = 0; first < tile_.lanes; first += 2 * run_states) {
+      quad chains[2]{};
 #pragma unroll
-      for (int s = 0; s < run_states; ++s) {
-        const quad h = sums[(number * run_states + s) * pitch];
-        const quad out = c[s];
+      for (int s = 0; s < 2 * run_states; ++s) {
+        const quad h = item_.sums[tile_.sums + (first + s) * tile_.slices.channels];
+        const quad out = c[place_in_row(first) + s];
+        quad& chain = chains[s / run_states];
         chain = make_quad([&](int j) { return fmaf(out[j], h[j], chain[j]); });
       }
-      return chain;
-    };
-    quad total{};
-    const int runs = block_.tile.lanes * Kind::states / run_states;
-#pragma unroll 1
-    for (int number = 0; number < runs; number += 2) {
-      quad pair = run(number);
-      if (number + 1 < runs) pair += run(number + 1);
-      total += pair;
+      total += chains[0] += chains[1];
     }
     return total;
   }
 
   UPSWEEP_DEVICE void write_outputs(int index, const quad& x) const {
-    if (item_.count(index) <= 0) return;
     const quad total = sum_of_states(index);
-    item_.store(job_.y, origins_[3], index,
-                gated(make_quad([&](int j) { return readout_of(total[j], item_.skip, x[j]); })));
+    item_.store(tile_.y, y_, index, gated(make_quad([&](int j) { return readout_of(total[j], item_.skip, x[j]); })));
   }
 
   const selective_plan& job_;
+  const selective_tiling& tile_;
   const selective_block& block_;
+
   item_thread item_;
+  std::byte* x_ = item_.origin(job_.in.x, tile_.x);
+  std::byte* dt_ = item_.origin(job_.in.dt, tile_.dt);
+  std::byte* z_ = item_.origin(job_.in.z, tile_.z);
+  std::byte* y_ = item_.origin(job_.y, tile_.y);
+  fetched_quad next_x_;  // or the gradient of y
+  fetched_quad next_dt_;
+  fetched_quad next_z_;
+  quad head_steps_{};
+  quad head_decays_;
+
   walker<Kind> walker_;
   typename walker<Kind>::states h_;
-  std::int64_t origins_[4];  // of the driver, dt, z and y
-  fetched_quad x_;
-  fetched_quad dt_;
-  fetched_quad z_;
-  quad head_steps_;
-  quad head_decays_;
+  shared_quads baton_;
 };
 
 UPSWEEP_DEVICE selective_sequence sequence_of(const walk_job& job, unsigned block) {
@@ -217,14 +262,16 @@ UPSWEEP_DEVICE selective_block whole_of(const walk_job& job, unsigned block,
 }
 
 template <class Kind>
-__global__ void __launch_bounds__(Kind::is_per_head ? 384 : 512)
+__global__ void __launch_bounds__(128 * resident_walks<Kind>)
     selective_kernel(const __grid_constant__ walk_job job) {
   const selective_sequence sequence = sequence_of(job, blockIdx.x);
   const selective_block block = whole_of(job, blockIdx.x, sequence);
   state_walk<Kind, walk_for::outputs> walk(job, block);
-  walk.load(job.plan.in.initial, sequence.index);
-  walk.run(0, block.tiles(), [](int /*index*/) {});
-  walk.store(job.plan.last, sequence.index);
+  const std::int64_t slot = job.plan.slot(sequence.index);
+  if (!job.plan.is_in_cache(slot)) return walk.write_zeros();
+  walk.load(job.plan.in.initial, slot);
+  walk.run(0, block.tiles, [](int /*index*/) {});
+  walk.store(job.plan.last, slot);
 }
 
 /// Neither walk needs the window at its far end.
@@ -236,11 +283,11 @@ UPSWEEP_DEVICE void walk_to_anchors(const walk_job& job, const selective_sequenc
   const float_array& anchors = job.anchors[is_reversed ? 1 : 0];
   const std::int64_t first = sequence.row * job.plan.parts(steps) + job.plan.first_part(sequence, steps);
   const int each = steps / quad::steps / job.tile.quads;
-  const int last = max(block.tiles() - 1, 0) / each;
+  const int last = max(block.tiles - 1, 0) / each;
   state_walk<Kind, Goal> walk(job, block);
   walk.load(is_reversed ? job.plan.last : job.plan.in.initial, sequence.index);
   walk.store(anchors, first + (is_reversed ? last : 0));
-  walk.run(is_reversed ? block.tiles() - 1 : 0, is_reversed ? block.tiles() - each : last * each,
+  walk.run(is_reversed ? block.tiles - 1 : 0, is_reversed ? block.tiles - each : last * each,
            [&](int index) {
              const int border = is_reversed ? index : index + 1;
              if ((border & (each - 1)) == 0)
@@ -249,7 +296,7 @@ UPSWEEP_DEVICE void walk_to_anchors(const walk_job& job, const selective_sequenc
 }
 
 template <class Kind>
-__global__ void __launch_bounds__(Kind::is_per_head ? 384 : 512)
+__global__ void __launch_bounds__(128 * resident_walks<Kind>)
     anchor_kernel(const __grid_constant__ walk_job job) {
   const selective_sequence sequence = sequence_of(job, blockIdx.x / 2);
   const selective_block block = whole_of(job, blockIdx.x / 2, sequence);
@@ -267,40 +314,40 @@ __global__ void prepare_kernel(const __grid_constant__ selective_plan job,
                                const __grid_constant__ selective_rows rows, gpu_status* status) {
   const std::int64_t thread = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (thread < job.cuts.offset_count()) job.cuts.check(thread, offset_faults{status});
-  if (thread / warp_size < job.batch * rows.quads())
-    rows.prepare(job, thread / warp_size, static_cast<int>(lane_index()), warp_size);
+  if (thread / warp_size >= job.batch * rows.quads()) return;
+  check_slot(job, thread / warp_size, lane_index(), warp_size, status);  // with slots, a row has one quad
+  rows.prepare(job, thread / warp_size, static_cast<int>(lane_index()), warp_size);
 }
 
 int floor_of_power(std::int64_t count) {
   return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(count, 1))));
 }
 
-/// A block has about 128 walkers, or fewer if that would leave multiprocessors idle. Its tile then has a quad
-/// for each thread.
+/// A block has about 128 walkers, and a tile with a quad for each thread. Where channels are too few for that
+/// to fill the GPU, lone walkers make up for them with teams.
 template <class Kind>
-selective_tiling choose_walk_tile(const selective_plan& job, const gpu_device& device, std::int64_t walks,
-                                  bool has_sums) {
+selective_tiling choose_walk_tile(const selective_plan& job, const gpu_device& device, std::int64_t walks, bool has_sums) {
+  constexpr bool is_lone = Kind::states == 1;
   const int lanes = selective_tiling::of<Kind>(job, Kind::channels, 1).lanes;
-  const int least_quads = Kind::states == 1 ? 4 : 1;
-  int channels = std::min({floor_of_power(128 / lanes) * Kind::channels,
-                           floor_of_power(2 * std::int64_t{job.span()} - 1), Kind::is_per_head ? 64 : 32});
-  const int least = std::max(Kind::channels, floor_of_power(warp_size / lanes) * Kind::channels);
-  while (channels > least && walks * job.channels < std::int64_t{device.multiprocessors} * channels)
-    channels /= 2;
-  channels = std::max<int>(knob(has_sums ? "CH" : "ACH", channels), Kind::channels);
+  int channels = Kind::channels * Kind::head_columns;
+  int teams = 1;
+  if constexpr (!Kind::is_per_head) {
+    channels = std::min({floor_of_power(128 / lanes), floor_of_power(2 * std::int64_t{job.span()} - 1), 32});
+    while (channels * lanes > 32 && channels > 1 && walks * job.channels < std::int64_t{device.multiprocessors} * channels * 3 / 4) channels /= 2;
+    channels = knob(has_sums ? "CH" : "ACH", channels);
+    if (is_lone && channels * lanes <= 64) teams = floor_of_power(256 / (channels * lanes));
+    if (is_lone) teams = knob(has_sums ? "TM" : "ATM", std::min(teams, 8));
+  }
   const std::int64_t mean_quads = divide_up(job.length, job.cuts.count() * quad::steps);
-  int quads = std::min({128 / channels, floor_of_power(2 * mean_quads - 1), has_sums ? 64 : 32});
-  if (Kind::states != 1) quads = std::min(quads, 8);
-  quads = knob(has_sums ? "QD" : "AQD", quads);
-  const std::int64_t blocks_each =
-      divide_up(walks * divide_up(job.channels, channels), device.multiprocessors);
-  const std::size_t room = device.shared_bytes / static_cast<std::size_t>(std::min<std::int64_t>(
-                                                     blocks_each, Kind::states == 1 ? 6 : 3)) -
-                           1024;
-  for (quads = std::max(quads, least_quads);; quads /= 2) {
+  int quads = std::min({128 / channels, floor_of_power(2 * mean_quads - 1), !is_lone ? 8 : has_sums ? 64 : 32});
+  quads = std::max<int>(knob(has_sums ? "QD" : "AQD", quads), is_lone ? turn_quads : 1);
+  const std::int64_t blocks_each = divide_up(walks * divide_up(job.channels, channels), device.multiprocessors);
+  const auto resident = static_cast<std::size_t>(std::min<std::int64_t>(blocks_each, resident_walks<Kind>));
+  for (;; quads /= 2) {
     selective_tiling tile = selective_tiling::of<Kind>(job, channels, quads);
-    if (has_sums) tile.sums = tile.take(tile.sum_pitch);
-    if (tile.shared_bytes() <= room || quads == least_quads) return tile;
+    tile.teams = is_lone ? std::min(teams, quads / turn_quads) : 1;
+    tile.sums = tile.take(has_sums ? quads * tile.sum_pitch : 0);
+    if (tile.shared_bytes() + (is_lone ? 3072 : 1024) <= device.shared_bytes / resident || quads == (is_lone ? turn_quads : 1)) return tile;
   }
 }
 
@@ -320,10 +367,10 @@ void launch_walks(const gpu_call& call, const selective_plan& job, const selecti
   const gpu_device device = current_gpu(call.function);
   const std::int64_t walks = job.sequence_count() * (scratch != nullptr ? 2 : 1);
   choose_walker(job, device, walks, [&]<class Kind>(Kind /*kind*/) {
-    walk_job given{job, rows, choose_walk_tile<Kind>(job, device, walks, scratch == nullptr), {}};
+    walk_job given{job, rows, choose_walk_tile<Kind>(job, device, walks, scratch == nullptr), 0, {}};
+    given.baton = given.tile.take(Kind::states == 1 ? given.tile.columns * given.tile.lanes : 0);
     if (scratch != nullptr) std::ranges::copy(scratch->anchors, given.anchors);
     const selective_tiling& tile = given.tile;
-    blocks_for(call.function, static_cast<std::uint64_t>(job.length / quad::steps / tile.quads + 1), 1);
     const unsigned blocks = blocks_for(call.function, static_cast<std::uint64_t>(walks),
                                        static_cast<std::uint64_t>(tile.slices.count));
     launch(call.function, call.policy, scratch != nullptr ? anchor_kernel<Kind> : selective_kernel<Kind>,
@@ -346,7 +393,7 @@ void find_anchors(const gpu_call& call, const selective_plan& job, const selecti
 }
 
 void perform(const gpu_call& call, const selective_plan& job) {
-  if (job.length == 1 && job.cuts.offset_count() == 0) return take_one_step(call, job);
+  if (try_one_step(call, job)) return;
   const auto memory = gpu_executor(call).allocate<quad>(selective_rows::size_for(job));
   const selective_rows rows(job, memory.data());
   prepare_rows(call, job, rows);

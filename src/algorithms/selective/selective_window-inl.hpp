@@ -60,7 +60,7 @@ class window_pass {
 
  private:
   template <slice_kind Kind>
-  HWY_NOINLINE void sweep_runs() {
+  HWY_FLATTEN HWY_NOINLINE void sweep_runs() {
     constexpr int run = gradient_run_states(Kind == slice_kind::heads);
     const int size = sheets_.quads * quad::steps * run * gradient_columns;
     for (int state = 0; state < job_.states; state += run) {
@@ -181,7 +181,7 @@ class window_pass {
     }
   }
 
-  HWY_NOINLINE void finish_items() {
+  HWY_FLATTEN HWY_NOINLINE void finish_items() {
     const slice_sheets& s = sheets_;
     float* const changes = rated_[0];
     const float* const terms[] = {job_.is_per_head ? sums_[0] : rated_[0],
@@ -192,7 +192,7 @@ class window_pass {
     if (job_.is_per_head) {  // whose sums lack the step's own push
       for (int t = 0; t < s.quads * quad::steps; ++t)
         std::fill_n(spare + t * s.pitch, s.pitch,
-                    s.rows[0][t / quad::steps * row_size(job_.states) + place_of_dot][t % quad::steps]);
+                    s.rows[t / quad::steps * 2 * row_size(job_.states) + place_of_dot][t % quad::steps]);
       s.fill(sums_[0], [&](int i) HWY_ATTR { return rounded::fma(s.drives[i], spare[i], sums_[0][i]); });
       s.fill(sums_[1], [&](int i) HWY_ATTR { return rounded::fma(probes_[i], spare[i], sums_[1][i]); });
     }
@@ -217,7 +217,7 @@ class window_pass {
     job_.is_per_head ? share_steps(spare) : s.write(of_.dt, spare);
   }
 
-  /// The sums that run through the steps. The slopes of the softplus become the gradient of dt.
+  /// The sums that run through the steps, each first within a quad. The slopes of the softplus become the gradient of dt.
   HWY_INLINE void keep(const float* changes, float* slopes) {
     const slice_sheets& s = sheets_;
     const float rate = job_.is_per_head ? rate_of(job_.in.a.of_channel(task_.first_channel)) : 1;
@@ -227,16 +227,24 @@ class window_pass {
                           HWY_ATTR { return hn::Load(d, sheet + t * s.pitch + column); };
       vector of_exponent = at(of_exponent_, 0);
       vector totals[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d)};  // for D, the bias, and a head's A
-      for (int t = 0; t < window_.steps; ++t)
-        totals[0] = hn::Add(totals[0], hn::Mul(at(probes_, t), at(s.x, t)));
-      for (int t = window_.steps - 1; t >= 0; --t) {
-        of_exponent = hn::Add(of_exponent, at(changes, t));
-        const vector raw =
-            hn::Mul(fused(of_exponent, scale, hn::Mul(at(s.x, t), at(sums_[1], t))), at(slopes, t));
-        const vector of_dt = hn::Add(raw, fused(raw, hn::Zero(d), hn::Zero(d)));  // settled
-        hn::Store(of_dt, d, slopes + t * s.pitch + column);
-        totals[1] = hn::Add(totals[1], of_dt);
-        totals[2] = fused(at(s.steps, t), of_exponent, totals[2]);
+      for (int first = 0; first < window_.steps; first += quad::steps) {
+        vector own = hn::Zero(d);
+        for (int t = first; t < first + quad::steps; ++t) own = fused(at(probes_, t), at(s.x, t), own);
+        totals[0] = hn::Add(totals[0], own);
+      }
+      for (int first = (s.quads - 1) * quad::steps; first >= 0; first -= quad::steps) {
+        vector own[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d)};  // the change of the exponent's, and the last two
+        for (int t = std::min(first + quad::steps, window_.steps) - 1; t >= first; --t) {
+          own[0] = hn::Add(own[0], at(changes, t));
+          const vector here = hn::Add(of_exponent, own[0]);
+          const vector raw = hn::Mul(fused(here, scale, hn::Mul(at(s.x, t), at(sums_[1], t))), at(slopes, t));
+          const vector of_dt = hn::Add(raw, fused(raw, hn::Zero(d), hn::Zero(d)));  // settled
+          hn::Store(of_dt, d, slopes + t * s.pitch + column);
+          own[1] = hn::Add(own[1], of_dt);
+          own[2] = fused(at(s.steps, t), here, own[2]);
+        }
+        of_exponent = hn::Add(of_exponent, own[0]);
+        for (int k = 1; k < 3; ++k) totals[k] = hn::Add(totals[k], own[k]);
       }
       for (int k = 0; float* const sums : {scratch_.skip_sums, scratch_.bias_sums, scratch_.head_sums}) {
         float found[lanes];

@@ -1,7 +1,4 @@
 // The two sweeps over a window, of the backward pass that selective_backward.hpp describes.
-//
-// Besides item threads and walkers, a block has a *keeper* for each channel, which carries the sums that run
-// through the steps.
 
 #include <algorithm>
 #include <cstdint>
@@ -9,6 +6,7 @@
 
 #include "algorithms/selective/selective_backward.hpp"
 #include "algorithms/selective/selective_tile.cuh"
+#include "upsweep/detail/cuda/divisor.hpp"
 
 namespace upsweep::detail {
 namespace {
@@ -17,18 +15,18 @@ template <bool IsPerHead>
 using window_walker = walker_kind<IsPerHead ? gradient_slice_channels(true, 0) / gradient_columns : 1,
                                   gradient_run_states(IsPerHead)>;
 
-/// The further arrays in shared memory.
+/// The further arrays. A tile has at most four quads, so one quad has a total for each.
 struct window_tiling : selective_tiling {
   int probes;
   int rated_sums;  // without heads: sums over the states, weighted by their rates
   int across;      // for each state: its value in each channel, or with heads each column's chain
   int across_pitch;
-
-  // For the keepers.
-  int changes;  // of the gradient of the exponent; in the first sweep, the terms of D's
-  int directs;  // the gradient of the step by way of the drive
-  int slopes;
-  int kept_steps;
+  int changes;  // for each channel, its quads' changes of the gradient of the exponent
+  int totals;   // and their totals for D or the bias, and then for a head's A
+  divisor states;
+  quad_access of_x;
+  quad_access of_dt;
+  quad_access of_z;
 };
 
 struct window_job {
@@ -46,28 +44,26 @@ class window_sweeps {
 
  public:
   UPSWEEP_DEVICE window_sweeps(const window_job& job, const selective_block& block)
-      : job_(job.plan),
-        tile_(job.tile),
-        scratch_(job.scratch),
-        block_(block),
-        item_(job_, block),
-        walker_(job_, block) {}
+      : job_(job.plan), tile_(job.tile), scratch_(job.scratch), block_(block), item_(job_, block), walker_(job_, block) {}
 
   UPSWEEP_DEVICE void run(std::int64_t index, const gradient_window& window) {
     const float_array none{};
+    const auto post = [&](float* sums, float total) {
+      if (item_.is_real && item_.time == 0) sums[scratch_.sum_place(index, item_.channel)] = settled(total);
+    };
+    if (item_.exists && item_.time == 0) own_[tile_.changes] = own_[tile_.totals] = own_[tile_.totals + tile_.slices.channels] = {};
     walker_.load(window.exists ? scratch_.anchors[0] : none, index, h_);
-    sweep<false>(index);
+    post(scratch_.skip_sums, sweep<false>(index).first);
     turn(window.exists ? scratch_.anchors[1] : none, index);
-    sweep<true>(index);
+    const twin<float> totals = sweep<true>(index);
+    post(scratch_.bias_sums, totals.first);
     if (window.exists && window.first == 0) walker_.store(job_.of.initial, window.sequence.index, h_);
-    if constexpr (!IsPerHead) walker_.store(scratch_.anchors[0], index, of_a_);
-    if (is_keeper()) {
-      const std::int64_t place = scratch_.sum_place(index, keeper_channel());
-      scratch_.skip_sums[place] = settled(of_skip_);
-      scratch_.bias_sums[place] = settled(of_bias_);
-      if constexpr (IsPerHead) scratch_.head_sums[place] = settled(of_head_a_);
+    if constexpr (IsPerHead) {
+      post(scratch_.head_sums, totals.second);
+      share_steps();
+    } else {
+      walker_.store(scratch_.anchors[0], index, of_a_);
     }
-    if constexpr (IsPerHead) share_steps();
   }
 
  private:
@@ -79,136 +75,138 @@ class window_sweeps {
     quad factors;  // that give the gradient of z from y; in the second sweep, the slopes of the softplus
   };
 
-  [[nodiscard]] UPSWEEP_DEVICE bool is_keeper() const {
-    return static_cast<int>(threadIdx.x) < block_.channels;
-  }
-  [[nodiscard]] UPSWEEP_DEVICE int keeper_channel() const {
-    return block_.first_channel + static_cast<int>(threadIdx.x);
-  }
-
   [[nodiscard]] UPSWEEP_DEVICE quad& note(int time, int channel) const {
     return scratch_.notes[(std::int64_t{blockIdx.x} * window_quads + time) * tile_.slices.channels + channel];
   }
 
+  /// Returns the sums of the totals.
   template <bool IsReversed>
-  UPSWEEP_DEVICE void sweep(std::int64_t window) {
-    const int tiles = block_.tiles();
+  UPSWEEP_DEVICE twin<float> sweep(std::int64_t window) {
+    std::byte* const result = IsReversed ? item_.origin(job_.of.x, tile_.of_x) : item_.origin(job_.of.z, tile_.of_z);
+    std::byte* const of_dt = item_.origin(job_.of.dt, tile_.of_dt);
     states of_constant{};
-    if (tiles != 0) fetch(IsReversed ? tiles - 1 : 0);
-    for (int done = 0; done < tiles; ++done) {
-      const int index = IsReversed ? tiles - 1 - done : done;
+    twin<float> sums{};
+    const auto add_totals = [&] {
+      add_in_turn<IsReversed>(sums.first, own_[tile_.totals]);
+      if (IsPerHead && IsReversed) add_in_turn<true>(sums.second, own_[tile_.totals + tile_.slices.channels]);
+    };
+    if (block_.tiles != 0) fetch(IsReversed ? block_.tiles - 1 : 0);
+    for (int done = 0; done < block_.tiles; ++done) {
+      const int index = IsReversed ? block_.tiles - 1 - done : done;
       item_values values;
       const bool needs_care = stage<IsReversed>(index, values);
       ptx::wait_for_copies();
       const bool any_needs_care = __syncthreads_or(needs_care) != 0;
-      if (done + 1 < tiles) fetch(IsReversed ? index - 1 : index + 1);
-      const bool has_items = item_.exists && item_.time < block_.quads_in(index);
-      quad noted{};
-      if (IsReversed && has_items) noted = note(index * tile_.quads + item_.time, item_.own);
-      if (walker_.exists)
-        with_care<kind>(any_needs_care,
-                        [&](auto care) { walk<IsReversed, decltype(care)::value>(index, of_constant); });
+      if (done != 0) add_totals();
+      if (done + 1 < block_.tiles) fetch(IsReversed ? index - 1 : index + 1);
+      quad& noted = note(index * tile_.quads + item_.time, item_.own);
+      quad changes{};
+      if (IsReversed && item_.count(index) > 0) changes = noted;
+      with_care<kind>(any_needs_care, [&](auto care) { walk<IsReversed, decltype(care)::value>(index, of_constant); });
       __syncthreads();
-      if (has_items) finish_item<IsReversed>(index, values, noted);
-      if (output_row<IsReversed>().has_steps) share_row<IsReversed>(index);
+      if (item_.exists) IsReversed ? finish_back(index, result, values, changes) : finish_forth(index, result, values, noted);
+      if (job_.shared(IsReversed ? 0 : 1).has_steps) share_row<IsReversed>(index);
       __syncthreads();
-      if (is_keeper()) IsReversed ? keep_back(index) : keep_forth(index);
+      if (IsReversed && item_.exists) finish_steps(index, of_dt, values, changes, noted);
     }
+    __syncthreads();
+    if (block_.tiles != 0) add_totals();
     if constexpr (!IsPerHead) walker_.store(scratch_.constant_sums[IsReversed ? 0 : 1], window, of_constant);
+    return sums;
   }
 
-  /// The one of B and C that a sweep reads its states through, and finds the gradient of.
   template <bool IsReversed>
-  [[nodiscard]] UPSWEEP_DEVICE const float_array& output_row() const {
-    return IsReversed ? job_.in.b : job_.in.c;
+  UPSWEEP_DEVICE static int step_at(int i) {
+    return IsReversed ? quad::steps - 1 - i : i;
+  }
+
+  template <bool IsReversed>
+  UPSWEEP_DEVICE static void add_in_turn(float& sum, const quad terms) {
+#pragma unroll
+    for (int i = 0; i < quad::steps; ++i) sum += terms[step_at<IsReversed>(i)];
   }
 
   UPSWEEP_DEVICE void fetch(int index) {
-    x_ = item_.fetch(job_.in.x, origins_[0], index);
-    of_y_ = item_.fetch(job_.y, origins_[1], index);
-    z_ = item_.fetch(job_.in.z, origins_[2], index);
+    item_.fetch(next_x_, tile_.x, x_, index);
+    item_.fetch(next_of_y_, tile_.y, of_y_, index);
+    item_.fetch(next_z_, tile_.z, z_, index);
     if constexpr (IsPerHead) {
       head_steps_ = item_.of_head(&head_quad::steps, index);
-      head_decays_ = item_.of_head(&head_quad::decays, index, 1);
+      head_decays_ = item_.of_head(&head_quad::decays, index);
     } else {
-      dt_ = item_.fetch(job_.in.dt, origins_[3], index);
+      item_.fetch(next_dt_, tile_.dt, dt_, index);
     }
-    if (job_.in.b.has_steps) block_.fetch_rows(0, index);
-    if (job_.in.c.has_steps) block_.fetch_rows(1, index);
+    block_.template fetch_rows<IsPerHead ? 5 : 2>(index);
   }
 
+  /// Returns whether its decays need care.
   template <bool IsReversed>
   UPSWEEP_DEVICE bool stage(int index, item_values& values) const {
-    if (!item_.exists) return false;
-    values.x = x_.widen(job_.in.x);
-    values.factors = values.probes = of_y_.widen(job_.y);
-    if (job_.in.z) {
-      const quad z = z_.widen(job_.in.z);
-      if (!IsReversed)
-        values.factors = make_quad([&](int j) { return values.probes[j] * slope_of_gate(z[j]); });
+    values.x = next_x_.widen(tile_.x);
+    values.factors = values.probes = next_of_y_.widen(tile_.y);
+    if (tile_.z.item_bytes != 0) {
+      const quad z = next_z_.widen(tile_.z);
+      if (!IsReversed) values.factors = make_quad([&](int j) { return values.probes[j] * slope_of_gate(z[j]); });
       values.probes = make_quad([&](int j) { return values.probes[j] * gate_of(z[j]); });
     }
     if constexpr (IsPerHead) {
       values.steps = head_steps_;
-      if (item_.own == 0) item_.cell(tile_.steps) = head_decays_;
       if (IsReversed) values.factors = item_.of_head(&head_quad::slopes, index);
     } else {
-      const quad dt = dt_.widen(job_.in.dt);
-      item_.cell(tile_.steps) = values.steps = item_.steps_of(job_, dt, index);
-      if (IsReversed)
-        values.factors =
-            make_quad([&](int j) { return job_.has_softplus ? sigmoid(dt[j] + item_.bias) : 1; });
+      const quad dt = next_dt_.widen(tile_.dt);
+      values.steps = item_.steps_of(job_, dt, index);
+      if (IsReversed) values.factors = {{1, 1, 1, 1}};
+      if (IsReversed && job_.has_softplus) values.factors = make_quad([&](int j) { return sigmoid(dt[j] + item_.bias); });
     }
-    item_.cell(tile_.drives) = make_quad([&](int j) { return values.steps[j] * values.x[j]; });
-    item_.cell(tile_.probes) = values.probes;
+    if (!item_.exists) return false;
+    item_.cells[tile_.steps] = IsPerHead ? head_decays_ : values.steps;
+    item_.cells[tile_.drives] = make_quad([&](int j) { return values.steps[j] * values.x[j]; });
+    item_.cells[tile_.probes] = values.probes;
     return !IsPerHead && item_.needs_care(values.steps);
   }
 
   template <bool IsReversed, bool TakesCare>
   UPSWEEP_DEVICE void walk(int index, states& of_constant) {
-    const int count = block_.quads_in(index);
+    const int count = walker_.exists ? block_.quads_in(index) : 0;
 #pragma unroll 1
     for (int done = 0; done < count; ++done) {
       const int time = IsReversed ? count - 1 - done : done;
-      take_quad<IsReversed, TakesCare>(time, block_.staged_rows(IsReversed ? 1 : 0, index) + time * tile_.row,
-                                       block_.staged_rows(IsReversed ? 0 : 1, index) + time * tile_.row,
-                                       of_constant);
+      take_quad<IsReversed, TakesCare>(walker_.places(index, time), across_ + time * tile_.lanes * kind::states * across_pitch(), of_constant);
     }
   }
 
+  [[nodiscard]] UPSWEEP_DEVICE int across_pitch() const { return IsPerHead ? gradient_columns + 1 : tile_.across_pitch; }
+
   /// A sweep *pushes* one of the drive and the probe into its states, and *pulls* with the other.
   template <bool IsReversed, bool TakesCare>
-  UPSWEEP_DEVICE void take_quad(int time, const quad* inputs, const quad* outputs, states& of_constant) {
-    const auto step_at = [](int i) { return IsReversed ? quad::steps - 1 - i : i; };
-    const quad steps = walker_.steps(time);
+  UPSWEEP_DEVICE void take_quad(const walker_places& at, shared_quads first_across, states& of_constant) {
+    constexpr int out_row = IsReversed ? 0 : 1;
+    const quad steps = at.cells[tile_.steps];
     quad pushes[kind::channels];
     quad pulls[kind::channels];
     quad sums[kind::channels]{};
 #pragma unroll
     for (int k = 0; k < kind::channels; ++k) {
-      pushes[k] = walker_.cell(IsReversed ? tile_.probes : tile_.drives, time, k);
-      pulls[k] = walker_.cell(IsReversed ? tile_.drives : tile_.probes, time, k);
+      pushes[k] = at.cells[(IsReversed ? tile_.probes : tile_.drives) + k * kind::head_columns];
+      pulls[k] = at.cells[(IsReversed ? tile_.drives : tile_.probes) + k * kind::head_columns];
     }
     quad weights{};
     quad rated{};
 #pragma unroll
     for (int i = 0; !IsPerHead && i < quad::steps; ++i) {
-      const int j = step_at(i);
+      const int j = step_at<IsReversed>(i);
       if (!IsReversed) elapsed_ += steps[j];
       weights[j] = (IsReversed ? -elapsed_ : elapsed_) * pulls[0][j];
       if (IsReversed) elapsed_ -= steps[j];
     }
     quad across[kind::states]{};
-    quad* const first_across =
-        shared_quads(tile_.across + (time * tile_.lanes + walker_.lane) * kind::states * tile_.across_pitch +
-                     walker_.column);
 #pragma unroll
     for (int s = 0; s < kind::states; ++s) {
-      const quad in = walker_.template from_row<IsReversed ? 1 : 0>(job_, inputs, s);
-      const quad out = walker_.template from_row<IsReversed ? 0 : 1>(job_, outputs, s);
+      const quad in = at.rows[1 - out_row][s];
+      const quad out = at.rows[out_row][s];
 #pragma unroll
       for (int i = 0; i < quad::steps; ++i) {
-        const int j = step_at(i);
+        const int j = step_at<IsReversed>(i);
         const float decay = walker_.template decay<TakesCare>(steps[j], s);
 #pragma unroll
         for (int k = 0; k < kind::channels; ++k) {
@@ -224,53 +222,83 @@ class window_sweeps {
           }
         }
       }
-      if constexpr (IsPerHead) first_across[s * tile_.across_pitch] = across[s];
+      if (IsPerHead) first_across[s * across_pitch()] = across[s];
     }
 #pragma unroll
-    for (int k = 0; k < kind::channels; ++k) walker_.sum(tile_.sums, time, k) = sums[k];
+    for (int k = 0; k < kind::channels; ++k) at.sums[tile_.sums + k * kind::head_columns] = sums[k];
     if constexpr (!IsPerHead) {
-      walker_.sum(tile_.rated_sums, time) = rated;
-      if (output_row<IsReversed>().has_steps) {
 #pragma unroll
-        for (int s = 0; s < kind::states; ++s) first_across[s * tile_.across_pitch] = across[s];
-      } else {
+      for (int s = 0; s < kind::states; ++s) first_across[s * across_pitch()] = across[s];
+      at.sums[tile_.rated_sums] = rated;
+      if (job_.shared(out_row).has_steps) return;
 #pragma unroll
-        for (int i = 0; i < kind::states * quad::steps; ++i) {
-          const int s = i / quad::steps;
-          const int j = step_at(i % quad::steps);
-          of_constant[0][s] = fmaf(pulls[0][j], across[s][j], of_constant[0][s]);
-        }
+      for (int i = 0; i < kind::states * quad::steps; ++i) {
+        const int s = i / quad::steps;
+        const int j = step_at<IsReversed>(i % quad::steps);
+        of_constant[0][s] = fmaf(pulls[0][j], across[s][j], of_constant[0][s]);
       }
     }
   }
 
-  template <bool IsReversed>
-  UPSWEEP_DEVICE void finish_item(int index, const item_values& values, const quad& noted) const {
-    const quad drives = make_quad([&](int j) { return values.steps[j] * values.x[j]; });
-    quad total = item_.total(tile_.sums);
-    const quad rated = IsPerHead ? total : item_.total(tile_.rated_sums);
-    if constexpr (IsPerHead) {  // whose sums lack the step's own push
-      const quad dots = block_.staged_rows(0, index)[item_.time * tile_.row + place_of_dot];
-      total = make_quad(
-          [&](int j) { return fmaf(IsReversed ? values.probes[j] : drives[j], dots[j], total[j]); });
+  /// The sums over all states: of the states themselves, and of what is left of the earlier ones, by rate.
+  [[nodiscard]] UPSWEEP_DEVICE twin<quad> sums_of_states(int index, const quad& pushes) const {
+    const quad total = item_.total<kind>(tile_.sums);
+    if constexpr (!IsPerHead) return {total, item_.total<kind>(tile_.rated_sums)};
+    const quad dots = shared_quads(tile_.rows + place_of_dot)[block_.rows_of(index) + item_.time * 2 * tile_.row];
+    return {make_quad([&](int j) { return fmaf(pushes[j], dots[j], total[j]); }), total};
+  }
+
+  UPSWEEP_DEVICE void finish_forth(int index, std::byte* of_z, const item_values& values, quad& noted) const {
+    const twin<quad> sums = sums_of_states(index, make_quad([&](int j) { return values.steps[j] * values.x[j]; }));
+    if (item_.count(index) > 0) noted = make_quad([&](int j) { return values.probes[j] * sums.second[j]; });
+    float of_skip = 0;
+#pragma unroll
+    for (int j = 0; j < quad::steps; ++j) of_skip = fmaf(values.probes[j], values.x[j], of_skip);
+    own_[tile_.totals][item_.time] = of_skip;
+    item_.store(tile_.of_z, of_z, index,
+                make_quad([&](int j) { return values.factors[j] * readout_of(sums.first[j], item_.skip, values.x[j]); }));
+  }
+
+  /// Leaves in `changes` their sums from the quad's end, and in x the gradient of the step by way of the drive.
+  UPSWEEP_DEVICE void finish_back(int index, std::byte* of_x, item_values& values, quad& changes) const {
+    const twin<quad> sums = sums_of_states(index, values.probes);
+    item_.store(tile_.of_x, of_x, index, make_quad([&](int j) {
+                  return settled(fmaf(values.steps[j], sums.first[j], values.probes[j] * item_.skip));
+                }));
+    float change = 0;
+#pragma unroll
+    for (int j = quad::steps - 1; j >= 0; --j) {
+      if (j < item_.count(index)) change += fmaf(-(values.steps[j] * values.x[j]), sums.second[j], changes[j]);
+      changes[j] = change;
+      values.x[j] *= sums.first[j];
     }
-    if constexpr (!IsReversed) {
-      note(index * tile_.quads + item_.time, item_.own) =
-          make_quad([&](int j) { return values.probes[j] * rated[j]; });
-      item_.cell(tile_.changes) = make_quad([&](int j) { return values.probes[j] * values.x[j]; });
-      if (!job_.of.z) return;
-      item_.store(job_.of.z, origins_[4], index, make_quad([&](int j) {
-                    return values.factors[j] * readout_of(total[j], item_.skip, values.x[j]);
-                  }));
+    own_[tile_.changes][item_.time] = change;
+  }
+
+  /// Each of a channel's item threads carries the gradient of the exponent through the tile.
+  UPSWEEP_DEVICE void finish_steps(int index, std::byte* of_dt, const item_values& values, const quad& changes, quad& noted) {
+    const quad of_quads = own_[tile_.changes];
+    float at_end = 0;
+#pragma unroll
+    for (int time = quad::steps - 1; time >= 0; --time) {
+      if (time == item_.time) at_end = of_exponent_;
+      of_exponent_ += of_quads[time];
+    }
+    quad found{};
+    twin<float> totals{};
+#pragma unroll
+    for (int j = quad::steps - 1; j >= 0; --j) {
+      const bool exists = j < item_.count(index);
+      const float here = exists ? at_end + changes[j] : 0;
+      found[j] = exists ? settled(fmaf(here, exponent_scale_, values.x[j]) * values.factors[j]) : 0;
+      totals = {totals.first + found[j], fmaf(values.steps[j], here, totals.second)};
+    }
+    own_[tile_.totals][item_.time] = totals.first;
+    if constexpr (IsPerHead) {
+      own_[tile_.totals + tile_.slices.channels][item_.time] = totals.second;
+      if (item_.count(index) > 0) noted = found;
     } else {
-      item_.cell(tile_.changes) = make_quad([&](int j) { return fmaf(-drives[j], rated[j], noted[j]); });
-      item_.cell(tile_.directs) = make_quad([&](int j) { return values.x[j] * total[j]; });
-      item_.cell(tile_.slopes) = values.factors;
-      if (IsPerHead) item_.cell(tile_.kept_steps) = values.steps;
-      if (!job_.of.x) return;
-      item_.store(job_.of.x, origins_[5], index, make_quad([&](int j) {
-                    return settled(fmaf(values.steps[j], total[j], values.probes[j] * item_.skip));
-                  }));
+      item_.store(tile_.of_dt, of_dt, index, found);
     }
   }
 
@@ -279,67 +307,33 @@ class window_sweeps {
   UPSWEEP_DEVICE void share_row(int index) const {
     quad* const shares = scratch_.row_shares[IsReversed ? 0 : 1] +
                          (std::int64_t{blockIdx.x} * window_quads + index * tile_.quads) * job_.states;
+    const int count = block_.quads_in(index) * job_.states;
 #pragma unroll 1
-    for (int i = static_cast<int>(blockDim.x - 1 - threadIdx.x); i < block_.quads_in(index) * job_.states;
-         i += static_cast<int>(blockDim.x)) {
-      const int time = i / job_.states;
-      const quad* const values = shared_quads(
-          tile_.across + (time * (tile_.lanes * kind::states - job_.states) + i) * tile_.across_pitch);
-      const quad* const pulls =
-          shared_quads((IsReversed ? tile_.drives : tile_.probes) + time * tile_.item_pitch);
+    for (auto i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) {
+      const auto time = static_cast<int>(static_cast<unsigned>(i) / tile_.states);
+      const shared_quads values(tile_.across + (time * (tile_.lanes * kind::states - job_.states) + i) * across_pitch());
       quad chains[gradient_columns]{};
-#pragma unroll 1
-      for (int first = 0; first < tile_.columns; first += gradient_columns) {
+      if constexpr (IsPerHead) {
 #pragma unroll
-        for (int column = 0; column < gradient_columns; ++column) {
-          const quad value = values[first + column];
-          const quad pull = IsPerHead ? value : pulls[first + column];
-          chains[column] = IsPerHead
-                               ? value
-                               : make_quad([&](int j) { return fmaf(pull[j], value[j], chains[column][j]); });
-        }
+        for (int column = 0; column < gradient_columns; ++column) chains[column] = values[column];
+      } else {
+        const shared_quads pulls((IsReversed ? tile_.drives : tile_.probes) + time * tile_.item_pitch);
+        constexpr int half = gradient_columns / 2;  // which is all that the narrowest slice has
+        const auto add_half = [&](int first, quad* to) {
+#pragma unroll
+          for (int k = 0; k < half; ++k) {
+            const quad value = values[first + k];
+            const quad pull = pulls[first + k];
+            to[k] = make_quad([&](int j) { return fmaf(pull[j], value[j], to[k][j]); });
+          }
+        };
+        if (tile_.columns == half) add_half(0, chains);
+#pragma unroll 1
+        for (int first = 0; first + half < tile_.columns; first += gradient_columns) add_half(first, chains), add_half(first + half, chains + half);
       }
 #pragma unroll
       for (int column = 1; column < gradient_columns; ++column) chains[0] += chains[column];
       shares[i] = chains[0];
-    }
-  }
-
-  [[nodiscard]] UPSWEEP_DEVICE quad kept(int place, int time) const {
-    return *shared_quads(place + time * tile_.item_pitch + static_cast<int>(threadIdx.x));
-  }
-
-  UPSWEEP_DEVICE void keep_forth(int index) {
-    for (int time = 0; time < block_.quads_in(index); ++time) {
-      const quad terms = kept(tile_.changes, time);
-#pragma unroll
-      for (int j = 0; j < quad::steps; ++j) of_skip_ += terms[j];
-    }
-  }
-
-  UPSWEEP_DEVICE void keep_back(int index) {
-#pragma unroll 1
-    for (int time = block_.quads_in(index) - 1; time >= 0; --time) {
-      const int first = (index * tile_.quads + time) * quad::steps;
-      const int count = static_cast<int>(block_.length) - first;
-      const quad changes = kept(tile_.changes, time);
-      const quad directs = kept(tile_.directs, time);
-      const quad slopes = kept(tile_.slopes, time);
-      const quad steps = IsPerHead ? kept(tile_.kept_steps, time) : slopes;
-      quad of_dt{};
-#pragma unroll
-      for (int j = quad::steps - 1; j >= 0; --j) {
-        if (j >= count) continue;
-        of_exponent_ += changes[j];
-        of_dt[j] = settled(fmaf(of_exponent_, exponent_scale_, directs[j]) * slopes[j]);
-        of_bias_ += of_dt[j];
-        if (IsPerHead) of_head_a_ = fmaf(steps[j], of_exponent_, of_head_a_);
-      }
-      if (IsPerHead) {
-        note(first / quad::steps, static_cast<int>(threadIdx.x)) = of_dt;
-      } else if (job_.of.dt) {
-        store_quad(job_.of.dt, origin_of_dt_ + first * job_.of.dt.step, job_.of.dt.step, count, of_dt);
-      }
     }
   }
 
@@ -357,22 +351,16 @@ class window_sweeps {
         if constexpr (!IsPerHead) of_a_[k][s] = fmaf(elapsed_, term, of_a_[k][s]);
         h_[k][s] = q[k][s];
       }
-      if (walker_.exists) walker_.sum(tile_.sums, 0, k)[0] = chain;
+      if (walker_.exists) walker_.places(0, 0).sums[tile_.sums + k * kind::head_columns][0] = chain;
     }
     __syncthreads();
-    if (!is_keeper()) return;
-    for (int lane = 0; lane < tile_.lanes; ++lane)
-      of_exponent_ += kept(tile_.sums + lane * tile_.slices.channels, 0)[0];
-    exponent_scale_ =
-        elementary_constants<float>::ln2 * (IsPerHead ? rate_of(job_.in.a.of_channel(keeper_channel())) : 1);
-    origin_of_dt_ = job_.of.dt.place(block_.batch_row, keeper_channel()) + block_.begin * job_.of.dt.step;
+    for (int lane = 0; lane < tile_.lanes; ++lane) of_exponent_ += own_[tile_.sums + lane * tile_.slices.channels][0];
+    exponent_scale_ = elementary_constants<float>::ln2 * (IsPerHead ? rate_of(job_.in.a.of_channel(item_.channel)) : 1);
   }
 
-  /// This slice's share of the gradient of a head's dt, from what its keepers have noted.
+  /// This slice's share of the gradient of a head's dt, from what has been noted for its channels.
   UPSWEEP_DEVICE void share_steps() const {
-    __syncthreads();
-    for (int time = static_cast<int>(threadIdx.x); time * quad::steps < block_.length;
-         time += static_cast<int>(blockDim.x)) {
+    for (auto time = static_cast<int>(threadIdx.x); time < block_.quads; time += static_cast<int>(blockDim.x)) {
       quad total{};
 #pragma unroll 8
       for (int channel = 0; channel < block_.channels; ++channel) total += note(time, channel);
@@ -386,59 +374,56 @@ class window_sweeps {
   const selective_block& block_;
 
   item_thread item_;
-  std::int64_t origins_[6]{item_.origin(job_.in.x),  item_.origin(job_.y),    item_.origin(job_.in.z),
-                           item_.origin(job_.in.dt), item_.origin(job_.of.z), item_.origin(job_.of.x)};
-  fetched_quad x_;
-  fetched_quad of_y_;
-  fetched_quad z_;
-  fetched_quad dt_;
+  shared_quads own_{item_.own};  // its channel, in the arrays that have one quad for each
+  std::byte* x_ = item_.origin(job_.in.x, tile_.x);
+  std::byte* of_y_ = item_.origin(job_.y, tile_.y);
+  std::byte* z_ = item_.origin(job_.in.z, tile_.z);
+  std::byte* dt_ = item_.origin(job_.in.dt, tile_.dt);
+  fetched_quad next_x_;
+  fetched_quad next_of_y_;
+  fetched_quad next_z_;
+  fetched_quad next_dt_;
   quad head_steps_;
   quad head_decays_;
+  float of_exponent_ = 0;
+  float exponent_scale_ = 0;
 
   walker<kind> walker_;
+  shared_quads across_{tile_.across + walker_.lane * kind::states * across_pitch() + walker_.column};
   states h_;
   states of_a_{};
   float elapsed_ = 0;  // the sum of the window's steps so far
-
-  // A keeper's.
-  float of_exponent_ = 0;
-  float exponent_scale_ = 0;
-  float of_skip_ = 0;
-  float of_bias_ = 0;
-  float of_head_a_ = 0;
-  std::int64_t origin_of_dt_ = 0;
 };
 
-template <bool IsPerHead, unsigned MostThreads>
-__global__ void __launch_bounds__(MostThreads) window_kernel(const __grid_constant__ window_job job) {
+/// The blocks of 128 threads that a multiprocessor has registers for.
+constexpr int resident_windows(bool is_per_head) { return is_per_head ? 2 : 3; }
+
+template <bool IsPerHead>
+__global__ void __launch_bounds__(128 * resident_windows(IsPerHead)) window_kernel(const __grid_constant__ window_job job) {
   const auto slices = static_cast<unsigned>(job.tile.slices.count);
   const std::int64_t index = job.scratch.first_window + blockIdx.x / slices;
   const gradient_window window = window_at(job.plan, index);
-  const selective_block block(job.plan, job.rows, job.tile, static_cast<int>(blockIdx.x % slices),
-                              window.sequence, window.first, window.steps);
+  const selective_block block(job.plan, job.rows, job.tile, static_cast<int>(blockIdx.x % slices), window.sequence,
+                              window.first, window.steps);
   window_sweeps<IsPerHead>(job, block).run(index, window);
 }
 
 template <bool IsPerHead>
-window_tiling choose_window_tile(const selective_plan& job, const gpu_device& device) {
+window_tiling choose_window_tile(const selective_adjoint_plan& job, const gpu_device& device) {
   using kind = window_walker<IsPerHead>;
+  const int channels = gradient_slice_channels(IsPerHead, job.states);
   for (int quads = static_cast<int>(knob("WQD", IsPerHead ? 2 : 4));; quads /= 2) {
-    window_tiling tile{selective_tiling::of<kind>(job, gradient_slice_channels(IsPerHead, job.states), quads),
-                       0,
-                       0,
-                       0,
-                       0,
-                       0,
-                       0,
-                       0,
-                       0};
+    window_tiling tile{};
+    static_cast<selective_tiling&>(tile) = selective_tiling::of<kind>(job, channels, quads);
     tile.across_pitch = tile.columns + 1;
-    tile.across = tile.take(tile.lanes * kind::states * tile.across_pitch);
-    tile.sums = tile.take(tile.sum_pitch);
-    tile.rated_sums = tile.take(IsPerHead ? 0 : tile.sum_pitch);
-    for (int* place : {&tile.probes, &tile.changes, &tile.directs, &tile.slopes})
-      *place = tile.take(tile.item_pitch);
-    tile.kept_steps = tile.take(IsPerHead ? tile.item_pitch : 0);
+    tile.across = tile.take(quads * tile.lanes * kind::states * tile.across_pitch);
+    tile.sums = tile.take(quads * tile.sum_pitch);
+    tile.rated_sums = tile.take(IsPerHead ? 0 : quads * tile.sum_pitch);
+    tile.probes = tile.take(quads * tile.item_pitch);
+    tile.changes = tile.take(channels);
+    tile.totals = tile.take(2 * channels);
+    tile.states = divisor(job.states);
+    tile.of_x = {job.of.x, quads}, tile.of_dt = {job.of.dt, quads}, tile.of_z = {job.of.z, quads};
     if (tile.shared_bytes() + 1024 <= device.shared_bytes / 2 || quads == 1) return tile;
   }
 }
@@ -460,7 +445,7 @@ class gpu_window_kernels {
 
   [[nodiscard]] std::int64_t tasks_at_once() const {
     const std::size_t resident =
-        std::clamp<std::size_t>(device_.shared_bytes / (tile_.shared_bytes() + 1024), 1, 4);
+        std::clamp<std::size_t>(device_.shared_bytes / (tile_.shared_bytes() + 1024), 1, static_cast<std::size_t>(resident_windows(job_.is_per_head)));
     return static_cast<std::int64_t>(device_.multiprocessors * resident);
   }
 
@@ -474,7 +459,7 @@ class gpu_window_kernels {
     const unsigned blocks = blocks_for(call_.function, static_cast<std::uint64_t>(count),
                                        static_cast<std::uint64_t>(tile_.slices.count));
     launch(call_.function, call_.policy,
-           job_.is_per_head ? window_kernel<true, 256> : window_kernel<false, 512>, {blocks, tile_.threads()},
+           job_.is_per_head ? window_kernel<true> : window_kernel<false>, {blocks, tile_.threads()},
            tile_.shared_bytes(), false, window_job{job_, rows, tile_, scratch});
   }
 

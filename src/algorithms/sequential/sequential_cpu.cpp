@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -54,6 +55,18 @@ class loop_arrays {
 
   const T* read_b(const loop_run& run, T* buffer) const {
     return b_->leaves(run.at.in.second, run.stride.in.second, run.count, buffer);
+  }
+
+  /// The same steps of the line that will take this one's place.
+  void prefetch(const loop_run& run, const places& ahead) const {
+    const auto of_array = [&](const auto& array, std::int64_t at, std::int64_t stride, std::int64_t distance) {
+      const auto bytes = static_cast<std::int64_t>(size_of(array.type));
+      const std::int64_t lowest = at + std::min<std::int64_t>(stride * static_cast<std::int64_t>(run.count - 1), 0);
+      if (std::abs(stride) == 1) prefetch_ahead(array.data, run.count * size_of(array.type), (lowest + distance) * bytes);
+    };
+    of_array(job.a, run.at.in.first, step.in.first, ahead.in.first);
+    if (job.is_recurrence) of_array(job.b, run.at.in.second, step.in.second, ahead.in.second);
+    of_array(job.h, run.at.out.first, step.out.first, ahead.out.first);
   }
 
   /// Where a run's results go: to the output itself, if they can.
@@ -130,32 +143,41 @@ void loop_across(const loop_arrays<T>& arrays, const loop_run& lines, std::int64
 /// Some steps of one line.
 template <class T>
 struct loop_chain {
-  template <class Step>
-  UPSWEEP_INLINE void advance(std::size_t first, std::size_t count, bool is_exclusive, Step step) {
-    T own = state;
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < count; ++i) {
-      const T before = std::exchange(own, step(own, a[first + i], b[first + i]));
-      out[first + i] = !std::is_same_v<Step, affine_step> && is_exclusive ? before : own;
-    }
-    state = own;
-  }
-
   T state;
   const T* a;
   const T* b;
   T* out;
 };
 
+/// Takes the steps from `first` to `last` of so many chains, side by side.
+template <std::size_t Count, class T, class Step>
+UPSWEEP_NOINLINE void advance_chains(loop_chain<T>* chains, std::size_t first, std::size_t last, bool is_exclusive, Step step) {
+  loop_chain<T> own[Count];
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < Count; ++k) own[k] = chains[k];
+  for (std::size_t i = first; i < last; ++i) {
+    T results[Count];
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < Count; ++k) {
+      const T before = std::exchange(own[k].state, step(own[k].state, own[k].a[i], own[k].b[i]));
+      results[k] = !std::is_same_v<Step, affine_step> && is_exclusive ? before : own[k].state;
+    }
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < Count; ++k) own[k].out[i] = results[k];
+  }
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < Count; ++k) chains[k].state = own[k].state;
+}
+
 /// Takes a few sequences along their steps, in turn.
 template <class T, class Step>
 void loop_along(const loop_arrays<T>& arrays, std::span<const sequence_walk> walks, Step step) {
+  const places ahead = arrays.job.lines.layout.lines.stride * std::int64_t{cpu_tuning::loop_chains};
   constexpr std::size_t most = cpu_tuning::loop_chains;
-  constexpr std::size_t turn = cpu_tuning::loop_turn_steps;
   constexpr std::int64_t batch = cpu_tuning::loop_batch_bytes / sizeof(T);
   alignas(64) T buffers[most][3][batch];
   const bool is_exclusive = arrays.job.lines.what == emit::exclusive;
-  std::array<loop_chain<T>, most> chains;
+  std::array<loop_chain<T>, most> chains{};
   std::array<loop_run, most> runs;
   std::array<std::int64_t, most> done{};
   for (std::size_t k = 0; k < walks.size(); ++k)
@@ -166,19 +188,18 @@ void loop_along(const loop_arrays<T>& arrays, std::span<const sequence_walk> wal
     for (std::size_t k = 0; k < walks.size(); ++k) {
       const std::int64_t count = std::min(batch, walks[k].steps - done[k]);
       runs[k] = {walks[k].origin + arrays.step * done[k], arrays.step, static_cast<std::size_t>(count)};
-      common = std::min(common, runs[k].count / turn * turn);
+      common = std::min(common, runs[k].count);
       has_more |= (done[k] += count) != walks[k].steps;
       if (count == 0) continue;
+      arrays.prefetch(runs[k], ahead);
       chains[k].a = arrays.read_a(runs[k], buffers[k][0]);
       chains[k].b = std::is_same_v<Step, affine_step> ? arrays.read_b(runs[k], buffers[k][1]) : chains[k].a;
       chains[k].out = arrays.target(runs[k], buffers[k][2]);
     }
-    for (std::size_t first = 0; first < common; first += turn) {
-      for (loop_chain<T>& chain : chains) chain.advance(first, turn, is_exclusive, step);
-    }
+    advance_chains<most>(chains.data(), 0, common, is_exclusive, step);
     for (std::size_t k = 0; k < walks.size(); ++k) {
       if (runs[k].count == 0) continue;
-      chains[k].advance(common, runs[k].count - common, is_exclusive, step);
+      if (runs[k].count != common) advance_chains<1>(&chains[k], common, runs[k].count, is_exclusive, step);
       arrays.write(runs[k], chains[k].out);
     }
   }

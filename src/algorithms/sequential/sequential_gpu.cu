@@ -38,7 +38,6 @@ struct loop_job {
   any_load<T> b;
   converting_output<T> out;
   T start;  // the initial state, or else the total of no items
-  std::int64_t last_output;
 };
 
 /// Where one of a tile's sequences has its next step in one array, and how many steps it has there.
@@ -75,77 +74,94 @@ class loop_tile {
     return reinterpret_cast<T*>(cursors(3)) + (array % 2 * lines + line) * (steps | 1);
   }
 
-  /// Calls visit(k, offset) for those of this thread's items that exist, from step `least` on.
+  /// Calls visit(k, offset, whether it exists) for this thread's items. Those before step `least` do not.
   template <class Visit>
-  UPSWEEP_DEVICE void for_each_offset(unsigned array, std::int64_t stride, unsigned least,
-                                      Visit visit) const {
-    const auto [line, step] = first_item(array);
-    const loop_cursor* cursor = cursors(array) + line;
+  UPSWEEP_DEVICE void for_each_offset(unsigned array, std::int64_t stride, int least, Visit visit) const {
+    const auto [line, first] = item_of(array);
+    const auto step = static_cast<int>(first);
+    const loop_cursor* const cursor = cursors(array) + line;
     if (shape_.is_along[array]) {
-      if (step < least) return;
-      for_each_item([&](unsigned k) {
-        const loop_cursor own = cursor[k * (loop_threads >> shape_.step_bits)];
-        if (static_cast<int>(step) < own.steps) visit(k, step * stride + own.offset);
+      const unsigned gap = loop_threads >> shape_.step_bits;
+      const int needed = step < least ? static_cast<int>(steps) : step;
+      for_each_item([&, skipped = step * stride](unsigned k) {
+        const loop_cursor own = cursor[k * gap];
+        visit(k, skipped + own.offset, needed < own.steps);
       });
     } else {
-      const unsigned gap = loop_threads >> shape_.line_bits;
+      const auto gap = static_cast<int>(loop_threads >> shape_.line_bits);
       const loop_cursor own = *cursor;
       std::int64_t offset = own.offset + step * stride;
       for_each_item([&](unsigned k) {
-        if (static_cast<int>(step + k * gap) < own.steps && (k != 0 || step >= least)) visit(k, offset);
+        visit(k, offset, static_cast<int>(k) * gap < own.steps - step && (k != 0 || step >= least));
         offset += gap * stride;
       });
     }
   }
 
-  /// Calls visit(k, the item in shared memory).
+  /// Calls visit(the item in shared memory, offset) for those that exist, in a plain loop.
   template <class Visit>
-  UPSWEEP_DEVICE void for_each_cell(unsigned array, Visit visit) const {
-    const auto [line, step] = first_item(array);
-    T* const first = row(array, line) + step;
-    const unsigned gap = shape_.is_along[array] ? (loop_threads >> shape_.step_bits) * (steps | 1)
-                                                : loop_threads >> shape_.line_bits;
-    for_each_item([&](unsigned k) { visit(k, first[k * gap]); });
+  UPSWEEP_DEVICE void for_each_rare_item(unsigned array, std::int64_t stride, int least, Visit visit) const {
+#pragma unroll 1
+    for (unsigned k = 0; k < count_; ++k) {
+      const auto [line, step] = item_of(array, k);
+      const loop_cursor own = cursors(array)[line];
+      if (static_cast<int>(step) >= least && static_cast<int>(step) < own.steps) visit(row(array, line)[step], own.offset + step * stride);
+    }
   }
 
-  /// Starts the loads. Halves stay as they are, since a conversion would wait for them.
-  UPSWEEP_DEVICE void fetch(unsigned array, const any_load<T>& load, std::int64_t stride, unsigned least,
-                            held& values) const {
-    const bool is_common = load.with_array([&]<class Element>(const Element* data) {
-      for_each_offset(array, stride, least, [&](unsigned k, std::int64_t offset) {
+  /// This thread's item k lies k gaps past its first, in shared memory.
+  [[nodiscard]] UPSWEEP_DEVICE T* first_cell(unsigned array) const {
+    const auto [line, step] = item_of(array);
+    return row(array, line) + step;
+  }
+  [[nodiscard]] UPSWEEP_DEVICE unsigned cell_gap(unsigned array) const {
+    return shape_.is_along[array] ? (loop_threads >> shape_.step_bits) * (steps | 1) : loop_threads >> shape_.line_bits;
+  }
+
+  /// Starts the loads. Halves stay as they are, since a conversion would wait for them. An array has an item at
+  /// offset 0, which stands in for those that are missing.
+  UPSWEEP_DEVICE void fetch(unsigned array, const any_load<T>& load, std::int64_t stride, int least, held& values) const {
+    load.with_array([&]<class Element>(const Element* data) {
+      for_each_offset(array, stride, least, [&](unsigned k, std::int64_t offset, bool exists) {
         if constexpr (half_number<Element>) {
-          values[k] = bits_as<half_as_float_t<Element>>(
-              std::uint32_t{reinterpret_cast<const std::uint16_t*>(data)[offset]});
+          values[k] = bits_as<half_as_float_t<Element>>(std::uint32_t{reinterpret_cast<const std::uint16_t*>(data)[exists ? offset : 0]});
         } else {
-          values[k] = data[offset];
+          values[k] = data[exists ? offset : 0];
         }
       });
       return true;
     });
-    if (!is_common) fetch_converted(array, load, stride, least, values);
   }
 
-  UPSWEEP_DEVICE void stage(unsigned array, const any_load<T>& load, const held& values) const {
-    const auto from = [&]<class Element>(const Element* /*data*/) {
-      for_each_cell(array, [&](unsigned k, T& cell) {
+  /// Rare types have not been fetched, and are read here.
+  UPSWEEP_DEVICE void stage(unsigned array, const any_load<T>& load, const any_input& source, std::int64_t stride, int least,
+                            const held& values) const {
+    const bool is_common = load.with_array([&]<class Element>(const Element* /*data*/) {
+      for_each_item([&, first = first_cell(array), gap = cell_gap(array)](unsigned k) {
         if constexpr (half_number<Element>) {
-          cell = bits_as<Element>(static_cast<std::uint16_t>(bits_as<std::uint32_t>(values[k])));
+          first[k * gap] = bits_as<Element>(static_cast<std::uint16_t>(bits_as<std::uint32_t>(values[k])));
         } else {
-          cell = values[k];
+          first[k * gap] = values[k];
         }
       });
       return true;
-    };
-    if (!load.with_array(from)) from(static_cast<const T*>(nullptr));
+    });
+    if (is_common) return;
+    for_each_rare_item(array, stride, least, [&](T& cell, std::int64_t offset) {
+      const bool is_bool = source.type == dtype_of<bool>;  // PyTorch lets any byte but 0 stand for true
+      cell = is_bool ? convert<T>(static_cast<const std::uint8_t*>(source.data)[offset] != 0) : state_at<T>(source, offset);
+    });
   }
 
   unsigned lines;
   unsigned steps;
 
  private:
-  [[nodiscard]] UPSWEEP_DEVICE twin<unsigned> first_item(unsigned array) const {
-    if (shape_.is_along[array]) return {threadIdx.x >> shape_.step_bits, threadIdx.x & (steps - 1)};
-    return {threadIdx.x & (lines - 1), threadIdx.x >> shape_.line_bits};
+  /// The line and the step of one of this thread's items.
+  [[nodiscard]] UPSWEEP_DEVICE twin<unsigned> item_of(unsigned array, unsigned k = 0) const {
+    const unsigned index = threadIdx.x + k * loop_threads;
+    if (shape_.is_along[array]) return {index >> shape_.step_bits, index & (steps - 1)};
+    return {index & (lines - 1), index >> shape_.line_bits};
   }
 
   template <class Visit>
@@ -155,17 +171,6 @@ class loop_tile {
       if (k != 0 && (k & (k - 1)) == 0 && k == count_) break;  // which is a power of two
       visit(k);
     }
-  }
-
-  /// An array has an item at offset 0, which stands in for those that are missing.
-  UPSWEEP_DEVICE void fetch_converted(unsigned array, const any_load<T>& load, std::int64_t stride,
-                                      unsigned least, held& values) const {
-    items<offset_pair, most_items> offsets;
-#pragma unroll
-    for (unsigned k = 0; k < most_items; ++k) offsets[k] = {};
-    for_each_offset(array, stride, least,
-                    [&](unsigned k, std::int64_t offset) { offsets[k].first = offset; });
-    values = load.gather(offsets);
   }
 
   const loop_shape& shape_;
@@ -196,25 +201,46 @@ UPSWEEP_DEVICE void take_steps(T& state, T* a, const T* b, int first, int count,
 template <class T>
 UPSWEEP_DEVICE void store_results(const loop_job<T>& job, const loop_tile<T>& tile) {
   const std::int64_t stride = job.plan.lines.layout.steps.stride.out.first;
-  typename loop_tile<T>::held results;
-  tile.for_each_cell(2, [&](unsigned k, const T& cell) { results[k] = cell; });
+  const T* const first = tile.first_cell(2);
+  const unsigned gap = tile.cell_gap(2);
   const bool is_common = job.out.with_array([&]<class Element>(Element* data) {
-    tile.for_each_offset(2, stride, 0,
-                         [&](unsigned k, std::int64_t at) { data[at] = as<Element>(results[k]); });
-    if (job.plan.products.data == nullptr) return true;
-    // The product at the end of a sequence is mended later.
-    const auto* const factors = static_cast<const Element*>(job.plan.factors.data);
-    tile.for_each_offset(2, stride, 0, [&](unsigned k, std::int64_t at) {
-      const Element later = factors[max(min(at + stride, job.last_output), std::int64_t{0})];
-      results[k] = product_of(as<T>(as<Element>(results[k])), as<T>(later));
-    });
-    tile.for_each_offset(2, stride, 0, [&](unsigned k, std::int64_t at) {
-      static_cast<Element*>(job.plan.products.data)[at] = as<Element>(results[k]);
+    tile.for_each_offset(2, stride, 0, [&](unsigned k, std::int64_t at, bool exists) {
+      const auto result = as<Element>(first[k * gap]);
+      if (exists) data[at] = result;
     });
     return true;
   });
-  if (!is_common)
-    tile.for_each_offset(2, stride, 0, [&](unsigned k, std::int64_t at) { job.out.put(at, results[k]); });
+  if (!is_common) tile.for_each_rare_item(2, stride, 0, [&](const T& cell, std::int64_t at) { job.out.put(at, cell); });
+}
+
+/// The products of an adjoint. That at the end of each sequence is mended later.
+template <class Element>
+struct product_pass {
+  using T = half_as_float_t<Element>;
+
+  UPSWEEP_DEVICE void operator()(const lane_run& run) const {
+    transform_each(
+        run,
+        [&](std::int64_t i) { return product_of(as<T>(g[i]), as<T>(factors[max(min(i + next, count - 1), std::int64_t{0})])); },
+        [&](std::int64_t i, const T& product) { products[i] = as<Element>(product); });
+  }
+
+  const Element* g;
+  const Element* factors;
+  Element* products;
+  std::int64_t next;
+  std::int64_t count;
+};
+
+template <class T>
+void multiply_by_states(gpu_executor& on, const recurrence_plan& job) {
+  const std::int64_t count = job.lines.output_count();
+  element_types::visit(job.h.type, [&]<class Element>(std::type_identity<Element>) {
+    if constexpr (std::is_same_v<half_as_float_t<Element>, T>) {
+      on.for_each(count, product_pass<Element>{static_cast<const Element*>(job.h.data), static_cast<const Element*>(job.factors.data),
+                                               static_cast<Element*>(job.products.data), job.lines.layout.steps.stride.out.first, count});
+    }
+  });
 }
 
 template <class T>
@@ -248,8 +274,11 @@ __global__ void __launch_bounds__(loop_threads, gpu_tuning::loop_resident_blocks
   typename loop_tile<T>::held a{};
   typename loop_tile<T>::held b{};
   for (std::int64_t done = -std::int64_t{tile.steps};; done += tile.steps) {
-    if (done >= 0) tile.stage(0, job.a, a);
-    if (done >= 0 && plan.is_recurrence) tile.stage(1, job.b, b);
+    if (done >= 0) {
+      tile.stage(0, job.a, plan.a, stride.in.first, done == 0 && plan.is_adjoint ? 1 : 0, a);
+      if (plan.is_recurrence) tile.stage(1, job.b, plan.b, stride.in.second, 0, b);
+      __syncthreads();
+    }
     const loop_cursor own = cursor_at(done, walk.origin.out.first, stride.out.first);
     if (line < tile.lines) {
       tile.cursors(0)[line] = cursor_at(done + tile.steps, walk.origin.in.first, stride.in.first);
@@ -341,9 +370,10 @@ void perform(const gpu_call& call, const sequential_plan& job) {
                        any_load<T>(job.a),
                        any_load<T>(job.b),
                        {job.h, job.accumulator},
-                       start != nullptr ? *start : T{},
-                       job.lines.output_count() - 1});
-    if (job.products.data != nullptr) finish_products<T>(on, job);
+                       start != nullptr ? *start : T{}});
+    if (job.products.data == nullptr) return;
+    multiply_by_states<T>(on, job);
+    finish_products<T>(on, job);
   });
 }
 

@@ -10,7 +10,6 @@ inline constexpr std::int64_t least_loop_strip = 8;
 
 // Other lines take turns, so many at a time, unless they are so short that strips are worth gathering.
 inline constexpr std::size_t loop_chains = 4;
-inline constexpr std::size_t loop_turn_steps = 8;
 inline constexpr std::size_t loop_batch_bytes = 1 << 10;
 inline constexpr std::int64_t least_loop_chain = 24;
 
