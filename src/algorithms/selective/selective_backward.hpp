@@ -92,7 +92,14 @@ void add_shares(Executor& on, const selective_plan& job, const window_scratch& s
       if (step >= window.steps) return;
       quad total{};
       const quad* const first = shares + line * slices * each + within;
-      for (int slice = 0; slice < slices; ++slice) total += first[std::int64_t{slice} * each];
+      constexpr int batch = 12;  // of loads in flight, since there may be few sums with many terms
+      int slice = 0;
+      for (; slice + batch <= slices; slice += batch) {
+        quad terms[batch];
+        for (int k = 0; k < batch; ++k) terms[k] = first[std::int64_t{slice + k} * each];
+        for (const quad& term : terms) total += term;
+      }
+      for (; slice < slices; ++slice) total += first[std::int64_t{slice} * each];
       const std::int64_t at =
           window.sequence.row * to.batch + line % units * to.unit + within % width * to.state;
       for (int j = 0; j < quad::steps; ++j) {

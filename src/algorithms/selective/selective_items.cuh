@@ -1,7 +1,6 @@
 // Moves quads between registers and arrays of any strides and any of the three types.
 //
-// A selective scan has few warps, so a branch or a late constant costs as much as twenty other instructions.
-// Hence these are straight lines of predicated loads and stores, which the compiler would not write itself.
+// A selective scan has few warps, so every branch and every wait for memory shows in its time.
 #pragma once
 
 #include <cstddef>
@@ -40,33 +39,22 @@ struct quad_access {
   std::int64_t tile_bytes;
 };
 
-// The predicates of the vector, and of each of four single items.
-#define UPSWEEP_QUAD_PREDICATES                                                                              \
-  "{ .reg .pred v, p0, p1, p2, p3; setp.lt.s32 v, %4, 0; setp.gt.s32 p0, %4, 0; setp.gt.s32 p1, %4, 1;" \
-  "setp.gt.s32 p2, %4, 2; setp.gt.s32 p3, %4, 3;"
-#define UPSWEEP_QUAD_PLACES(bytes)                                                               \
-  "r"(access.is_vector(first, count, bytes) ? -1 : max(count, 0)), "l"(first), "l"(first + access.step_bytes), \
-      "l"(first + 2 * access.step_bytes), "l"(first + 3 * access.step_bytes)
-
 /// Four items on their way from memory. Nothing is done to them before they are needed, as that would wait.
 class fetched_quad {
  public:
   /// Those from `count` on are zeros.
   UPSWEEP_DEVICE void fetch(const quad_access& access, const std::byte* first, int count) {
     words_ = {};
-    if (access.item_bytes == 4) {
-      asm volatile(UPSWEEP_QUAD_PREDICATES
-                   "@v ld.global.v4.b32 {%0, %1, %2, %3}, [%5]; @p0 ld.global.b32 %0, [%5]; @p1 ld.global.b32 %1, [%6];"
-                   "@p2 ld.global.b32 %2, [%7]; @p3 ld.global.b32 %3, [%8]; }"
-                   : "+r"(words_.x), "+r"(words_.y), "+r"(words_.z), "+r"(words_.w)
-                   : UPSWEEP_QUAD_PLACES(16));
-    } else if (access.item_bytes == 2) {
-      // Single halves go where a shift and an or will make the vector's two pairs of them.
-      asm volatile(UPSWEEP_QUAD_PREDICATES
-                   "@v ld.global.v2.b32 {%0, %1}, [%5]; @p0 ld.global.u16 %0, [%5]; @p1 ld.global.u16 %2, [%6];"
-                   "@p2 ld.global.u16 %1, [%7]; @p3 ld.global.u16 %3, [%8]; }"
-                   : "+r"(words_.x), "+r"(words_.y), "+r"(words_.z), "+r"(words_.w)
-                   : UPSWEEP_QUAD_PLACES(8));
+    if (access.item_bytes == 2) {
+      if (access.is_vector(first, count, 8)) {
+        const uint2 pairs = *reinterpret_cast<const uint2*>(first);
+        words_.x = pairs.x, words_.y = pairs.y;
+      } else {  // They go where a shift and a sum will make the vector's two pairs of them.
+        gather<std::uint16_t>(access, first, count, words_.z, words_.y);
+      }
+    } else if (access.item_bytes == 4) {
+      access.is_vector(first, count, 16) ? void(words_ = *reinterpret_cast<const uint4*>(first))
+                                         : gather<unsigned>(access, first, count, words_.y, words_.z);
     }
   }
 
@@ -80,8 +68,25 @@ class fetched_quad {
   }
 
  private:
+  template <class Item>
+  UPSWEEP_DEVICE void gather(const quad_access& access, const std::byte* first, int count, unsigned& second, unsigned& third) {
+    if (count > 0) words_.x = *reinterpret_cast<const Item*>(first);
+    if (count > 1) second = *reinterpret_cast<const Item*>(first + access.step_bytes);
+    if (count > 2) third = *reinterpret_cast<const Item*>(first + 2 * access.step_bytes);
+    if (count > 3) words_.w = *reinterpret_cast<const Item*>(first + 3 * access.step_bytes);
+  }
+
   uint4 words_;
 };
+
+// A store is one straight line, with a predicate for the vector and one for each of four single items. Loads
+// cannot be, since one that is skipped still waits for an earlier load into the same register.
+#define UPSWEEP_QUAD_PREDICATES                                                                              \
+  "{ .reg .pred v, p0, p1, p2, p3; setp.lt.s32 v, %4, 0; setp.gt.s32 p0, %4, 0; setp.gt.s32 p1, %4, 1;" \
+  "setp.gt.s32 p2, %4, 2; setp.gt.s32 p3, %4, 3;"
+#define UPSWEEP_QUAD_PLACES(bytes)                                                               \
+  "r"(access.is_vector(first, count, bytes) ? -1 : max(count, 0)), "l"(first), "l"(first + access.step_bytes), \
+      "l"(first + 2 * access.step_bytes), "l"(first + 3 * access.step_bytes)
 
 UPSWEEP_DEVICE void store_quad(const quad_access& access, std::byte* first, int count, const quad& values) {
   if (access.item_bytes == 4) {

@@ -15,6 +15,11 @@ UPSWEEP_HOST_DEVICE constexpr int place_in_row(int state) { return state + state
 UPSWEEP_HOST_DEVICE constexpr int padded_states(int states) { return (states + 7) / 8 * 8; }
 UPSWEEP_HOST_DEVICE constexpr int row_size(int states) { return place_in_row(padded_states(states)); }
 
+/// A row's quads hold their steps crossed, as 1, 0, 3, 2. A GPU loads a quad into four registers in a row, and
+/// is slower to multiply two that are both even or both odd.
+UPSWEEP_HOST_DEVICE constexpr int crossed(int step) { return step ^ 1; }
+UPSWEEP_HOST_DEVICE inline quad crossed(const quad& steps) { return {{steps[1], steps[0], steps[3], steps[2]}}; }
+
 /// The backward pass for heads keeps the dot product of B and C in B's first gap.
 inline constexpr int place_of_dot = 8;
 
@@ -78,7 +83,7 @@ class selective_rows {
       for (int n = lane; n < padded_states(job.states); n += lanes) {
         const quad b = read(job.in.b, origins[0] + n * job.in.b.state, n < job.states && job.in.b.has_steps);
         const quad c = read(job.in.c, origins[1] + n * job.in.c.state, n < job.states && job.in.c.has_steps);
-        to[place_in_row(n)] = b, to[row_ + place_in_row(n)] = c;
+        to[place_in_row(n)] = crossed(b), to[row_ + place_in_row(n)] = crossed(c);
         if (n % 8 == 7) to[place_in_row(n) + 1] = to[row_ + place_in_row(n) + 1] = {};
       }
     }

@@ -319,7 +319,7 @@ class run_operands {
   [[nodiscard]] HWY_INLINE hn::Vec<D> row(int which, int time, int j, int s) const {
     if (Kind == slice_kind::with_constants && constants_[which] != nullptr)
       return hn::Load(D(), constants_[which] + s * pitch_);
-    return hn::Set(D(), rows_[which][time * row_ + s][j]);
+    return hn::Set(D(), rows_[which][time * row_ + s][crossed(j)]);
   }
 
  private:

@@ -136,8 +136,8 @@ class state_walk {
     for (int k = 0; k < Kind::channels; ++k) drives[k] = at.cells[tile_.drives + k * Kind::head_columns];
 #pragma unroll
     for (int s = 0; s < Kind::states; ++s) {
-      const quad in = at.rows[input_row][s];
-      const quad out = at.rows[1][s];
+      const quad in = crossed(at.rows[input_row][s]);
+      const quad out = crossed(at.rows[1][s]);
 #pragma unroll
       for (int i = 0; i < quad::steps; ++i) {
         const int j = step_at(i);
@@ -175,7 +175,7 @@ class state_walk {
         const walker_places at = places(i);
         const quad steps = at.cells[tile_.steps];
         decays[i] = make_quad([&](int j) { return walker_.template decay<TakesCare>(steps[j], 0); });
-        drives[i] = at.cells[tile_.drives], ins[i] = at.rows[input_row][0];
+        drives[i] = at.cells[tile_.drives], ins[i] = crossed(at.rows[input_row][0]);
         if (!is_reversed) drives[i] = make_quad([&](int j) { return drives[i][j] * ins[i][j]; });
       }
       const auto take_turn = [&](float h) {
@@ -215,7 +215,7 @@ class state_walk {
 #pragma unroll
       for (int s = 0; s < 2 * run_states; ++s) {
         const quad h = item_.sums[tile_.sums + (first + s) * tile_.slices.channels];
-        const quad out = c[place_in_row(first) + s];
+        const quad out = crossed(c[place_in_row(first) + s]);
         quad& chain = chains[s / run_states];
         chain = make_quad([&](int j) { return fmaf(out[j], h[j], chain[j]); });
       }

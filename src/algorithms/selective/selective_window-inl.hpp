@@ -192,7 +192,7 @@ class window_pass {
     if (job_.is_per_head) {  // whose sums lack the step's own push
       for (int t = 0; t < s.quads * quad::steps; ++t)
         std::fill_n(spare + t * s.pitch, s.pitch,
-                    s.rows[t / quad::steps * 2 * row_size(job_.states) + place_of_dot][t % quad::steps]);
+                    s.rows[t / quad::steps * 2 * row_size(job_.states) + place_of_dot][crossed(t % quad::steps)]);
       s.fill(sums_[0], [&](int i) HWY_ATTR { return rounded::fma(s.drives[i], spare[i], sums_[0][i]); });
       s.fill(sums_[1], [&](int i) HWY_ATTR { return rounded::fma(probes_[i], spare[i], sums_[1][i]); });
     }

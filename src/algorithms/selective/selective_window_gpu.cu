@@ -202,8 +202,8 @@ class window_sweeps {
     quad across[kind::states]{};
 #pragma unroll
     for (int s = 0; s < kind::states; ++s) {
-      const quad in = at.rows[1 - out_row][s];
-      const quad out = at.rows[out_row][s];
+      const quad in = crossed(at.rows[1 - out_row][s]);
+      const quad out = crossed(at.rows[out_row][s]);
 #pragma unroll
       for (int i = 0; i < quad::steps; ++i) {
         const int j = step_at<IsReversed>(i);
@@ -245,7 +245,7 @@ class window_sweeps {
     const quad total = item_.total<kind>(tile_.sums);
     if constexpr (!IsPerHead) return {total, item_.total<kind>(tile_.rated_sums)};
     const quad dots = shared_quads(tile_.rows + place_of_dot)[block_.rows_of(index) + item_.time * 2 * tile_.row];
-    return {make_quad([&](int j) { return fmaf(pushes[j], dots[j], total[j]); }), total};
+    return {make_quad([&](int j) { return fmaf(pushes[j], dots[crossed(j)], total[j]); }), total};
   }
 
   UPSWEEP_DEVICE void finish_forth(int index, std::byte* of_z, const item_values& values, quad& noted) const {

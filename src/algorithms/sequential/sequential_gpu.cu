@@ -1,6 +1,6 @@
-// The sequential order. A block follows some sequences from end to end, a tile of steps at a time. One thread
-// for each would keep too few loads in flight, so all the block's threads move the tile through shared
-// memory, and the next tile is on its way while a few of them take the steps.
+// The sequential order. A block follows some sequences from end to end, a tile of steps at a time. A thread
+// for each would keep too few loads in flight. So while those *walkers* take the steps of one tile in shared
+// memory, many *movers* store the results of the last, and load the next.
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <type_traits>
 
-#include "/tmp/w/knob.h"
 #include "algorithms/recurrence/sequence_ends.hpp"
 #include "algorithms/sequential/sequential_plan.hpp"
 #include "algorithms/sequential/sequential_tuning.hpp"
@@ -19,13 +18,13 @@
 namespace upsweep::detail {
 namespace {
 
-constexpr unsigned loop_threads = 1U << gpu_tuning::loop_thread_bits;
+constexpr unsigned movers = 1U << gpu_tuning::loop_thread_bits;
 
-/// A tile has at most as many sequences as there are threads, and as many steps.
+/// A tile has at most as many sequences as there are movers, and as many steps.
 struct loop_shape {
   unsigned line_bits;
   unsigned step_bits;
-  bool is_along[3];  // for a, b and the output: whether neighbouring threads take neighbouring steps
+  bool is_along[3];  // for a, b and the output: whether neighbouring movers take neighbouring steps
 };
 
 template <class T>
@@ -34,147 +33,130 @@ struct loop_job {
   sequences cuts;
   std::int64_t lines;
   loop_shape shape;
-  any_load<T> a;
-  any_load<T> b;
+  any_load<T> inputs[2];
   converting_output<T> out;
   T start;  // the initial state, or else the total of no items
 };
 
-/// Where one of a tile's sequences has its next step in one array, and how many steps it has there.
-struct alignas(16) loop_cursor {
-  std::int64_t offset;
-  int steps;
+/// One of a block's sequences in one array.
+struct alignas(16) loop_line {
+  std::int64_t origin;
+  std::int64_t steps;
 };
 
+/// The two tiles in shared memory. Results take the place of a.
 template <class T>
-class loop_tile {
+class loop_tiles {
   static constexpr unsigned most_items = gpu_tuning::loop_thread_bytes / sizeof(T);
 
  public:
-  using held = items<T, most_items>;
-
   static constexpr unsigned item_bits = gpu_tuning::loop_thread_bits + std::countr_zero(most_items);
 
   static std::size_t shared_bytes(const loop_shape& shape) {
-    return (3 * sizeof(loop_cursor) + 2 * sizeof(T) * ((1U << shape.step_bits) | 1)) << shape.line_bits;
+    return (3 * sizeof(loop_line) + 4 * sizeof(T) * ((1U << shape.step_bits) | 1)) << shape.line_bits;
   }
 
-  UPSWEEP_DEVICE explicit loop_tile(const loop_shape& shape)
-      : lines(1U << shape.line_bits),
-        steps(1U << shape.step_bits),
-        shape_(shape),
-        count_(1U << (shape.line_bits + shape.step_bits - gpu_tuning::loop_thread_bits)) {}
+  UPSWEEP_DEVICE explicit loop_tiles(const loop_shape& shape)
+      : lines(1U << shape.line_bits), steps(1U << shape.step_bits), shape_(shape) {}
 
-  [[nodiscard]] UPSWEEP_DEVICE loop_cursor* cursors(unsigned array) const {
-    return reinterpret_cast<loop_cursor*>(ptx::dynamic_shared) + array * lines;
+  [[nodiscard]] UPSWEEP_DEVICE loop_line* lines_in(unsigned array) const {
+    return reinterpret_cast<loop_line*>(ptx::dynamic_shared) + array * lines;
   }
 
-  /// The results take the place of a.
-  [[nodiscard]] UPSWEEP_DEVICE T* row(unsigned array, unsigned line) const {
-    return reinterpret_cast<T*>(cursors(3)) + (array % 2 * lines + line) * (steps | 1);
+  /// Of the tile that starts at a step.
+  [[nodiscard]] UPSWEEP_DEVICE T* row(std::int64_t first, unsigned array, unsigned line) const {
+    const unsigned tile = static_cast<unsigned>(first) >> shape_.step_bits & 1;
+    return reinterpret_cast<T*>(lines_in(3)) + ((tile * 2 + array % 2) * lines + line) * (steps | 1);
   }
 
-  /// Calls visit(k, offset, whether it exists) for this thread's items. Those before step `least` do not.
-  template <class Visit>
-  UPSWEEP_DEVICE void for_each_offset(unsigned array, std::int64_t stride, int least, Visit visit) const {
-    const auto [line, first] = item_of(array);
-    const auto step = static_cast<int>(first);
-    const loop_cursor* const cursor = cursors(array) + line;
-    if (shape_.is_along[array]) {
-      const unsigned gap = loop_threads >> shape_.step_bits;
-      const int needed = step < least ? static_cast<int>(steps) : step;
-      for_each_item([&, skipped = step * stride](unsigned k) {
-        const loop_cursor own = cursor[k * gap];
-        visit(k, skipped + own.offset, needed < own.steps);
+  /// Steps before `least` are left out.
+  UPSWEEP_DEVICE void load(std::int64_t first, unsigned array, const any_load<T>& load, const any_input& source,
+                           std::int64_t stride, int least) const {
+    const bool is_common = is_full() && first >= least && load.with_array([&]<class Element>(const Element* data) {
+      using bits = std::conditional_t<half_number<Element>, std::uint16_t, Element>;
+      std::conditional_t<half_number<Element>, unsigned, Element> held[most_items]{};
+      for_each_item(first, array, stride, reinterpret_cast<const bits*>(data), [&](unsigned k, const bits* item, bool exists) {
+        if (exists) held[k] = *item;
       });
-    } else {
-      const auto gap = static_cast<int>(loop_threads >> shape_.line_bits);
-      const loop_cursor own = *cursor;
-      std::int64_t offset = own.offset + step * stride;
-      for_each_item([&](unsigned k) {
-        visit(k, offset, static_cast<int>(k) * gap < own.steps - step && (k != 0 || step >= least));
-        offset += gap * stride;
-      });
-    }
-  }
-
-  /// Calls visit(the item in shared memory, offset) for those that exist, in a plain loop.
-  template <class Visit>
-  UPSWEEP_DEVICE void for_each_rare_item(unsigned array, std::int64_t stride, int least, Visit visit) const {
-#pragma unroll 1
-    for (unsigned k = 0; k < count_; ++k) {
-      const auto [line, step] = item_of(array, k);
-      const loop_cursor own = cursors(array)[line];
-      if (static_cast<int>(step) >= least && static_cast<int>(step) < own.steps) visit(row(array, line)[step], own.offset + step * stride);
-    }
-  }
-
-  /// This thread's item k lies k gaps past its first, in shared memory.
-  [[nodiscard]] UPSWEEP_DEVICE T* first_cell(unsigned array) const {
-    const auto [line, step] = item_of(array);
-    return row(array, line) + step;
-  }
-  [[nodiscard]] UPSWEEP_DEVICE unsigned cell_gap(unsigned array) const {
-    return shape_.is_along[array] ? (loop_threads >> shape_.step_bits) * (steps | 1) : loop_threads >> shape_.line_bits;
-  }
-
-  /// Starts the loads. Halves stay as they are, since a conversion would wait for them. An array has an item at
-  /// offset 0, which stands in for those that are missing.
-  UPSWEEP_DEVICE void fetch(unsigned array, const any_load<T>& load, std::int64_t stride, int least, held& values) const {
-    load.with_array([&]<class Element>(const Element* data) {
-      for_each_offset(array, stride, least, [&](unsigned k, std::int64_t offset, bool exists) {
-        if constexpr (half_number<Element>) {
-          values[k] = bits_as<half_as_float_t<Element>>(std::uint32_t{reinterpret_cast<const std::uint16_t*>(data)[exists ? offset : 0]});
-        } else {
-          values[k] = data[exists ? offset : 0];
-        }
-      });
-      return true;
-    });
-  }
-
-  /// Rare types have not been fetched, and are read here.
-  UPSWEEP_DEVICE void stage(unsigned array, const any_load<T>& load, const any_input& source, std::int64_t stride, int least,
-                            const held& values) const {
-    const bool is_common = load.with_array([&]<class Element>(const Element* /*data*/) {
-      for_each_item([&, first = first_cell(array), gap = cell_gap(array)](unsigned k) {
-        if constexpr (half_number<Element>) {
-          first[k * gap] = bits_as<Element>(static_cast<std::uint16_t>(bits_as<std::uint32_t>(values[k])));
-        } else {
-          first[k * gap] = values[k];
-        }
-      });
+      for_each_cell(first, array, [&](unsigned k, T& cell) { cell = as<T>(bits_as<Element>(static_cast<bits>(held[k]))); });
       return true;
     });
     if (is_common) return;
-    for_each_rare_item(array, stride, least, [&](T& cell, std::int64_t offset) {
+    for_each_rare_item(first, array, stride, least, [&](T& cell, std::int64_t offset) {
       const bool is_bool = source.type == dtype_of<bool>;  // PyTorch lets any byte but 0 stand for true
       cell = is_bool ? convert<T>(static_cast<const std::uint8_t*>(source.data)[offset] != 0) : state_at<T>(source, offset);
     });
+  }
+
+  UPSWEEP_DEVICE void store(std::int64_t first, const converting_output<T>& out, std::int64_t stride) const {
+    const bool is_common = is_full() && out.with_array([&]<class Element>(Element* data) {
+      T held[most_items];
+      for_each_cell(first, 2, [&](unsigned k, const T& cell) { held[k] = cell; });
+      for_each_item(first, 2, stride, data, [&](unsigned k, Element* item, bool exists) {
+        const auto result = as<Element>(held[k]);
+        if (exists) *item = result;
+      });
+      return true;
+    });
+    if (!is_common) for_each_rare_item(first, 2, stride, 0, [&](const T& cell, std::int64_t at) { out.put(at, cell); });
   }
 
   unsigned lines;
   unsigned steps;
 
  private:
-  /// The line and the step of one of this thread's items.
-  [[nodiscard]] UPSWEEP_DEVICE twin<unsigned> item_of(unsigned array, unsigned k = 0) const {
-    const unsigned index = threadIdx.x + k * loop_threads;
+  [[nodiscard]] UPSWEEP_DEVICE bool is_full() const { return lines * steps == most_items * movers; }
+
+  /// The line and the step of a mover's item. Its item k has the index of the first, plus k times the movers.
+  [[nodiscard]] UPSWEEP_DEVICE twin<unsigned> item_at(unsigned array, unsigned index) const {
     if (shape_.is_along[array]) return {index >> shape_.step_bits, index & (steps - 1)};
     return {index & (lines - 1), index >> shape_.line_bits};
   }
 
-  template <class Visit>
-  UPSWEEP_DEVICE void for_each_item(Visit visit) const {
+  /// Calls visit(k, its place in the array, whether it exists).
+  template <class Item, class Visit>
+  UPSWEEP_DEVICE void for_each_item(std::int64_t first, unsigned array, std::int64_t stride, Item* data, Visit visit) const {
+    const auto [line, step] = item_at(array, threadIdx.x);
+    const auto [line_gap, step_gap] = item_at(array, movers);
+    const loop_line* const own = lines_in(array) + line;
+    first += step;
+    data += first * stride;
+    if (shape_.is_along[array]) {
 #pragma unroll
-    for (unsigned k = 0; k < most_items; ++k) {
-      if (k != 0 && (k & (k - 1)) == 0 && k == count_) break;  // which is a power of two
-      visit(k);
+      for (unsigned k = 0; k < most_items; ++k) {
+        const loop_line next = own[k * line_gap];
+        visit(k, data + next.origin, first < next.steps);
+      }
+    } else {
+      const auto left = static_cast<int>(max(min(own->steps - first, std::int64_t{steps}), std::int64_t{0}));
+      data += own->origin;
+#pragma unroll
+      for (unsigned k = 0; k < most_items; ++k, data += step_gap * stride) visit(k, data, static_cast<int>(k * step_gap) < left);
+    }
+  }
+
+  /// Calls visit(k, its place in shared memory).
+  template <class Visit>
+  UPSWEEP_DEVICE void for_each_cell(std::int64_t first, unsigned array, Visit visit) const {
+    const auto [line, step] = item_at(array, threadIdx.x);
+    const auto [line_gap, step_gap] = item_at(array, movers);
+    T* const cells = row(first, array, line) + step;
+#pragma unroll
+    for (unsigned k = 0; k < most_items; ++k) visit(k, cells[k * (line_gap * (steps | 1) + step_gap)]);
+  }
+
+  /// Calls visit(its place in shared memory, offset) for those that exist, in a plain loop.
+  template <class Visit>
+  UPSWEEP_DEVICE void for_each_rare_item(std::int64_t first, unsigned array, std::int64_t stride, int least, Visit visit) const {
+#pragma unroll 1
+    for (unsigned index = threadIdx.x; index < lines * steps; index += movers) {
+      const auto [line, step] = item_at(array, index);
+      const loop_line own = lines_in(array)[line];
+      if (first + step >= least && first + step < own.steps) visit(row(first, array, line)[step], own.origin + (first + step) * stride);
     }
   }
 
   const loop_shape& shape_;
-  unsigned count_;
 };
 
 /// Takes `count` steps in shared memory, from `first` on. A batch is read ahead of its chain.
@@ -196,21 +178,6 @@ UPSWEEP_DEVICE void take_steps(T& state, T* a, const T* b, int first, int count,
   }
 #pragma unroll 1
   for (; first < count; ++first) take(first, a[first], b[first]);
-}
-
-template <class T>
-UPSWEEP_DEVICE void store_results(const loop_job<T>& job, const loop_tile<T>& tile) {
-  const std::int64_t stride = job.plan.lines.layout.steps.stride.out.first;
-  const T* const first = tile.first_cell(2);
-  const unsigned gap = tile.cell_gap(2);
-  const bool is_common = job.out.with_array([&]<class Element>(Element* data) {
-    tile.for_each_offset(2, stride, 0, [&](unsigned k, std::int64_t at, bool exists) {
-      const auto result = as<Element>(first[k * gap]);
-      if (exists) data[at] = result;
-    });
-    return true;
-  });
-  if (!is_common) tile.for_each_rare_item(2, stride, 0, [&](const T& cell, std::int64_t at) { job.out.put(at, cell); });
 }
 
 /// The products of an adjoint. That at the end of each sequence is mended later.
@@ -243,69 +210,61 @@ void multiply_by_states(gpu_executor& on, const recurrence_plan& job) {
   });
 }
 
+/// Stores the tile before the one at a step, and loads the one after it.
 template <class T>
-__global__ void __launch_bounds__(loop_threads, gpu_tuning::loop_resident_blocks)
-    loop_kernel(const __grid_constant__ loop_job<T> job) {
+UPSWEEP_DEVICE void move_tiles(const loop_job<T>& job, const loop_tiles<T>& tiles, std::int64_t first) {
   const sequential_plan& plan = job.plan;
   const places& stride = plan.lines.layout.steps.stride;
-  const loop_tile<T> tile(job.shape);
-  const unsigned line = threadIdx.x;
-  const std::int64_t index = std::int64_t{blockIdx.x} * tile.lines + line;
-  const bool walks = line < tile.lines && index < job.lines * job.cuts.count();
+  const std::int64_t next = first + tiles.steps;
+  if (first > 0 && plan.lines.what != emit::total) tiles.store(first - tiles.steps, job.out, stride.out.first);
+  if (next >= plan.lines.layout.steps.extent) return;
+  if (plan.is_recurrence) tiles.load(next, 1, job.inputs[1], plan.b, stride.in.second, 0);
+  asm volatile("bar.sync 1, %0;" ::"n"(movers) : "memory");
+  tiles.load(next, 0, job.inputs[0], plan.a, stride.in.first, plan.is_adjoint ? 1 : 0);
+}
+
+template <class T>
+UPSWEEP_DEVICE void walk_tile(const sequential_plan& plan, T* a, const T* b, int count, bool is_first, T& state) {
+  for (int i = 0; plan.skips_nan && i < count; ++i) {
+    if (has_nan(a[i])) a[i] = stand_in_for_nan<T>(plan.op);
+  }
+  const bool starts = is_first && !plan.has_start();
+  if (starts) *a = state = plan.is_recurrence ? *b : *a;
+  visit_step<T>(plan, [&](auto step) { take_steps(state, a, b, starts ? 1 : 0, count, plan.lines.what == emit::exclusive, step); });
+}
+
+template <class T>
+__global__ void __launch_bounds__(2 * movers, 2) loop_kernel(const __grid_constant__ loop_job<T> job) {
+  const sequential_plan& plan = job.plan;
+  const loop_tiles<T> tiles(job.shape);
+  const unsigned line = threadIdx.x - movers;
+  const std::int64_t index = std::int64_t{blockIdx.x} * tiles.lines + line;
+  const bool walks = line < tiles.lines && index < job.lines * job.cuts.count();
 
   sequence_walk walk{};
   T state = job.start;
   if (walks) {
-    const places origin =
-        index >> 32 == 0 && job.lines >> 32 == 0
-            ? line_origin(plan.lines.layout, static_cast<unsigned>(index) % static_cast<unsigned>(job.lines))
-            : line_origin(plan.lines.layout, index % job.lines);
+    const bool is_small = (index | job.lines) >> 32 == 0;  // and so divides faster
+    const places origin = is_small ? line_origin(plan.lines.layout, static_cast<unsigned>(index) % static_cast<unsigned>(job.lines))
+                                   : line_origin(plan.lines.layout, index % job.lines);
     walk = walk_of(plan, job.cuts, origin, index < job.lines ? 0 : index / job.lines);
     if (plan.states.data != nullptr) state = state_at<T>(plan.states, walk.origin.out.second);
-    if (plan.lines.leads_with_init) job.out.put(walk.origin.out.first - stride.out.first, state);
+    if (plan.lines.leads_with_init) job.out.put(walk.origin.out.first - plan.lines.layout.steps.stride.out.first, state);
   }
-  const auto cursor_at = [&](std::int64_t done, std::int64_t origin, std::int64_t step) {
-    return loop_cursor{
-        origin + done * step,
-        static_cast<int>(max(min(walk.steps - done, std::int64_t{tile.steps}), std::int64_t{0}))};
-  };
+  if (line < tiles.lines) {
+    tiles.lines_in(0)[line] = {walk.origin.in.first, walk.steps};
+    tiles.lines_in(1)[line] = {walk.origin.in.second, walk.steps};
+    tiles.lines_in(2)[line] = {walk.origin.out.first, walk.steps};
+  }
 
-  // Each round stages one tile, fetches the next, and then takes and stores the first.
-  typename loop_tile<T>::held a{};
-  typename loop_tile<T>::held b{};
-  for (std::int64_t done = -std::int64_t{tile.steps};; done += tile.steps) {
-    if (done >= 0) {
-      tile.stage(0, job.a, plan.a, stride.in.first, done == 0 && plan.is_adjoint ? 1 : 0, a);
-      if (plan.is_recurrence) tile.stage(1, job.b, plan.b, stride.in.second, 0, b);
-      __syncthreads();
+  // The first round only loads, and the last only stores.
+  for (std::int64_t first = -std::int64_t{tiles.steps}; __syncthreads_or(max(first - tiles.steps, std::int64_t{0}) < walk.steps) != 0; first += tiles.steps) {
+    if (threadIdx.x < movers) {
+      move_tiles(job, tiles, first);
+    } else if (first >= 0 && first < walk.steps) {
+      const auto count = static_cast<int>(min(walk.steps - first, std::int64_t{tiles.steps}));
+      walk_tile(plan, tiles.row(first, 0, line), tiles.row(first, 1, line), count, first == 0, state);
     }
-    const loop_cursor own = cursor_at(done, walk.origin.out.first, stride.out.first);
-    if (line < tile.lines) {
-      tile.cursors(0)[line] = cursor_at(done + tile.steps, walk.origin.in.first, stride.in.first);
-      tile.cursors(1)[line] = cursor_at(done + tile.steps, walk.origin.in.second, stride.in.second);
-      tile.cursors(2)[line] = own;
-    }
-    const bool has_next = __syncthreads_or(done + tile.steps < walk.steps) != 0;
-    if (has_next) {
-      tile.fetch(0, job.a, stride.in.first, done < 0 && plan.is_adjoint ? 1 : 0, a);
-      if (plan.is_recurrence) tile.fetch(1, job.b, stride.in.second, 0, b);
-    }
-    if (done >= 0 && own.steps != 0) {
-      T* const items = tile.row(0, line);
-      for (int i = 0; plan.skips_nan && i < own.steps; ++i) {
-        if (has_nan(items[i])) items[i] = stand_in_for_nan<T>(plan.op);
-      }
-      const bool starts = done == 0 && !plan.has_start();
-      if (starts) *items = state = *tile.row(plan.is_recurrence ? 1 : 0, line);
-      visit_step<T>(plan, [&](auto step) {
-        take_steps(state, items, tile.row(1, line), starts ? 1 : 0, own.steps,
-                   plan.lines.what == emit::exclusive, step);
-      });
-    }
-    __syncthreads();
-    if (done >= 0 && plan.lines.what != emit::total) store_results(job, tile);
-    if (!has_next) break;
-    __syncthreads();
   }
   if (walks && plan.lines.what == emit::total) job.out.put(walk.origin.out.first, state);
   if (walks && plan.last.data != nullptr) static_cast<T*>(plan.last.data)[walk.origin.out.second] = state;
@@ -332,19 +291,20 @@ loop_shape choose_loop_shape(const sequential_plan& job, const sequences& cuts, 
         std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(count, 1) - 1)));
   };
   constexpr unsigned most = gpu_tuning::loop_thread_bits;
-  constexpr unsigned all = loop_tile<T>::item_bits;
+  constexpr unsigned all = loop_tiles<T>::item_bits;
   const unsigned run_bits =
       shape.is_along[0] || shape.is_along[2]
           ? bits_for(gpu_tuning::row_bytes / static_cast<std::int64_t>(size_of(job.a.type)))
           : 0;
   const std::int64_t resident =
-      device.multiprocessors * knob("LOOP_RESIDENT", gpu_tuning::loop_resident_blocks);
+      device.multiprocessors * gpu_tuning::loop_resident_blocks;
   const std::int64_t count = layout.line_count() * cuts.count();
   const unsigned wanted =
       std::max(bits_for(divide_up(count, resident)), shape.is_along[0] ? 0 : std::min(5U, bits_for(count)));
   shape.step_bits = std::min({std::max(all - std::min(wanted, most), run_bits), most,
                               bits_for(divide_up(layout.steps.extent, cuts.count()))});
   shape.line_bits = std::min(all - shape.step_bits, most);
+  if (loop_tiles<T>::shared_bytes(shape) > device.shared_bytes) --(shape.step_bits > 4 ? shape.step_bits : shape.line_bits);
   return shape;
 }
 
@@ -361,14 +321,13 @@ void perform(const gpu_call& call, const sequential_plan& job) {
     const std::int64_t lines = job.lines.layout.line_count();
     const auto* const start = static_cast<const T*>(pass.initial != nullptr ? pass.initial : pass.of_empty);
     const auto tiles = static_cast<std::uint64_t>(divide_up(lines * cuts.count(), 1 << shape.line_bits));
-    launch(call.function, call.policy, loop_kernel<T>, {blocks_for(call.function, tiles, 1), loop_threads},
-           loop_tile<T>::shared_bytes(shape), false,
+    launch(call.function, call.policy, loop_kernel<T>, {blocks_for(call.function, tiles, 1), movers + std::max(1U << shape.line_bits, 32U)},
+           loop_tiles<T>::shared_bytes(shape), false,
            loop_job<T>{pass,
                        cuts,
                        lines,
                        shape,
-                       any_load<T>(job.a),
-                       any_load<T>(job.b),
+                       {any_load<T>(job.a), any_load<T>(job.b)},
                        {job.h, job.accumulator},
                        start != nullptr ? *start : T{}});
     if (job.products.data == nullptr) return;
