@@ -97,7 +97,9 @@ def mamba_2() -> None:
     for shape in *_MAMBA_2, (6, 50, 80, 1001, 64):
         calls = passes(upsweep.multihead_selective_scan, heads_layer(shape, torch.bfloat16, "cuda"))
         forward, both = on_gpu(*calls)
-        print_row(str(shape), forward, *_MAMBA_2.get(shape, _UNRECORDED), both, both / forward, _peak_mebibytes(calls[1]))
+        print_row(
+            str(shape), forward, *_MAMBA_2.get(shape, _UNRECORDED), both, both / forward, _peak_mebibytes(calls[1])
+        )
 
 
 def decoding_row(shape: tuple[int, ...]) -> None:

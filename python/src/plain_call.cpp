@@ -122,7 +122,8 @@ void enrol(nb::handle shortcuts) {
                         keep("parameter_type"),
                         {},
                         {},
-                        keep("is_plain"), keep("is_plain_too"),
+                        keep("is_plain"),
+                        keep("is_plain_too"),
                         keep("empty"),
                         keep("dense"),
                         keep("to_dlpack"),
@@ -239,7 +240,9 @@ bool plain_call::read_any_bytes(nb::handle given, plain_array& array) {
     if (found == libraries.end()) return false;
     library_ = &*found;
   }
-  if (!is_numpy() && call_python(is_first ? library_->is_plain : library_->is_plain_too, given).ptr() != Py_True) return false;
+  if (!is_numpy() &&
+      call_python(is_first ? library_->is_plain : library_->is_plain_too, given).ptr() != Py_True)
+    return false;
   array.object = nb::borrow(given);
   if (!view(array) || array.shape.rank == 0 || array.size == 0 || array.data == nullptr) return false;
   if (!is_first) return true;

@@ -102,24 +102,32 @@ void selective_adjoint(call& on, std::string_view layout, bool has_softplus, con
 }
 
 /// With no offsets. It leaves a transposed x to the function, which gives y that layout too.
-nb::object plain_selective(plain_call& on, std::string_view layout, bool has_softplus, bool has_last, const plain_array& x,
-                           const plain_array& dt, const plain_array& a, const plain_array& b, const plain_array& c,
-                           const optional_array& d, const optional_array& z, const optional_array& bias,
+nb::object plain_selective(plain_call& on, std::string_view layout, bool has_softplus, bool has_last,
+                           const plain_array& x, const plain_array& dt, const plain_array& a,
+                           const plain_array& b, const plain_array& c, const optional_array& d,
+                           const optional_array& z, const optional_array& bias,
                            const optional_array& initial) {
   if (layout == "channels" && x.strides[2] != 1 && x.shape[2] != 1) return {};
-  const plain_shape states = layout == "heads" ? plain_shape{4, {x.shape[0], x.shape[2], x.shape[3], b.shape[3]}}
-                                               : plain_shape{3, {x.shape[0], a.shape[0], a.shape[1]}};
+  const plain_shape states = layout == "heads"
+                                 ? plain_shape{4, {x.shape[0], x.shape[2], x.shape[3], b.shape[3]}}
+                                 : plain_shape{3, {x.shape[0], a.shape[0], a.shape[1]}};
   const plain_array y = on.empty(x.shape, x.type);
   const plain_array last = has_last ? on.empty(states, dtype_of<float>) : plain_array{};
   selective_arguments arrays(on, layout);
-  on.run(selective_job{arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus, {}, arrays.items("y", y), last});
+  on.run(selective_job{arrays.form,
+                       arrays.take(x, dt, a, b, c, d, z, bias, initial),
+                       has_softplus,
+                       {},
+                       arrays.items("y", y),
+                       last});
   return has_last ? nb::make_tuple(y.object, last.object) : nb::make_tuple(y.object);
 }
 
 /// With no offsets, and no gradient of the last state.
-nb::object plain_selective_adjoint(plain_call& on, std::string_view layout, bool has_softplus, const plain_array& of_y,
-                                   const plain_array& x, const plain_array& dt, const plain_array& a, const plain_array& b,
-                                   const plain_array& c, const optional_array& d, const optional_array& z,
+nb::object plain_selective_adjoint(plain_call& on, std::string_view layout, bool has_softplus,
+                                   const plain_array& of_y, const plain_array& x, const plain_array& dt,
+                                   const plain_array& a, const plain_array& b, const plain_array& c,
+                                   const optional_array& d, const optional_array& z,
                                    const optional_array& bias, const optional_array& initial) {
   nb::list found;
   const auto of = [&](const plain_array& input) {
@@ -130,7 +138,12 @@ nb::object plain_selective_adjoint(plain_call& on, std::string_view layout, bool
   const std::array gradients{of(x), of(dt), of(a), of(b), of(c), of(d), of(z), of(bias), of(initial)};
   selective_arguments arrays(on, layout);
   on.run(selective_adjoint_job{
-      {arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus, {}, arrays.items("y", of_y), {}},
+      {arrays.form,
+       arrays.take(x, dt, a, b, c, d, z, bias, initial),
+       has_softplus,
+       {},
+       arrays.items("y", of_y),
+       {}},
       std::apply([&](const auto&... each) { return arrays.take(each...); }, gradients)});
   return found;
 }

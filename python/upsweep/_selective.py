@@ -37,7 +37,9 @@ def _scan(function: str, layout: str, given: dict[str, Array], softplus: bool, h
         return _full_scan(call, layout, given, softplus, has_last, offsets)
 
 
-def _full_scan(call: Call, layout: str, given: dict[str, Array], softplus: bool, has_last: bool, offsets: Array) -> Array:
+def _full_scan(
+    call: Call, layout: str, given: dict[str, Array], softplus: bool, has_last: bool, offsets: Array
+) -> Array:
     *layer, initial = _layer(call, given)
     items = [i for i in (0, 1, 6) if layer[i] is not None]
     if layout == "channels" and all(layer[i].ndim == 3 for i in items) and call.is_transposed(layer[0]):

@@ -37,7 +37,8 @@ float decay_by_definition(float step, float a) {
   const auto k = static_cast<float>(std::nearbyint(double{step} * rate));
   const float f = std::fma(step, rate, -k);
   float series = 0x1.5bda4p-10F;
-  for (const float term : {0x1.3ce8acp-7F, 0x1.c6b6d8p-5F, 0x1.ebf9c2p-3F, 0x1.62e42ap-1F, 1.0F}) series = std::fma(series, f, term);
+  for (const float term : {0x1.3ce8acp-7F, 0x1.c6b6d8p-5F, 0x1.ebf9c2p-3F, 0x1.62e42ap-1F, 1.0F})
+    series = std::fma(series, f, term);
   return k < -125 ? 0 : std::ldexp(series, static_cast<int>(k));
 }
 
@@ -64,7 +65,8 @@ struct layer {
       floats runs(states / 8 * 2 + 2);
       for (std::size_t n = 0; n < states; ++n) {
         float& own = h[channel * states + n];
-        own = std::fma(decay_by_definition(step, a[channel * states + n]), own, step * x[i] * b[n * steps + i % steps]);
+        own = std::fma(decay_by_definition(step, a[channel * states + n]), own,
+                       step * x[i] * b[n * steps + i % steps]);
         runs[n / 4] = std::fma(c[n * steps + i % steps], own, runs[n / 4]);
       }
       float sum = 0;
@@ -87,13 +89,25 @@ struct layer {
 
 struct layer_buffers {
   explicit layer_buffers(const layer& host)
-      : states(host.states), x(host.x), dt(host.dt), a(host.a), b(host.b), c(host.c), d(host.d), z(host.z), bias(host.bias) {}
+      : states(host.states),
+        x(host.x),
+        dt(host.dt),
+        a(host.a),
+        b(host.b),
+        c(host.c),
+        d(host.d),
+        z(host.z),
+        bias(host.bias) {}
 
   static up::view<float> items(const buffer<float>& array, std::size_t rows = layer::channels) {
     return {array.begin(), {1, rows, layer::steps}};
   }
-  [[nodiscard]] up::view<float> states_in(const buffer<float>& array) const { return {array.begin(), {1, layer::channels, states}}; }
-  [[nodiscard]] up::view<float> rates_in(const buffer<float>& array) const { return {array.begin(), {layer::channels, states}}; }
+  [[nodiscard]] up::view<float> states_in(const buffer<float>& array) const {
+    return {array.begin(), {1, layer::channels, states}};
+  }
+  [[nodiscard]] up::view<float> rates_in(const buffer<float>& array) const {
+    return {array.begin(), {layer::channels, states}};
+  }
 
   [[nodiscard]] up::selective_inputs inputs() const {
     return {items(x), items(dt), rates_in(a), items(b, states), items(c, states), d, items(z), bias, true};
@@ -101,7 +115,9 @@ struct layer_buffers {
 
   /// Without the time axis.
   [[nodiscard]] up::selective_inputs step(std::size_t t) const {
-    const auto at = [&](const buffer<float>& array, std::size_t rows) { return up::view(array.begin() + t, {1, rows}, {0, layer::steps}); };
+    const auto at = [&](const buffer<float>& array, std::size_t rows) {
+      return up::view(array.begin() + t, {1, rows}, {0, layer::steps});
+    };
     const std::size_t all = layer::channels;
     return {at(x, all), at(dt, all), rates_in(a), at(b, states), at(c, states), d, at(z, all), bias, true};
   }
@@ -151,22 +167,31 @@ TYPED_TEST(Selective, TheGradientsKeepTheirDigests) {
   };
   const auto items = layer_buffers::items;
   const std::size_t all = layer::channels;
-  up::selective_scan_backward(this->policy, arrays.inputs(),
-                              up::selective_gradients{items(of.x, all), items(of.dt, all), of.rates_in(of.a), items(of.b, 20),
-                                                      items(of.c, 20), of.d, items(of.z, all), of.bias},
-                              items(of_y, all));
+  up::selective_scan_backward(
+      this->policy, arrays.inputs(),
+      up::selective_gradients{items(of.x, all), items(of.dt, all), of.rates_in(of.a), items(of.b, 20),
+                              items(of.c, 20), of.d, items(of.z, all), of.bias},
+      items(of_y, all));
   EXPECT_EQ(digest(), "?1");
 
   // The same memory as two heads of 9 channels, for 300 steps of 10 states.
   const auto of_heads = [](const buffer<float>& array) { return up::view(array.begin(), {1, 300, 2, 9}); };
   const auto of_steps = [](const buffer<float>& array) { return up::view(array.begin(), {1, 300, 2}); };
   const auto of_rows = [](const buffer<float>& array) { return up::view(array.begin(), {1, 300, 1, 10}); };
-  up::multihead_selective_scan_backward(
-      this->policy,
-      up::selective_inputs{.x = of_heads(arrays.x), .dt = of_steps(arrays.dt), .A = arrays.a.first(2), .B = of_rows(arrays.b),
-                           .C = of_rows(arrays.c), .D = arrays.d.first(2), .dt_softplus = true},
-      up::selective_gradients{.x = of_heads(of.x), .dt = of_steps(of.dt), .A = of.a.first(2), .C = of_rows(of.c), .D = of.d.first(2)},
-      of_heads(of_y));
+  up::multihead_selective_scan_backward(this->policy,
+                                        up::selective_inputs{.x = of_heads(arrays.x),
+                                                             .dt = of_steps(arrays.dt),
+                                                             .A = arrays.a.first(2),
+                                                             .B = of_rows(arrays.b),
+                                                             .C = of_rows(arrays.c),
+                                                             .D = arrays.d.first(2),
+                                                             .dt_softplus = true},
+                                        up::selective_gradients{.x = of_heads(of.x),
+                                                                .dt = of_steps(of.dt),
+                                                                .A = of.a.first(2),
+                                                                .C = of_rows(of.c),
+                                                                .D = of.d.first(2)},
+                                        of_heads(of_y));
   EXPECT_EQ(digest(), "?2");
 }
 
@@ -177,7 +202,8 @@ TYPED_TEST(Selective, BadArgumentsAreRefused) {
     return [=, this] { up::selective_scan(this->policy, in, out); };
   };
   up::selective_inputs in = arrays.inputs();
-  EXPECT_THAT(scan(in, layer_buffers::items(y, 36)), refuses("y has shape (1, 36, 150), but needs (1, 37, 150)"));
+  EXPECT_THAT(scan(in, layer_buffers::items(y, 36)),
+              refuses("y has shape (1, 36, 150), but needs (1, 37, 150)"));
   EXPECT_THAT(scan(in, layer_buffers::items(arrays.z)), refuses("y", "overlaps z"));
   in.B = {};
   EXPECT_THAT(scan(in, layer_buffers::items(y)), refuses("B is missing"));
@@ -189,7 +215,8 @@ TYPED_TEST(Selective, TheSequentialOrderIsALoop) {
   floats sums(x.size() + 1, 0.5F);
   floats states(x.size() + 1, 0.5F);
   const floats a = spread(x.size(), 3, 0.25F);
-  for (std::size_t i = 0; i < x.size(); ++i) sums[i + 1] = sums[i] + x[i], states[i + 1] = a[i] * states[i] + x[i];
+  for (std::size_t i = 0; i < x.size(); ++i)
+    sums[i + 1] = sums[i] + x[i], states[i + 1] = a[i] * states[i] + x[i];
 
   const up::axis in_order = up::axis(0).sequential();
   const buffer<float> in(x);
@@ -200,7 +227,8 @@ TYPED_TEST(Selective, TheSequentialOrderIsALoop) {
   const buffer<float> factors(a);
   const buffer<float> state{0.5F};
   for (std::size_t first = 0; const std::size_t count : {131U, 1U, 0U, 2868U}) {
-    up::linear_recurrence(this->policy, factors.slice(first, count), in.slice(first, count), out.slice(first + 1, count), in_order, state, state);
+    up::linear_recurrence(this->policy, factors.slice(first, count), in.slice(first, count),
+                          out.slice(first + 1, count), in_order, state, state);
     first += count;
   }
   EXPECT_TRUE(same_bits(out.get(), states));

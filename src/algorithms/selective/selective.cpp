@@ -194,7 +194,8 @@ selective_plan plan_scan(const call_site& where, shape_binder& binder, const sel
     fail(where.function, "%s have 0 items, but must have one more than there are sequences",
          job.offsets.name);
   if (plan.length >> 30 != 0)
-    fail(where.function, "there are %lld steps, but one call takes fewer than 2^30", static_cast<long long>(plan.length));
+    fail(where.function, "there are %lld steps, but one call takes fewer than 2^30",
+         static_cast<long long>(plan.length));
   plan.has_softplus = job.has_softplus;
   plan.cuts = {job.offsets, plan.length};
   binder.extent('s') = plan.sequence_count();

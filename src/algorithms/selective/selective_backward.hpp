@@ -18,7 +18,6 @@
 #include <cstdint>
 
 #include "algorithms/selective/selective_rows.hpp"
-#include "algorithms/selective/selective_tuning.hpp"
 
 namespace upsweep::detail {
 
@@ -167,6 +166,20 @@ void find_dots(Executor& on, const selective_plan& job, const selective_rows& ro
   });
 }
 
+/// The shares of B and C may be larger than the inputs, so the windows are taken in slabs. Returns the
+/// windows of one: whole waves of tasks, within about 3 bytes for each item and 16 states.
+inline std::int64_t windows_in_slab(const selective_plan& job, const window_scratch& scratch,
+                                    std::int64_t tasks_at_once) {
+  constexpr std::int64_t most_bytes = std::int64_t{384} << 20;
+  const std::int64_t items = job.batch * job.length * job.channels;
+  const std::int64_t bytes = std::min(3 * items * std::max(job.states, 16) / 16, most_bytes);
+  const std::int64_t task_bytes = window_steps(job.is_per_head) * std::int64_t{sizeof(float)} *
+                                  (2 * job.states + 1 + scratch.slices.channels);
+  const std::int64_t waves = std::max<std::int64_t>(bytes / task_bytes / tasks_at_once, 1);
+  return std::clamp<std::int64_t>(waves * tasks_at_once / scratch.slices.count, 1,
+                                  std::max<std::int64_t>(scratch.windows, 1));
+}
+
 /// A back end's `kernels` have prepare(rows), find_anchors(rows, scratch), sweep_windows(rows, scratch,
 /// count) and tasks_at_once().
 template <class Executor, class Kernels>
@@ -177,11 +190,7 @@ void run_selective_backward(Executor& on, const selective_adjoint_plan& job, con
   scratch.windows = job.sequence_count() != 0 ? job.batch * job.parts(window_steps(job.is_per_head)) : 0;
   scratch.head_channels = job.in.x.unit_channels;
 
-  // The shares of B and C may be larger than the inputs, so the windows are taken in slabs.
-  const std::int64_t task_quads = quads * (2 * job.states + 1 + scratch.slices.channels);
-  const std::int64_t slab = selective_tuning::slab_windows(
-      scratch.windows, scratch.slices.count, task_quads * std::int64_t{sizeof(quad)},
-      job.batch * job.length * job.channels * std::max(job.states, 16), kernels.tasks_at_once());
+  const std::int64_t slab = windows_in_slab(job, scratch, kernels.tasks_at_once());
 
   // All scratch memory is one block: the first call finds its size, and the second its parts.
   const auto lay_out = [&](quad* memory) {

@@ -33,9 +33,7 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float rate_of(float a) {
   return choose(rate > most, most, choose(rate < -most, -most, rate));
 }
 
-UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float magnitude_of(float x) {
-  return __builtin_fabsf(x);
-}
+UPSWEEP_HOST_DEVICE UPSWEEP_INLINE float magnitude_of(float x) { return __builtin_fabsf(x); }
 
 /// Whether decay_of<false> serves a step, for any rate up to that magnitude.
 UPSWEEP_HOST_DEVICE UPSWEEP_INLINE bool is_within_reach(float step, float steepest) {

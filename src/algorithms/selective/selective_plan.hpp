@@ -106,7 +106,9 @@ struct selective_plan {
   [[nodiscard]] std::int64_t sequence_count() const { return batch * cuts.count(); }
 
   /// B (0) or C (1).
-  [[nodiscard]] UPSWEEP_HOST_DEVICE const float_array& shared(int which) const { return which == 0 ? in.b : in.c; }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE const float_array& shared(int which) const {
+    return which == 0 ? in.b : in.c;
+  }
 
   /// The longest runs of channels that a slice may take.
   [[nodiscard]] int span() const {

@@ -15,10 +15,12 @@ UPSWEEP_HOST_DEVICE constexpr int place_in_row(int state) { return state + state
 UPSWEEP_HOST_DEVICE constexpr int padded_states(int states) { return (states + 7) / 8 * 8; }
 UPSWEEP_HOST_DEVICE constexpr int row_size(int states) { return place_in_row(padded_states(states)); }
 
-/// A row's quads hold their steps crossed, as 1, 0, 3, 2. A GPU loads a quad into four registers in a row, and
-/// is slower to multiply two that are both even or both odd.
+/// A row's quads hold their steps crossed, as 1, 0, 3, 2. A GPU loads a quad into four registers in a row,
+/// and is slower to multiply two that are both even or both odd.
 UPSWEEP_HOST_DEVICE constexpr int crossed(int step) { return step ^ 1; }
-UPSWEEP_HOST_DEVICE inline quad crossed(const quad& steps) { return {{steps[1], steps[0], steps[3], steps[2]}}; }
+UPSWEEP_HOST_DEVICE inline quad crossed(const quad& steps) {
+  return {{steps[1], steps[0], steps[3], steps[2]}};
+}
 
 /// The backward pass for heads keeps the dot product of B and C in B's first gap.
 inline constexpr int place_of_dot = 8;
@@ -29,13 +31,14 @@ struct head_quad {
   quad slopes;  // of the softplus
 };
 
-/// For each row of the batch, each group of channels and each quad of time, the row of B and then that of C. A
-/// constant one is left as zeros. Steps past a sequence's end are zeros too, and change nothing.
+/// For each row of the batch, each group of channels and each quad of time, the row of B and then that of C.
+/// A constant one is left as zeros. Steps past a sequence's end are zeros too, and change nothing.
 class selective_rows {
  public:
   static std::int64_t size_for(const selective_plan& job) {
     const selective_rows rows(job, nullptr);
-    return rows.first_head_ + job.batch * rows.heads_ * rows.quads_ * std::int64_t{sizeof(head_quad) / sizeof(quad)};
+    return rows.first_head_ +
+           job.batch * rows.heads_ * rows.quads_ * std::int64_t{sizeof(head_quad) / sizeof(quad)};
   }
 
   selective_rows(const selective_plan& job, quad* memory)
@@ -55,9 +58,11 @@ class selective_rows {
     return memory_ + ((batch_row * groups_ + channel / group_channels_) * quads_ + time) * 2 * row_;
   }
 
-  [[nodiscard]] UPSWEEP_HOST_DEVICE head_quad* head(std::int64_t batch_row, int channel, std::int64_t time) const {
+  [[nodiscard]] UPSWEEP_HOST_DEVICE head_quad* head(std::int64_t batch_row, int channel,
+                                                    std::int64_t time) const {
     if (heads_ == 0) return nullptr;
-    return reinterpret_cast<head_quad*>(memory_ + first_head_) + (batch_row * heads_ + channel / head_channels_) * quads_ + time;
+    return reinterpret_cast<head_quad*>(memory_ + first_head_) +
+           (batch_row * heads_ + channel / head_channels_) * quads_ + time;
   }
 
   /// Fills in one quad of time, of all the batch's. `lanes` threads may share that.
@@ -69,7 +74,10 @@ class selective_rows {
     const std::int64_t first = (time - job.first_part(owner, quad::steps)) * quad::steps;
     const auto read = [&](const float_array& array, std::int64_t offset, bool exists) {
       quad found{};
-      const auto count = static_cast<int>(exists && first >= 0 && first < owner.length ? (owner.length - first < quad::steps ? owner.length - first : quad::steps) : 0);
+      const auto count =
+          static_cast<int>(exists && first >= 0 && first < owner.length
+                               ? (owner.length - first < quad::steps ? owner.length - first : quad::steps)
+                               : 0);
       with_typed<float, float16, bfloat16>({.data = array.data, .type = array.type}, [&](const auto* items) {
         for (int j = 0; j < quad::steps; ++j) {
           if (j < count) found[j] = items[offset + (owner.begin + first + j) * array.step];

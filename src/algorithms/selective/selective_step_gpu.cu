@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "/tmp/w/knob.h"
 #include "algorithms/selective/selective_tile.cuh"
 #include "upsweep/detail/abi/selective_job.hpp"
 #include "upsweep/detail/cuda/divisor.hpp"
@@ -14,8 +13,8 @@
 namespace upsweep::detail {
 namespace {
 
-constexpr unsigned step_threads = 256;
-constexpr unsigned step_rounds = 4;
+constexpr unsigned step_threads = gpu_tuning::decoding_threads;
+constexpr unsigned step_rounds = gpu_tuning::decoding_rounds;
 
 struct step_job {
   selective_plan plan;
@@ -30,9 +29,10 @@ struct step_job {
 };
 
 template <bool IsPerHead>
-__global__ void __launch_bounds__(step_threads, 4) selective_step_kernel(const __grid_constant__ step_job job) {
+__global__ void __launch_bounds__(step_threads, 4)
+    selective_step_kernel(const __grid_constant__ step_job job) {
   __shared__ quad rows[2][most_selective_states / run_states];  // B and C
-  __shared__ float2 inputs[step_threads];                       // a channel's step or its decay, and its drive
+  __shared__ float2 inputs[step_threads];  // a channel's step or its decay, and its drive
   __shared__ float sums[(step_rounds + 1) * step_threads];
   const selective_plan& plan = job.plan;
   const selective_operands& in = plan.in;
@@ -43,7 +43,8 @@ __global__ void __launch_bounds__(step_threads, 4) selective_step_kernel(const _
   const unsigned first = slice / job.per_span * static_cast<unsigned>(job.span) + skipped;
   const unsigned channels = min(job.slice_channels, static_cast<unsigned>(job.span) - skipped);
   const auto place = [&](const float_array& array) {
-    return row * array.batch + first / job.head_channels * array.unit + (first % job.head_channels + me) * array.channel;
+    return row * array.batch + first / job.head_channels * array.unit +
+           (first % job.head_channels + me) * array.channel;
   };
 
   const std::int64_t slot = plan.slot(row);
@@ -59,7 +60,8 @@ __global__ void __launch_bounds__(step_threads, 4) selective_step_kernel(const _
   const unsigned own = me / job.runs;
   const auto is_real = [&](unsigned round) { return own < per_round && own + round * per_round < channels; };
   const auto runs_of = [&](const float_array& array, std::int64_t index) {
-    return reinterpret_cast<float4*>(static_cast<float*>(array.data) + index * array.batch) + std::int64_t{first} * runs + me;
+    return reinterpret_cast<float4*>(static_cast<float*>(array.data) + index * array.batch) +
+           std::int64_t{first} * runs + me;
   };
   float4 h[step_rounds]{};
   float4 a[step_rounds];
@@ -119,27 +121,35 @@ __global__ void __launch_bounds__(step_threads, 4) selective_step_kernel(const _
 /// Whether it is absent, or holds each row's runs end to end as aligned floats.
 bool has_dense_runs(const selective_plan& job, const float_array& array) {
   const bool has_one_head = array.unit_channels == job.channels;
-  return !array || (array.type == dtype_of<float> && array.state == 1 && array.channel == job.states &&
-                    (has_one_head || array.unit == std::int64_t{job.states} * array.unit_channels) &&
-                    array.batch % run_states == 0 && reinterpret_cast<std::uintptr_t>(array.data) % sizeof(quad) == 0);
+  return !array ||
+         (array.type == dtype_of<float> && array.state == 1 && array.channel == job.states &&
+          (has_one_head || array.unit == std::int64_t{job.states} * array.unit_channels) &&
+          array.batch % run_states == 0 && reinterpret_cast<std::uintptr_t>(array.data) % sizeof(quad) == 0);
 }
 
 }  // namespace
 
 bool try_one_step(const gpu_call& call, const selective_plan& job) {
-  if (job.length != 1 || job.cuts.offset_count() != 0 || job.states % run_states != 0 || !job.in.b.has_steps ||
-      !job.in.c.has_steps || !has_dense_runs(job, job.in.initial) || !has_dense_runs(job, job.last) ||
-      !(job.is_per_head || has_dense_runs(job, job.in.a)))
+  if (job.length != 1 || job.cuts.offset_count() != 0 || job.states % run_states != 0 ||
+      !job.in.b.has_steps || !job.in.c.has_steps || !has_dense_runs(job, job.in.initial) ||
+      !has_dense_runs(job, job.last) || !(job.is_per_head || has_dense_runs(job, job.in.a)))
     return false;
   const auto runs = static_cast<unsigned>(job.states / run_states);
-  const auto most = std::min(step_threads / runs * static_cast<unsigned>(knob("ROUNDS", step_rounds)), step_threads);
+  const auto most = std::min(step_threads / runs * step_rounds, step_threads);
   const slicing slices(job.channels, job.span(), static_cast<int>(most));
-  const unsigned blocks =
-      blocks_for(call.function, static_cast<std::uint64_t>(job.batch), static_cast<std::uint64_t>(slices.count));
-  launch(call.function, call.policy, job.is_per_head ? selective_step_kernel<true> : selective_step_kernel<false>,
-         {blocks, step_threads}, 0, false,
-         step_job{job, call.policy.status(), most, divisor(slices.count), divisor(slices.span), divisor(slices.per_span),
-                  divisor(job.in.x.unit_channels), {divisor(job.in.b.unit_channels), divisor(job.in.c.unit_channels)},
+  const unsigned blocks = blocks_for(call.function, static_cast<std::uint64_t>(job.batch),
+                                     static_cast<std::uint64_t>(slices.count));
+  launch(call.function, call.policy,
+         job.is_per_head ? selective_step_kernel<true> : selective_step_kernel<false>, {blocks, step_threads},
+         0, false,
+         step_job{job,
+                  call.policy.status(),
+                  most,
+                  divisor(slices.count),
+                  divisor(slices.span),
+                  divisor(slices.per_span),
+                  divisor(job.in.x.unit_channels),
+                  {divisor(job.in.b.unit_channels), divisor(job.in.c.unit_channels)},
                   divisor(runs)});
   return true;
 }

@@ -40,7 +40,8 @@ struct selective_tiling {
     tile.slices = {job.channels, job.span(), channels};
     tile.quads = quads;
     tile.columns = channels / Kind::channels;
-    tile.lanes = (Kind::states == 1 ? padded_states(job.states) : job.states + Kind::states - 1) / Kind::states;
+    tile.lanes =
+        (Kind::states == 1 ? padded_states(job.states) : job.states + Kind::states - 1) / Kind::states;
     tile.teams = 1;
     tile.row = row_size(job.states);
     tile.is_along_time = std::abs(job.in.x.step) < std::abs(job.in.x.channel);
@@ -50,8 +51,10 @@ struct selective_tiling {
     tile.steps = tile.take(quads * tile.item_pitch);
     tile.drives = tile.take(quads * tile.item_pitch);
     for (int which = 0; which < 2; ++which)
-      tile.constants[which] = tile.take(job.shared(which).has_steps ? 0 : channels * tile.lanes * constant_pitch);
-    tile.x = {job.in.x, quads}, tile.dt = {job.in.dt, quads}, tile.z = {job.in.z, quads}, tile.y = {job.y, quads};
+      tile.constants[which] =
+          tile.take(job.shared(which).has_steps ? 0 : channels * tile.lanes * constant_pitch);
+    tile.x = {job.in.x, quads}, tile.dt = {job.in.dt, quads}, tile.z = {job.in.z, quads},
+    tile.y = {job.y, quads};
     return tile;
   }
 
@@ -63,7 +66,9 @@ struct selective_tiling {
   }
 
   [[nodiscard]] unsigned threads() const {
-    return static_cast<unsigned>(divide_up(std::max({teams * columns * lanes, slices.channels * quads, least_threads}), warp_size)) * warp_size;
+    return static_cast<unsigned>(divide_up(
+               std::max({teams * columns * lanes, slices.channels * quads, least_threads}), warp_size)) *
+           warp_size;
   }
   [[nodiscard]] std::size_t shared_bytes() const { return static_cast<std::size_t>(size) * sizeof(quad); }
 
@@ -81,7 +86,8 @@ struct selective_tiling {
   int steps;  // with heads, the decays
   int drives;
   int constants[2];
-  int sums;  // each walker's, over its states
+  int sums;   // each walker's, over its states
+  int baton;  // the states that teams hand on
   quad_access x;
   quad_access dt;
   quad_access z;
@@ -91,8 +97,9 @@ struct selective_tiling {
 /// The steps and the channels of a block.
 class selective_block {
  public:
-  UPSWEEP_DEVICE selective_block(const selective_plan& job, const selective_rows& rows, const selective_tiling& shape,
-                                 int slice, const selective_sequence& of, std::int64_t first, std::int64_t count)
+  UPSWEEP_DEVICE selective_block(const selective_plan& job, const selective_rows& rows,
+                                 const selective_tiling& shape, int slice, const selective_sequence& of,
+                                 std::int64_t first, std::int64_t count)
       : tile(shape),
         batch_row(of.row),
         begin(of.begin + first),
@@ -107,10 +114,14 @@ class selective_block {
     head = rows.head(batch_row, first_channel, time);
   }
 
-  [[nodiscard]] UPSWEEP_DEVICE int quads_in(int index) const { return min(quads - index * tile.quads, tile.quads); }
+  [[nodiscard]] UPSWEEP_DEVICE int quads_in(int index) const {
+    return min(quads - index * tile.quads, tile.quads);
+  }
 
   /// How far a tile's rows lie past the place of the first tile's.
-  [[nodiscard]] UPSWEEP_DEVICE int rows_of(int index) const { return (index & 1) * tile.quads * 2 * tile.row; }
+  [[nodiscard]] UPSWEEP_DEVICE int rows_of(int index) const {
+    return (index & 1) * tile.quads * 2 * tile.row;
+  }
 
   /// Starts to copy them there. If it `Pads`, those past the last step become zeros.
   template <int Batch, bool Pads = false>
@@ -123,7 +134,8 @@ class selective_block {
     const quad* from = rows_ + std::int64_t{index} * size;
     unsigned to = (own_row_ + rows_of(index)).address();
 #pragma unroll 1
-    for (int first = 0; first < all; first += Batch * threads, from += Batch * threads, to += Batch * threads * sizeof(quad)) {
+    for (int first = 0; first < all;
+         first += Batch * threads, from += Batch * threads, to += Batch * threads * sizeof(quad)) {
 #pragma unroll
       for (int i = 0; i < Batch * threads; i += threads)
         copy_quad(to + i * sizeof(quad), from + i, i < all - first, !Pads || i < real - first);
@@ -169,18 +181,23 @@ class item_thread {
 
   /// Of its quad of the first tile.
   [[nodiscard]] UPSWEEP_DEVICE std::byte* origin(const float_array& array, const quad_access& access) const {
-    const std::int64_t offset = array.place(block_.batch_row, channel) + (block_.begin + time * quad::steps) * array.step;
+    const std::int64_t offset =
+        array.place(block_.batch_row, channel) + (block_.begin + time * quad::steps) * array.step;
     return static_cast<std::byte*>(array.data) + offset * access.item_bytes;
   }
 
   /// The steps from its quad of a tile on.
-  [[nodiscard]] UPSWEEP_DEVICE int count(int index) const { return steps_left_ - index * block_.tile.quads * quad::steps; }
+  [[nodiscard]] UPSWEEP_DEVICE int count(int index) const {
+    return steps_left_ - index * block_.tile.quads * quad::steps;
+  }
 
-  UPSWEEP_DEVICE void fetch(fetched_quad& to, const quad_access& access, const std::byte* first, int index) const {
+  UPSWEEP_DEVICE void fetch(fetched_quad& to, const quad_access& access, const std::byte* first,
+                            int index) const {
     to.fetch(access, first + index * access.tile_bytes, count(index));
   }
 
-  UPSWEEP_DEVICE void store(const quad_access& access, std::byte* first, int index, const quad& values) const {
+  UPSWEEP_DEVICE void store(const quad_access& access, std::byte* first, int index,
+                            const quad& values) const {
     store_quad(access, first + index * access.tile_bytes, count(index), values);
   }
 
@@ -199,7 +216,8 @@ class item_thread {
 
   /// A step that is NaN needs none, since its drive is NaN too.
   [[nodiscard]] UPSWEEP_DEVICE bool needs_care(const quad& steps) const {
-    return !is_within_reach(fmaxf(fmaxf(fabsf(steps[0]), fabsf(steps[1])), fmaxf(fabsf(steps[2]), fabsf(steps[3]))), steepest_);
+    return !is_within_reach(
+        fmaxf(fmaxf(fabsf(steps[0]), fabsf(steps[1])), fmaxf(fabsf(steps[2]), fabsf(steps[3]))), steepest_);
   }
 
   /// Adds up the lanes' sums from the first to the last, or in pairs.
@@ -265,23 +283,28 @@ class walker {
     const selective_tiling& tile = block.tile;
     const auto own = [&](const float_array& array, int s) {
       if (s >= count(0)) return 0.0F;
-      return array.get(array.place(0, block.first_channel + column) + (lane * Kind::states + s) * array.state);
+      return array.get(array.place(0, block.first_channel + column) +
+                       (lane * Kind::states + s) * array.state);
     };
     first_.cells = shared_quads(column);
     first_.sums = shared_quads(lane * tile.slices.channels + column);
 #pragma unroll
     for (int which = 0; which < 2; ++which) {
       varies_[which] = Kind::states != run_states || job.shared(which).has_steps ? 1 : 0;
-      first_.rows[which] = shared_quads(varies_[which] != 0 ? tile.rows + which * tile.row + place_in_row(lane * Kind::states)
-                                               : tile.constants[which] + static_cast<int>(threadIdx.x) * tile.constant_pitch);
+      first_.rows[which] = shared_quads(
+          varies_[which] != 0 ? tile.rows + which * tile.row + place_in_row(lane * Kind::states)
+                              : tile.constants[which] + static_cast<int>(threadIdx.x) * tile.constant_pitch);
       for (int s = 0; varies_[which] == 0 && exists && s < Kind::states; ++s)
-        first_.rows[which][s] = make_quad([value = own(job.shared(which), s)](int /*step*/) { return value; });
+        first_.rows[which][s] =
+            make_quad([value = own(job.shared(which), s)](int /*step*/) { return value; });
     }
 #pragma unroll
     for (int s = 0; !Kind::is_per_head && s < Kind::states; ++s) rates[s] = rate_of(own(job.in.a, s));
   }
 
-  [[nodiscard]] UPSWEEP_DEVICE int columns() const { return Kind::is_per_head ? Kind::head_columns : block_.tile.columns; }
+  [[nodiscard]] UPSWEEP_DEVICE int columns() const {
+    return Kind::is_per_head ? Kind::head_columns : block_.tile.columns;
+  }
 
   /// Of a quad of a tile.
   [[nodiscard]] UPSWEEP_DEVICE walker_places places(int index, int time) const {
@@ -328,7 +351,9 @@ class walker {
   static constexpr int run = Kind::states < run_states ? Kind::states : run_states;
 
   /// The real states of channel k, from this lane's first on.
-  [[nodiscard]] UPSWEEP_DEVICE int count(int k) const { return column + k * columns() < block_.channels ? state_count_ : 0; }
+  [[nodiscard]] UPSWEEP_DEVICE int count(int k) const {
+    return column + k * columns() < block_.channels ? state_count_ : 0;
+  }
 
   template <class Visit>
   UPSWEEP_DEVICE void for_each_run(const float_array& array, std::int64_t index, Visit visit) const {

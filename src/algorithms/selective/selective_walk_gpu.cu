@@ -19,7 +19,9 @@ using head_walker = walker_kind<4, 2 * run_states>;
 
 /// The blocks of 128 threads that a multiprocessor has registers for.
 template <class Kind>
-constexpr int resident_walks = Kind::is_per_head ? 3 : Kind::states == 1 ? 5 : 4;
+constexpr int resident_walks = Kind::is_per_head   ? 3
+                               : Kind::states == 1 ? 5
+                                                   : 4;
 
 /// A lone walker has one chain. So it finds the decays of this many quads first, and other teams meanwhile
 /// find those of the next. Only the chain itself waits for its turn.
@@ -31,7 +33,6 @@ struct walk_job {
   selective_plan plan;
   selective_rows rows;
   selective_tiling tile;
-  int baton;  // the place of the states that teams hand on
   float_array anchors[2];
 };
 
@@ -48,13 +49,15 @@ class state_walk {
         block_(block),
         item_(job_, block),
         walker_(job_, block),
-        baton_(job.baton + walker_.lane * walker_.columns() + walker_.column) {}
+        baton_(job.tile.baton + walker_.lane * walker_.columns() + walker_.column) {}
 
   UPSWEEP_DEVICE void load(const float_array& states, std::int64_t index) {
     walker_.load(states, index, h_);
     if (is_lone && walker_.team == 0) baton_[0][0] = h_[0][0];
   }
-  UPSWEEP_DEVICE void store(const float_array& states, std::int64_t index) const { walker_.store(states, index, h_); }
+  UPSWEEP_DEVICE void store(const float_array& states, std::int64_t index) const {
+    walker_.store(states, index, h_);
+  }
 
   /// For a row of a decoding step that is padding.
   UPSWEEP_DEVICE void write_zeros() const { item_.store(tile_.y, y_, 0, {}); }
@@ -101,7 +104,8 @@ class state_walk {
 
   /// Returns whether its decays need care.
   UPSWEEP_DEVICE bool stage(int index, const quad& x) const {
-    const quad steps = Kind::is_per_head ? head_steps_ : item_.steps_of(job_, next_dt_.widen(tile_.dt), index);
+    const quad steps =
+        Kind::is_per_head ? head_steps_ : item_.steps_of(job_, next_dt_.widen(tile_.dt), index);
     item_.cells[tile_.steps] = Kind::is_per_head ? head_decays_ : steps;
     item_.cells[tile_.drives] = is_reversed ? gated(x) : make_quad([&](int j) { return steps[j] * x[j]; });
     return !Kind::is_per_head && item_.needs_care(steps);
@@ -123,7 +127,8 @@ class state_walk {
   UPSWEEP_DEVICE void walk(int index) {
     const int count = walker_.exists ? block_.quads_in(index) : 0;
 #pragma unroll 1
-    for (int done = 0; done < count; ++done) take_quad<TakesCare>(walker_.places(index, is_reversed ? count - 1 - done : done));
+    for (int done = 0; done < count; ++done)
+      take_quad<TakesCare>(walker_.places(index, is_reversed ? count - 1 - done : done));
   }
 
   template <bool TakesCare>
@@ -155,7 +160,8 @@ class state_walk {
       }
     }
 #pragma unroll
-    for (int k = 0; Goal == walk_for::outputs && k < Kind::channels; ++k) at.sums[tile_.sums + k * Kind::head_columns] = sums[k];
+    for (int k = 0; Goal == walk_for::outputs && k < Kind::channels; ++k)
+      at.sums[tile_.sums + k * Kind::head_columns] = sums[k];
   }
 
   /// Its sums are its states themselves.
@@ -166,7 +172,9 @@ class state_walk {
 #pragma unroll 1
     for (int done = 0; done < count; done += round) {
       const int first = done + (walker_.exists ? walker_.team : 0) * turn_quads;
-      const auto places = [&](int i) { return walker_.places(index, is_reversed ? count - 1 - first - i : first + i); };
+      const auto places = [&](int i) {
+        return walker_.places(index, is_reversed ? count - 1 - first - i : first + i);
+      };
       quad decays[turn_quads];
       quad drives[turn_quads];
       quad ins[turn_quads];
@@ -183,7 +191,8 @@ class state_walk {
         for (int k = 0; k < turn_quads * quad::steps; ++k) {
           const int i = k / quad::steps;
           const int j = step_at(k % quad::steps);
-          h = is_reversed ? advance(h, decays[i][j], drives[i][j], ins[i][j]) : fmaf(decays[i][j], h, drives[i][j]);
+          h = is_reversed ? advance(h, decays[i][j], drives[i][j], ins[i][j])
+                          : fmaf(decays[i][j], h, drives[i][j]);
           drives[i][j] = h;
         }
         return h;
@@ -226,7 +235,8 @@ class state_walk {
 
   UPSWEEP_DEVICE void write_outputs(int index, const quad& x) const {
     const quad total = sum_of_states(index);
-    item_.store(tile_.y, y_, index, gated(make_quad([&](int j) { return readout_of(total[j], item_.skip, x[j]); })));
+    item_.store(tile_.y, y_, index,
+                gated(make_quad([&](int j) { return readout_of(total[j], item_.skip, x[j]); })));
   }
 
   const selective_plan& job_;
@@ -287,12 +297,10 @@ UPSWEEP_DEVICE void walk_to_anchors(const walk_job& job, const selective_sequenc
   state_walk<Kind, Goal> walk(job, block);
   walk.load(is_reversed ? job.plan.last : job.plan.in.initial, sequence.index);
   walk.store(anchors, first + (is_reversed ? last : 0));
-  walk.run(is_reversed ? block.tiles - 1 : 0, is_reversed ? block.tiles - each : last * each,
-           [&](int index) {
-             const int border = is_reversed ? index : index + 1;
-             if ((border & (each - 1)) == 0)
-               walk.store(anchors, first + border / each - (is_reversed ? 1 : 0));
-           });
+  walk.run(is_reversed ? block.tiles - 1 : 0, is_reversed ? block.tiles - each : last * each, [&](int index) {
+    const int border = is_reversed ? index : index + 1;
+    if ((border & (each - 1)) == 0) walk.store(anchors, first + border / each - (is_reversed ? 1 : 0));
+  });
 }
 
 template <class Kind>
@@ -326,28 +334,41 @@ int floor_of_power(std::int64_t count) {
 /// A block has about 128 walkers, and a tile with a quad for each thread. Where channels are too few for that
 /// to fill the GPU, lone walkers make up for them with teams.
 template <class Kind>
-selective_tiling choose_walk_tile(const selective_plan& job, const gpu_device& device, std::int64_t walks, bool has_sums) {
+selective_tiling choose_walk_tile(const selective_plan& job, const gpu_device& device, std::int64_t walks,
+                                  bool has_sums) {
   constexpr bool is_lone = Kind::states == 1;
+  constexpr int threads = selective_tiling::least_threads;
+  constexpr int least_quads = is_lone ? turn_quads : 1;
   const int lanes = selective_tiling::of<Kind>(job, Kind::channels, 1).lanes;
+  const std::int64_t lines = walks * job.channels;
   int channels = Kind::channels * Kind::head_columns;
-  int teams = 1;
   if constexpr (!Kind::is_per_head) {
-    channels = std::min({floor_of_power(128 / lanes), floor_of_power(2 * std::int64_t{job.span()} - 1), 32});
-    while (channels * lanes > 32 && channels > 1 && walks * job.channels < std::int64_t{device.multiprocessors} * channels * 3 / 4) channels /= 2;
-    channels = knob(has_sums ? "CH" : "ACH", channels);
-    if (is_lone && channels * lanes <= 64) teams = floor_of_power(256 / (channels * lanes));
-    if (is_lone) teams = knob(has_sums ? "TM" : "ATM", std::min(teams, 8));
+    channels =
+        std::min({floor_of_power(threads / lanes), floor_of_power(2 * std::int64_t{job.span()} - 1), 32});
+    while (channels * lanes > 32 && channels > 1 &&
+           lines < std::int64_t{device.multiprocessors} * channels * 3 / 4)
+      channels /= 2;
   }
+  const int teams =
+      2 * channels * lanes <= threads
+          ? std::min(floor_of_power(2 * threads / (channels * lanes)), gpu_tuning::most_selective_teams)
+          : 1;
+
+  // A walk to anchors stops at the end of each window, so its tile is no longer than one.
+  const int most_quads = !is_lone ? 8 : has_sums ? 64 : window_steps(false) / quad::steps;
   const std::int64_t mean_quads = divide_up(job.length, job.cuts.count() * quad::steps);
-  int quads = std::min({128 / channels, floor_of_power(2 * mean_quads - 1), !is_lone ? 8 : has_sums ? 64 : 32});
-  quads = std::max<int>(knob(has_sums ? "QD" : "AQD", quads), is_lone ? turn_quads : 1);
-  const std::int64_t blocks_each = divide_up(walks * divide_up(job.channels, channels), device.multiprocessors);
-  const auto resident = static_cast<std::size_t>(std::min<std::int64_t>(blocks_each, resident_walks<Kind>));
-  for (;; quads /= 2) {
+  const std::int64_t blocks_each =
+      divide_up(walks * divide_up(job.channels, channels), device.multiprocessors);
+  const std::size_t room = device.shared_bytes / static_cast<std::size_t>(std::min<std::int64_t>(
+                                                     blocks_each, resident_walks<Kind>));
+  for (int quads = std::max(std::min({threads / channels, floor_of_power(2 * mean_quads - 1), most_quads}),
+                            least_quads);
+       ; quads /= 2) {
     selective_tiling tile = selective_tiling::of<Kind>(job, channels, quads);
     tile.teams = is_lone ? std::min(teams, quads / turn_quads) : 1;
     tile.sums = tile.take(has_sums ? quads * tile.sum_pitch : 0);
-    if (tile.shared_bytes() + (is_lone ? 3072 : 1024) <= device.shared_bytes / resident || quads == (is_lone ? turn_quads : 1)) return tile;
+    tile.baton = tile.take(is_lone ? channels * lanes : 0);
+    if (tile.shared_bytes() + 1024 <= room || quads == least_quads) return tile;
   }
 }
 
@@ -356,7 +377,7 @@ template <class F>
 void choose_walker(const selective_plan& job, const gpu_device& device, std::int64_t walks, F f) {
   if (job.is_per_head) return f(head_walker{});
   const bool is_short_of_warps = walks * job.channels * divide_up(job.states, run_states) <
-                                 std::int64_t{device.multiprocessors} * knob("LONE", 192);
+                                 std::int64_t{device.multiprocessors} * gpu_tuning::least_run_walkers;
   if (is_short_of_warps && job.in.b.has_steps && job.in.c.has_steps && job.states <= 64)
     return f(lone_walker{});
   f(run_walker{});
@@ -367,8 +388,7 @@ void launch_walks(const gpu_call& call, const selective_plan& job, const selecti
   const gpu_device device = current_gpu(call.function);
   const std::int64_t walks = job.sequence_count() * (scratch != nullptr ? 2 : 1);
   choose_walker(job, device, walks, [&]<class Kind>(Kind /*kind*/) {
-    walk_job given{job, rows, choose_walk_tile<Kind>(job, device, walks, scratch == nullptr), 0, {}};
-    given.baton = given.tile.take(Kind::states == 1 ? given.tile.columns * given.tile.lanes : 0);
+    walk_job given{job, rows, choose_walk_tile<Kind>(job, device, walks, scratch == nullptr), {}};
     if (scratch != nullptr) std::ranges::copy(scratch->anchors, given.anchors);
     const selective_tiling& tile = given.tile;
     const unsigned blocks = blocks_for(call.function, static_cast<std::uint64_t>(walks),

@@ -191,8 +191,9 @@ class window_pass {
     float* const spare = rated_[1];
     if (job_.is_per_head) {  // whose sums lack the step's own push
       for (int t = 0; t < s.quads * quad::steps; ++t)
-        std::fill_n(spare + t * s.pitch, s.pitch,
-                    s.rows[t / quad::steps * 2 * row_size(job_.states) + place_of_dot][crossed(t % quad::steps)]);
+        std::fill_n(
+            spare + t * s.pitch, s.pitch,
+            s.rows[t / quad::steps * 2 * row_size(job_.states) + place_of_dot][crossed(t % quad::steps)]);
       s.fill(sums_[0], [&](int i) HWY_ATTR { return rounded::fma(s.drives[i], spare[i], sums_[0][i]); });
       s.fill(sums_[1], [&](int i) HWY_ATTR { return rounded::fma(probes_[i], spare[i], sums_[1][i]); });
     }
@@ -217,7 +218,8 @@ class window_pass {
     job_.is_per_head ? share_steps(spare) : s.write(of_.dt, spare);
   }
 
-  /// The sums that run through the steps, each first within a quad. The slopes of the softplus become the gradient of dt.
+  /// The sums that run through the steps, each first within a quad. The slopes of the softplus become the
+  /// gradient of dt.
   HWY_INLINE void keep(const float* changes, float* slopes) {
     const slice_sheets& s = sheets_;
     const float rate = job_.is_per_head ? rate_of(job_.in.a.of_channel(task_.first_channel)) : 1;
@@ -233,7 +235,8 @@ class window_pass {
         totals[0] = hn::Add(totals[0], own);
       }
       for (int first = (s.quads - 1) * quad::steps; first >= 0; first -= quad::steps) {
-        vector own[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d)};  // the change of the exponent's, and the last two
+        vector own[] = {hn::Zero(d), hn::Zero(d),
+                        hn::Zero(d)};  // the change of the exponent's, and the last two
         for (int t = std::min(first + quad::steps, window_.steps) - 1; t >= first; --t) {
           own[0] = hn::Add(own[0], at(changes, t));
           const vector here = hn::Add(of_exponent, own[0]);

@@ -44,14 +44,20 @@ class window_sweeps {
 
  public:
   UPSWEEP_DEVICE window_sweeps(const window_job& job, const selective_block& block)
-      : job_(job.plan), tile_(job.tile), scratch_(job.scratch), block_(block), item_(job_, block), walker_(job_, block) {}
+      : job_(job.plan),
+        tile_(job.tile),
+        scratch_(job.scratch),
+        block_(block),
+        item_(job_, block),
+        walker_(job_, block) {}
 
   UPSWEEP_DEVICE void run(std::int64_t index, const gradient_window& window) {
     const float_array none{};
     const auto post = [&](float* sums, float total) {
       if (item_.is_real && item_.time == 0) sums[scratch_.sum_place(index, item_.channel)] = settled(total);
     };
-    if (item_.exists && item_.time == 0) own_[tile_.changes] = own_[tile_.totals] = own_[tile_.totals + tile_.slices.channels] = {};
+    if (item_.exists && item_.time == 0)
+      own_[tile_.changes] = own_[tile_.totals] = own_[tile_.totals + tile_.slices.channels] = {};
     walker_.load(window.exists ? scratch_.anchors[0] : none, index, h_);
     post(scratch_.skip_sums, sweep<false>(index).first);
     turn(window.exists ? scratch_.anchors[1] : none, index);
@@ -82,7 +88,8 @@ class window_sweeps {
   /// Returns the sums of the totals.
   template <bool IsReversed>
   UPSWEEP_DEVICE twin<float> sweep(std::int64_t window) {
-    std::byte* const result = IsReversed ? item_.origin(job_.of.x, tile_.of_x) : item_.origin(job_.of.z, tile_.of_z);
+    std::byte* const result =
+        IsReversed ? item_.origin(job_.of.x, tile_.of_x) : item_.origin(job_.of.z, tile_.of_z);
     std::byte* const of_dt = item_.origin(job_.of.dt, tile_.of_dt);
     states of_constant{};
     twin<float> sums{};
@@ -102,9 +109,11 @@ class window_sweeps {
       quad& noted = note(index * tile_.quads + item_.time, item_.own);
       quad changes{};
       if (IsReversed && item_.count(index) > 0) changes = noted;
-      with_care<kind>(any_needs_care, [&](auto care) { walk<IsReversed, decltype(care)::value>(index, of_constant); });
+      with_care<kind>(any_needs_care,
+                      [&](auto care) { walk<IsReversed, decltype(care)::value>(index, of_constant); });
       __syncthreads();
-      if (item_.exists) IsReversed ? finish_back(index, result, values, changes) : finish_forth(index, result, values, noted);
+      if (item_.exists)
+        IsReversed ? finish_back(index, result, values, changes) : finish_forth(index, result, values, noted);
       if (job_.shared(IsReversed ? 0 : 1).has_steps) share_row<IsReversed>(index);
       __syncthreads();
       if (IsReversed && item_.exists) finish_steps(index, of_dt, values, changes, noted);
@@ -146,7 +155,8 @@ class window_sweeps {
     values.factors = values.probes = next_of_y_.widen(tile_.y);
     if (tile_.z.item_bytes != 0) {
       const quad z = next_z_.widen(tile_.z);
-      if (!IsReversed) values.factors = make_quad([&](int j) { return values.probes[j] * slope_of_gate(z[j]); });
+      if (!IsReversed)
+        values.factors = make_quad([&](int j) { return values.probes[j] * slope_of_gate(z[j]); });
       values.probes = make_quad([&](int j) { return values.probes[j] * gate_of(z[j]); });
     }
     if constexpr (IsPerHead) {
@@ -156,7 +166,8 @@ class window_sweeps {
       const quad dt = next_dt_.widen(tile_.dt);
       values.steps = item_.steps_of(job_, dt, index);
       if (IsReversed) values.factors = {{1, 1, 1, 1}};
-      if (IsReversed && job_.has_softplus) values.factors = make_quad([&](int j) { return sigmoid(dt[j] + item_.bias); });
+      if (IsReversed && job_.has_softplus)
+        values.factors = make_quad([&](int j) { return sigmoid(dt[j] + item_.bias); });
     }
     if (!item_.exists) return false;
     item_.cells[tile_.steps] = IsPerHead ? head_decays_ : values.steps;
@@ -171,11 +182,15 @@ class window_sweeps {
 #pragma unroll 1
     for (int done = 0; done < count; ++done) {
       const int time = IsReversed ? count - 1 - done : done;
-      take_quad<IsReversed, TakesCare>(walker_.places(index, time), across_ + time * tile_.lanes * kind::states * across_pitch(), of_constant);
+      take_quad<IsReversed, TakesCare>(walker_.places(index, time),
+                                       across_ + time * tile_.lanes * kind::states * across_pitch(),
+                                       of_constant);
     }
   }
 
-  [[nodiscard]] UPSWEEP_DEVICE int across_pitch() const { return IsPerHead ? gradient_columns + 1 : tile_.across_pitch; }
+  [[nodiscard]] UPSWEEP_DEVICE int across_pitch() const {
+    return IsPerHead ? gradient_columns + 1 : tile_.across_pitch;
+  }
 
   /// A sweep *pushes* one of the drive and the probe into its states, and *pulls* with the other.
   template <bool IsReversed, bool TakesCare>
@@ -244,22 +259,26 @@ class window_sweeps {
   [[nodiscard]] UPSWEEP_DEVICE twin<quad> sums_of_states(int index, const quad& pushes) const {
     const quad total = item_.total<kind>(tile_.sums);
     if constexpr (!IsPerHead) return {total, item_.total<kind>(tile_.rated_sums)};
-    const quad dots = shared_quads(tile_.rows + place_of_dot)[block_.rows_of(index) + item_.time * 2 * tile_.row];
+    const quad dots =
+        shared_quads(tile_.rows + place_of_dot)[block_.rows_of(index) + item_.time * 2 * tile_.row];
     return {make_quad([&](int j) { return fmaf(pushes[j], dots[crossed(j)], total[j]); }), total};
   }
 
   UPSWEEP_DEVICE void finish_forth(int index, std::byte* of_z, const item_values& values, quad& noted) const {
-    const twin<quad> sums = sums_of_states(index, make_quad([&](int j) { return values.steps[j] * values.x[j]; }));
+    const twin<quad> sums =
+        sums_of_states(index, make_quad([&](int j) { return values.steps[j] * values.x[j]; }));
     if (item_.count(index) > 0) noted = make_quad([&](int j) { return values.probes[j] * sums.second[j]; });
     float of_skip = 0;
 #pragma unroll
     for (int j = 0; j < quad::steps; ++j) of_skip = fmaf(values.probes[j], values.x[j], of_skip);
     own_[tile_.totals][item_.time] = of_skip;
-    item_.store(tile_.of_z, of_z, index,
-                make_quad([&](int j) { return values.factors[j] * readout_of(sums.first[j], item_.skip, values.x[j]); }));
+    item_.store(tile_.of_z, of_z, index, make_quad([&](int j) {
+                  return values.factors[j] * readout_of(sums.first[j], item_.skip, values.x[j]);
+                }));
   }
 
-  /// Leaves in `changes` their sums from the quad's end, and in x the gradient of the step by way of the drive.
+  /// Leaves in `changes` their sums from the quad's end, and in x the gradient of the step by way of the
+  /// drive.
   UPSWEEP_DEVICE void finish_back(int index, std::byte* of_x, item_values& values, quad& changes) const {
     const twin<quad> sums = sums_of_states(index, values.probes);
     item_.store(tile_.of_x, of_x, index, make_quad([&](int j) {
@@ -268,7 +287,8 @@ class window_sweeps {
     float change = 0;
 #pragma unroll
     for (int j = quad::steps - 1; j >= 0; --j) {
-      if (j < item_.count(index)) change += fmaf(-(values.steps[j] * values.x[j]), sums.second[j], changes[j]);
+      if (j < item_.count(index))
+        change += fmaf(-(values.steps[j] * values.x[j]), sums.second[j], changes[j]);
       changes[j] = change;
       values.x[j] *= sums.first[j];
     }
@@ -276,7 +296,8 @@ class window_sweeps {
   }
 
   /// Each of a channel's item threads carries the gradient of the exponent through the tile.
-  UPSWEEP_DEVICE void finish_steps(int index, std::byte* of_dt, const item_values& values, const quad& changes, quad& noted) {
+  UPSWEEP_DEVICE void finish_steps(int index, std::byte* of_dt, const item_values& values,
+                                   const quad& changes, quad& noted) {
     const quad of_quads = own_[tile_.changes];
     float at_end = 0;
 #pragma unroll
@@ -311,7 +332,8 @@ class window_sweeps {
 #pragma unroll 1
     for (auto i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) {
       const auto time = static_cast<int>(static_cast<unsigned>(i) / tile_.states);
-      const shared_quads values(tile_.across + (time * (tile_.lanes * kind::states - job_.states) + i) * across_pitch());
+      const shared_quads values(tile_.across +
+                                (time * (tile_.lanes * kind::states - job_.states) + i) * across_pitch());
       quad chains[gradient_columns]{};
       if constexpr (IsPerHead) {
 #pragma unroll
@@ -329,7 +351,8 @@ class window_sweeps {
         };
         if (tile_.columns == half) add_half(0, chains);
 #pragma unroll 1
-        for (int first = 0; first + half < tile_.columns; first += gradient_columns) add_half(first, chains), add_half(first + half, chains + half);
+        for (int first = 0; first + half < tile_.columns; first += gradient_columns)
+          add_half(first, chains), add_half(first + half, chains + half);
       }
 #pragma unroll
       for (int column = 1; column < gradient_columns; ++column) chains[0] += chains[column];
@@ -354,13 +377,16 @@ class window_sweeps {
       if (walker_.exists) walker_.places(0, 0).sums[tile_.sums + k * kind::head_columns][0] = chain;
     }
     __syncthreads();
-    for (int lane = 0; lane < tile_.lanes; ++lane) of_exponent_ += own_[tile_.sums + lane * tile_.slices.channels][0];
-    exponent_scale_ = elementary_constants<float>::ln2 * (IsPerHead ? rate_of(job_.in.a.of_channel(item_.channel)) : 1);
+    for (int lane = 0; lane < tile_.lanes; ++lane)
+      of_exponent_ += own_[tile_.sums + lane * tile_.slices.channels][0];
+    exponent_scale_ =
+        elementary_constants<float>::ln2 * (IsPerHead ? rate_of(job_.in.a.of_channel(item_.channel)) : 1);
   }
 
   /// This slice's share of the gradient of a head's dt, from what has been noted for its channels.
   UPSWEEP_DEVICE void share_steps() const {
-    for (auto time = static_cast<int>(threadIdx.x); time < block_.quads; time += static_cast<int>(blockDim.x)) {
+    for (auto time = static_cast<int>(threadIdx.x); time < block_.quads;
+         time += static_cast<int>(blockDim.x)) {
       quad total{};
 #pragma unroll 8
       for (int channel = 0; channel < block_.channels; ++channel) total += note(time, channel);
@@ -399,12 +425,13 @@ class window_sweeps {
 constexpr int resident_windows(bool is_per_head) { return is_per_head ? 2 : 3; }
 
 template <bool IsPerHead>
-__global__ void __launch_bounds__(128 * resident_windows(IsPerHead)) window_kernel(const __grid_constant__ window_job job) {
+__global__ void __launch_bounds__(128 * resident_windows(IsPerHead))
+    window_kernel(const __grid_constant__ window_job job) {
   const auto slices = static_cast<unsigned>(job.tile.slices.count);
   const std::int64_t index = job.scratch.first_window + blockIdx.x / slices;
   const gradient_window window = window_at(job.plan, index);
-  const selective_block block(job.plan, job.rows, job.tile, static_cast<int>(blockIdx.x % slices), window.sequence,
-                              window.first, window.steps);
+  const selective_block block(job.plan, job.rows, job.tile, static_cast<int>(blockIdx.x % slices),
+                              window.sequence, window.first, window.steps);
   window_sweeps<IsPerHead>(job, block).run(index, window);
 }
 
@@ -412,7 +439,7 @@ template <bool IsPerHead>
 window_tiling choose_window_tile(const selective_adjoint_plan& job, const gpu_device& device) {
   using kind = window_walker<IsPerHead>;
   const int channels = gradient_slice_channels(IsPerHead, job.states);
-  for (int quads = static_cast<int>(knob("WQD", IsPerHead ? 2 : 4));; quads /= 2) {
+  for (int quads = IsPerHead ? 2 : quad::steps;; quads /= 2) {
     window_tiling tile{};
     static_cast<selective_tiling&>(tile) = selective_tiling::of<kind>(job, channels, quads);
     tile.across_pitch = tile.columns + 1;
@@ -445,7 +472,8 @@ class gpu_window_kernels {
 
   [[nodiscard]] std::int64_t tasks_at_once() const {
     const std::size_t resident =
-        std::clamp<std::size_t>(device_.shared_bytes / (tile_.shared_bytes() + 1024), 1, static_cast<std::size_t>(resident_windows(job_.is_per_head)));
+        std::clamp<std::size_t>(device_.shared_bytes / (tile_.shared_bytes() + 1024), 1,
+                                static_cast<std::size_t>(resident_windows(job_.is_per_head)));
     return static_cast<std::int64_t>(device_.multiprocessors * resident);
   }
 
@@ -458,9 +486,8 @@ class gpu_window_kernels {
   void sweep_windows(const selective_rows& rows, const window_scratch& scratch, std::int64_t count) const {
     const unsigned blocks = blocks_for(call_.function, static_cast<std::uint64_t>(count),
                                        static_cast<std::uint64_t>(tile_.slices.count));
-    launch(call_.function, call_.policy,
-           job_.is_per_head ? window_kernel<true> : window_kernel<false>, {blocks, tile_.threads()},
-           tile_.shared_bytes(), false, window_job{job_, rows, tile_, scratch});
+    launch(call_.function, call_.policy, job_.is_per_head ? window_kernel<true> : window_kernel<false>,
+           {blocks, tile_.threads()}, tile_.shared_bytes(), false, window_job{job_, rows, tile_, scratch});
   }
 
  private:

@@ -59,10 +59,13 @@ class loop_arrays {
 
   /// The same steps of the line that will take this one's place.
   void prefetch(const loop_run& run, const places& ahead) const {
-    const auto of_array = [&](const auto& array, std::int64_t at, std::int64_t stride, std::int64_t distance) {
+    const auto of_array = [&](const auto& array, std::int64_t at, std::int64_t stride,
+                              std::int64_t distance) {
       const auto bytes = static_cast<std::int64_t>(size_of(array.type));
-      const std::int64_t lowest = at + std::min<std::int64_t>(stride * static_cast<std::int64_t>(run.count - 1), 0);
-      if (std::abs(stride) == 1) prefetch_ahead(array.data, run.count * size_of(array.type), (lowest + distance) * bytes);
+      const std::int64_t lowest =
+          at + std::min<std::int64_t>(stride * static_cast<std::int64_t>(run.count - 1), 0);
+      if (std::abs(stride) == 1)
+        prefetch_ahead(array.data, run.count * size_of(array.type), (lowest + distance) * bytes);
     };
     of_array(job.a, run.at.in.first, step.in.first, ahead.in.first);
     if (job.is_recurrence) of_array(job.b, run.at.in.second, step.in.second, ahead.in.second);
@@ -151,7 +154,8 @@ struct loop_chain {
 
 /// Takes the steps from `first` to `last` of so many chains, side by side.
 template <std::size_t Count, class T, class Step>
-UPSWEEP_NOINLINE void advance_chains(loop_chain<T>* chains, std::size_t first, std::size_t last, bool is_exclusive, Step step) {
+UPSWEEP_NOINLINE void advance_chains(loop_chain<T>* chains, std::size_t first, std::size_t last,
+                                     bool is_exclusive, Step step) {
   loop_chain<T> own[Count];
 #pragma GCC unroll 4
   for (std::size_t k = 0; k < Count; ++k) own[k] = chains[k];

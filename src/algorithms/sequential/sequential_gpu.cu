@@ -70,21 +70,26 @@ class loop_tiles {
   }
 
   /// Steps before `least` are left out.
-  UPSWEEP_DEVICE void load(std::int64_t first, unsigned array, const any_load<T>& load, const any_input& source,
-                           std::int64_t stride, int least) const {
-    const bool is_common = is_full() && first >= least && load.with_array([&]<class Element>(const Element* data) {
-      using bits = std::conditional_t<half_number<Element>, std::uint16_t, Element>;
-      std::conditional_t<half_number<Element>, unsigned, Element> held[most_items]{};
-      for_each_item(first, array, stride, reinterpret_cast<const bits*>(data), [&](unsigned k, const bits* item, bool exists) {
-        if (exists) held[k] = *item;
-      });
-      for_each_cell(first, array, [&](unsigned k, T& cell) { cell = as<T>(bits_as<Element>(static_cast<bits>(held[k]))); });
-      return true;
-    });
+  UPSWEEP_DEVICE void load(std::int64_t first, unsigned array, const any_load<T>& load,
+                           const any_input& source, std::int64_t stride, int least) const {
+    const bool is_common =
+        is_full() && first >= least && load.with_array([&]<class Element>(const Element* data) {
+          using bits = std::conditional_t<half_number<Element>, std::uint16_t, Element>;
+          std::conditional_t<half_number<Element>, unsigned, Element> held[most_items]{};
+          for_each_item(first, array, stride, reinterpret_cast<const bits*>(data),
+                        [&](unsigned k, const bits* item, bool exists) {
+                          if (exists) held[k] = *item;
+                        });
+          for_each_cell(first, array, [&](unsigned k, T& cell) {
+            cell = as<T>(bits_as<Element>(static_cast<bits>(held[k])));
+          });
+          return true;
+        });
     if (is_common) return;
     for_each_rare_item(first, array, stride, least, [&](T& cell, std::int64_t offset) {
       const bool is_bool = source.type == dtype_of<bool>;  // PyTorch lets any byte but 0 stand for true
-      cell = is_bool ? convert<T>(static_cast<const std::uint8_t*>(source.data)[offset] != 0) : state_at<T>(source, offset);
+      cell = is_bool ? convert<T>(static_cast<const std::uint8_t*>(source.data)[offset] != 0)
+                     : state_at<T>(source, offset);
     });
   }
 
@@ -98,7 +103,8 @@ class loop_tiles {
       });
       return true;
     });
-    if (!is_common) for_each_rare_item(first, 2, stride, 0, [&](const T& cell, std::int64_t at) { out.put(at, cell); });
+    if (!is_common)
+      for_each_rare_item(first, 2, stride, 0, [&](const T& cell, std::int64_t at) { out.put(at, cell); });
   }
 
   unsigned lines;
@@ -115,7 +121,8 @@ class loop_tiles {
 
   /// Calls visit(k, its place in the array, whether it exists).
   template <class Item, class Visit>
-  UPSWEEP_DEVICE void for_each_item(std::int64_t first, unsigned array, std::int64_t stride, Item* data, Visit visit) const {
+  UPSWEEP_DEVICE void for_each_item(std::int64_t first, unsigned array, std::int64_t stride, Item* data,
+                                    Visit visit) const {
     const auto [line, step] = item_at(array, threadIdx.x);
     const auto [line_gap, step_gap] = item_at(array, movers);
     const loop_line* const own = lines_in(array) + line;
@@ -131,7 +138,8 @@ class loop_tiles {
       const auto left = static_cast<int>(max(min(own->steps - first, std::int64_t{steps}), std::int64_t{0}));
       data += own->origin;
 #pragma unroll
-      for (unsigned k = 0; k < most_items; ++k, data += step_gap * stride) visit(k, data, static_cast<int>(k * step_gap) < left);
+      for (unsigned k = 0; k < most_items; ++k, data += step_gap * stride)
+        visit(k, data, static_cast<int>(k * step_gap) < left);
     }
   }
 
@@ -147,12 +155,14 @@ class loop_tiles {
 
   /// Calls visit(its place in shared memory, offset) for those that exist, in a plain loop.
   template <class Visit>
-  UPSWEEP_DEVICE void for_each_rare_item(std::int64_t first, unsigned array, std::int64_t stride, int least, Visit visit) const {
+  UPSWEEP_DEVICE void for_each_rare_item(std::int64_t first, unsigned array, std::int64_t stride, int least,
+                                         Visit visit) const {
 #pragma unroll 1
     for (unsigned index = threadIdx.x; index < lines * steps; index += movers) {
       const auto [line, step] = item_at(array, index);
       const loop_line own = lines_in(array)[line];
-      if (first + step >= least && first + step < own.steps) visit(row(first, array, line)[step], own.origin + (first + step) * stride);
+      if (first + step >= least && first + step < own.steps)
+        visit(row(first, array, line)[step], own.origin + (first + step) * stride);
     }
   }
 
@@ -188,7 +198,9 @@ struct product_pass {
   UPSWEEP_DEVICE void operator()(const lane_run& run) const {
     transform_each(
         run,
-        [&](std::int64_t i) { return product_of(as<T>(g[i]), as<T>(factors[max(min(i + next, count - 1), std::int64_t{0})])); },
+        [&](std::int64_t i) {
+          return product_of(as<T>(g[i]), as<T>(factors[max(min(i + next, count - 1), std::int64_t{0})]));
+        },
         [&](std::int64_t i, const T& product) { products[i] = as<Element>(product); });
   }
 
@@ -204,8 +216,10 @@ void multiply_by_states(gpu_executor& on, const recurrence_plan& job) {
   const std::int64_t count = job.lines.output_count();
   element_types::visit(job.h.type, [&]<class Element>(std::type_identity<Element>) {
     if constexpr (std::is_same_v<half_as_float_t<Element>, T>) {
-      on.for_each(count, product_pass<Element>{static_cast<const Element*>(job.h.data), static_cast<const Element*>(job.factors.data),
-                                               static_cast<Element*>(job.products.data), job.lines.layout.steps.stride.out.first, count});
+      on.for_each(count, product_pass<Element>{static_cast<const Element*>(job.h.data),
+                                               static_cast<const Element*>(job.factors.data),
+                                               static_cast<Element*>(job.products.data),
+                                               job.lines.layout.steps.stride.out.first, count});
     }
   });
 }
@@ -216,7 +230,8 @@ UPSWEEP_DEVICE void move_tiles(const loop_job<T>& job, const loop_tiles<T>& tile
   const sequential_plan& plan = job.plan;
   const places& stride = plan.lines.layout.steps.stride;
   const std::int64_t next = first + tiles.steps;
-  if (first > 0 && plan.lines.what != emit::total) tiles.store(first - tiles.steps, job.out, stride.out.first);
+  if (first > 0 && plan.lines.what != emit::total)
+    tiles.store(first - tiles.steps, job.out, stride.out.first);
   if (next >= plan.lines.layout.steps.extent) return;
   if (plan.is_recurrence) tiles.load(next, 1, job.inputs[1], plan.b, stride.in.second, 0);
   asm volatile("bar.sync 1, %0;" ::"n"(movers) : "memory");
@@ -224,13 +239,16 @@ UPSWEEP_DEVICE void move_tiles(const loop_job<T>& job, const loop_tiles<T>& tile
 }
 
 template <class T>
-UPSWEEP_DEVICE void walk_tile(const sequential_plan& plan, T* a, const T* b, int count, bool is_first, T& state) {
+UPSWEEP_DEVICE void walk_tile(const sequential_plan& plan, T* a, const T* b, int count, bool is_first,
+                              T& state) {
   for (int i = 0; plan.skips_nan && i < count; ++i) {
     if (has_nan(a[i])) a[i] = stand_in_for_nan<T>(plan.op);
   }
   const bool starts = is_first && !plan.has_start();
   if (starts) *a = state = plan.is_recurrence ? *b : *a;
-  visit_step<T>(plan, [&](auto step) { take_steps(state, a, b, starts ? 1 : 0, count, plan.lines.what == emit::exclusive, step); });
+  visit_step<T>(plan, [&](auto step) {
+    take_steps(state, a, b, starts ? 1 : 0, count, plan.lines.what == emit::exclusive, step);
+  });
 }
 
 template <class T>
@@ -245,11 +263,14 @@ __global__ void __launch_bounds__(2 * movers, 2) loop_kernel(const __grid_consta
   T state = job.start;
   if (walks) {
     const bool is_small = (index | job.lines) >> 32 == 0;  // and so divides faster
-    const places origin = is_small ? line_origin(plan.lines.layout, static_cast<unsigned>(index) % static_cast<unsigned>(job.lines))
-                                   : line_origin(plan.lines.layout, index % job.lines);
+    const places origin =
+        is_small
+            ? line_origin(plan.lines.layout, static_cast<unsigned>(index) % static_cast<unsigned>(job.lines))
+            : line_origin(plan.lines.layout, index % job.lines);
     walk = walk_of(plan, job.cuts, origin, index < job.lines ? 0 : index / job.lines);
     if (plan.states.data != nullptr) state = state_at<T>(plan.states, walk.origin.out.second);
-    if (plan.lines.leads_with_init) job.out.put(walk.origin.out.first - plan.lines.layout.steps.stride.out.first, state);
+    if (plan.lines.leads_with_init)
+      job.out.put(walk.origin.out.first - plan.lines.layout.steps.stride.out.first, state);
   }
   if (line < tiles.lines) {
     tiles.lines_in(0)[line] = {walk.origin.in.first, walk.steps};
@@ -258,7 +279,8 @@ __global__ void __launch_bounds__(2 * movers, 2) loop_kernel(const __grid_consta
   }
 
   // The first round only loads, and the last only stores.
-  for (std::int64_t first = -std::int64_t{tiles.steps}; __syncthreads_or(max(first - tiles.steps, std::int64_t{0}) < walk.steps) != 0; first += tiles.steps) {
+  for (std::int64_t first = -std::int64_t{tiles.steps};
+       __syncthreads_or(max(first - tiles.steps, std::int64_t{0}) < walk.steps) != 0; first += tiles.steps) {
     if (threadIdx.x < movers) {
       move_tiles(job, tiles, first);
     } else if (first >= 0 && first < walk.steps) {
@@ -296,15 +318,15 @@ loop_shape choose_loop_shape(const sequential_plan& job, const sequences& cuts, 
       shape.is_along[0] || shape.is_along[2]
           ? bits_for(gpu_tuning::row_bytes / static_cast<std::int64_t>(size_of(job.a.type)))
           : 0;
-  const std::int64_t resident =
-      device.multiprocessors * gpu_tuning::loop_resident_blocks;
+  const std::int64_t resident = device.multiprocessors * gpu_tuning::loop_resident_blocks;
   const std::int64_t count = layout.line_count() * cuts.count();
   const unsigned wanted =
       std::max(bits_for(divide_up(count, resident)), shape.is_along[0] ? 0 : std::min(5U, bits_for(count)));
   shape.step_bits = std::min({std::max(all - std::min(wanted, most), run_bits), most,
                               bits_for(divide_up(layout.steps.extent, cuts.count()))});
   shape.line_bits = std::min(all - shape.step_bits, most);
-  if (loop_tiles<T>::shared_bytes(shape) > device.shared_bytes) --(shape.step_bits > 4 ? shape.step_bits : shape.line_bits);
+  if (loop_tiles<T>::shared_bytes(shape) > device.shared_bytes)
+    --(shape.step_bits > 4 ? shape.step_bits : shape.line_bits);
   return shape;
 }
 
@@ -321,7 +343,8 @@ void perform(const gpu_call& call, const sequential_plan& job) {
     const std::int64_t lines = job.lines.layout.line_count();
     const auto* const start = static_cast<const T*>(pass.initial != nullptr ? pass.initial : pass.of_empty);
     const auto tiles = static_cast<std::uint64_t>(divide_up(lines * cuts.count(), 1 << shape.line_bits));
-    launch(call.function, call.policy, loop_kernel<T>, {blocks_for(call.function, tiles, 1), movers + std::max(1U << shape.line_bits, 32U)},
+    launch(call.function, call.policy, loop_kernel<T>,
+           {blocks_for(call.function, tiles, 1), movers + std::max(1U << shape.line_bits, 32U)},
            loop_tiles<T>::shared_bytes(shape), false,
            loop_job<T>{pass,
                        cuts,

@@ -17,10 +17,19 @@ inline constexpr std::int64_t least_loop_chain = 24;
 
 namespace upsweep::detail::gpu_tuning {
 
-// The sequential order: a block, what each of its threads loads of an array, and the blocks of a
+// The sequential order: the movers of a block, what each of them loads of an array, and the blocks of a
 // multiprocessor.
 inline constexpr unsigned loop_thread_bits = 8;
 inline constexpr unsigned loop_thread_bytes = 64;
 inline constexpr unsigned loop_resident_blocks = 3;
+
+// A selective scan takes a walker for each state if those for runs would give a multiprocessor fewer threads
+// than this. Each team of them adds a barrier to a round.
+inline constexpr int least_run_walkers = 192;
+inline constexpr int most_selective_teams = 8;
+
+// A decoding step: a block, and the loads that a thread has in flight. With two it takes a quarter longer.
+inline constexpr unsigned decoding_threads = 256;
+inline constexpr unsigned decoding_rounds = 4;
 
 }  // namespace upsweep::detail::gpu_tuning
