@@ -99,9 +99,13 @@ class cpu_shortlist {
             std::ranges::count_if(found, [&](auto other) { return other < item; }))] = item;
       return store(line, sorted.data());
     }
-    if (!sorter_) sorter_.emplace();
-    using key = std::conditional_t<sizeof(Word) == 4, std::uint64_t, hwy::uint128_t>;
-    (*sorter_)(reinterpret_cast<key*>(found.data()), found.size(), hwy::SortAscending());
+    if constexpr (sizeof(Word) == 4) {
+      if (!sorter_) sorter_.emplace();
+      (*sorter_)(found.data(), found.size(), hwy::SortAscending());
+    } else {
+      // vqsort of 128 bits aborts on a processor with no vectors.
+      std::ranges::sort(prune_candidates(found, k_, k_ + k_ / 4));
+    }
     store(line, found.data());
   }
 
