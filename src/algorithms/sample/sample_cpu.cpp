@@ -65,9 +65,7 @@ class row_sampler {
     const std::uint64_t total = simd_.weigh(weight, logits, weights_.data());
     kept_logits kept{least, logits.size() - 1, plan_.least_weight(rules)};
     if (rules.top_p < 1) {
-      std::uint64_t needed = share_of_total(rules.top_p, total).ceiling;
-      const std::span<std::uint32_t> members = coarse_members(logits, weight, least, needed);
-      kept.last_tie = find_last_kept(logits, members, needed);
+      kept.last_tie = find_last_kept(logits, weight, least, share_of_total(rules.top_p, total).ceiling);
       kept.least = logits[kept.last_tie];
     }
     const std::size_t drawn = draw(logits, kept, rules.uniform);
@@ -98,33 +96,57 @@ class row_sampler {
     return {best_.data(), static_cast<std::size_t>(k)};
   }
 
-  /// Top-p's first round, on bins that are even in the gap. Returns the indices of the bin in which the
-  /// weight from the top reaches `needed`, and takes that of the better bins from it.
-  std::span<std::uint32_t> coarse_members(std::span<const float> logits, const weigher& weight, float least,
-                                          std::uint64_t& needed) {
+  /// The index of the logit at which the weight from the top reaches `needed`. The first round has bins that
+  /// are even in the gap, since the digits of a float would put most logits into a few.
+  std::size_t find_last_kept(std::span<const float> logits, const weigher& weight, float least,
+                             std::uint64_t needed) {
     std::uint32_t* const members = members_.data();
+    if (least == weight.peak) return (needed - 1) / weights_.data()[0];
     if (logits.size() <= cpu_tuning::sample_bins || weight.gap(least) > -0x1p-100F) {
       std::iota(members, members + logits.size(), 0U);
-      return {members, logits.size()};
+      return select_by_weight(logits, {members, logits.size()}, needed);
     }
     const std::uint16_t* const bins = bins_.data();
     const std::uint64_t* const weights = weights_.data();
     simd_.bin(weight, (cpu_tuning::sample_bins - 1) / weight.gap(least), logits, bins_.data());
     // Neighbours often share a bin, and in one histogram each would wait for the sum before it.
-    std::array<std::array<std::uint64_t, cpu_tuning::sample_bins>, 2> masses{};
-    for (std::size_t i = 1; i < logits.size(); i += 2) {
-      masses[0][bins[i - 1]] += weights[i - 1];
-      masses[1][bins[i]] += weights[i];
+    constexpr std::size_t copies = 4;
+    std::uint64_t masses[copies]
+                        [cpu_tuning::sample_bins + 8]{};  // so that a bin's copies are not 4 KiB apart
+    std::size_t i = 0;
+    for (; i + copies <= logits.size(); i += copies) {
+#pragma GCC unroll 4
+      for (std::size_t copy = 0; copy < copies; ++copy) masses[copy][bins[i + copy]] += weights[i + copy];
     }
-    if (logits.size() % 2 != 0) masses[0][bins[logits.size() - 1]] += weights[logits.size() - 1];
-    std::ranges::transform(masses[0], masses[1], masses[0].begin(), std::plus{});
-    const auto bin = static_cast<std::uint16_t>(first_to_reach(masses[0].data(), needed));
-    return {members, simd_.members({bins, logits.size()}, bin, members)};
+    for (; i < logits.size(); ++i) masses[0][bins[i]] += weights[i];
+    for (std::size_t copy = 1; copy < copies; ++copy)
+      std::ranges::transform(masses[0], masses[copy], masses[0], std::plus{});
+    const auto bin = static_cast<std::uint16_t>(first_to_reach(masses[0], needed));
+
+    // A bin that shows so early may be one value many times over, which need not be listed.
+    const std::uint16_t* const early = std::find(bins, bins + cpu_tuning::sample_bins / 4, bin);
+    if (const auto at = static_cast<std::size_t>(early - bins);
+        *early == bin && simd_.count(logits, logits[at]) * weights[at] == masses[0][bin])
+      return nth_equal(logits, logits[at], (needed - 1) / weights[at]);
+    return select_by_weight(logits, {members, simd_.members({bins, logits.size()}, bin, members)}, needed);
   }
 
-  /// A radix select by weight: the member at which the weight from the top reaches `needed`.
-  std::size_t find_last_kept(std::span<const float> logits, std::span<std::uint32_t> members,
-                             std::uint64_t needed) const {
+  /// The index of the logit of that value that has so many `earlier` ones.
+  [[nodiscard]] std::size_t nth_equal(std::span<const float> logits, float value, std::size_t earlier) const {
+    constexpr std::size_t block = cpu_tuning::sample_block;
+    std::size_t i = 0;
+    for (; i + block < logits.size(); i += block) {
+      const std::size_t count = simd_.count(logits.subspan(i, block), value);
+      if (count > earlier) break;
+      earlier -= count;
+    }
+    while (logits[i] != value || earlier-- != 0) ++i;
+    return i;
+  }
+
+  /// The later rounds, a radix select among the members of a bin, which are in order.
+  [[nodiscard]] std::size_t select_by_weight(std::span<const float> logits, std::span<std::uint32_t> members,
+                                             std::uint64_t needed) const {
     const auto rank = [order = order_.order](float logit) {
       return order.rank(bits_as<std::uint32_t>(logit));
     };
@@ -132,9 +154,7 @@ class row_sampler {
     for (;;) {
       std::uint32_t low = rank(logits[members.front()]);
       std::uint32_t high = low;
-      const float first = logits[members.front()];
       for (const std::uint32_t i : members) {
-        if (logits[i] == first) continue;  // many may tie
         low = std::min(low, rank(logits[i]));
         high = std::max(high, rank(logits[i]));
       }

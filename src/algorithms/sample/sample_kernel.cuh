@@ -12,26 +12,53 @@
 
 namespace upsweep::detail {
 
-/// Of this thread's logits above -inf. A NaN counts as +inf.
-UPSWEEP_DEVICE logit_range own_extremes(row_slice& slice) {
-  logit_range seen = no_logits();
-  slice.for_each_quad([&](const float4& quad) {
-    slice.for_each_of(quad, [&](float logit) {
-      if (logit != -infinite_logit) seen = including(seen, fminf(logit, infinite_logit));
+/// Finds the extremes of logits, but leaves out most that lie too far below the peak to have a weight. A mask
+/// of -1e9 would otherwise stretch the first histogram, and crowd the real logits into a few bins.
+struct weighty_extremes {
+  /// Of this thread's logits. A NaN counts as +inf.
+  UPSWEEP_DEVICE logit_range of(row_slice& slice) const {
+    logit_range seen = no_logits();
+    slice.for_each_quad([&](const float4& quad) {
+      float peak = seen.high;
+      slice.for_each_of(quad, [&](float logit) { peak = fmaxf(peak, fminf(logit, infinite_logit)); });
+      const float floor = floor_below(peak);
+      seen = {low_of(seen, floor), peak};
+      slice.for_each_of(quad, [&](float logit) {
+        if (logit >= floor) seen.low = fminf(seen.low, logit);
+      });
     });
-  });
-  return seen;
-}
+    return seen;
+  }
 
-UPSWEEP_DEVICE logit_range extremes_of_row(const row_team& team, const logit_range& own) {
+  UPSWEEP_DEVICE logit_range operator()(const logit_range& a, const logit_range& b) const {
+    const float peak = fmaxf(a.high, b.high);
+    return {fminf(low_of(a, floor_below(peak)), low_of(b, floor_below(peak))), peak};
+  }
+
+  /// No logit below this has a weight.
+  [[nodiscard]] UPSWEEP_DEVICE float floor_below(float peak) const { return __fsub_ru(peak, reach); }
+
+  UPSWEEP_DEVICE static float low_of(const logit_range& range, float floor) {
+    return range.high >= floor ? range.low : infinite_logit;
+  }
+
+  float reach;
+};
+
+/// From the row's peak down, as far as any of its logits has a weight.
+UPSWEEP_DEVICE logit_range window_of_row(const row_team& team, const logit_range& own,
+                                         weighty_extremes merge) {
   __shared__ logit_range posted;
-  const logit_range of_run = totals_of_warps(own, enclose{}, no_logits());
+  const logit_range of_run = totals_of_warps(own, merge, no_logits());
   if (warp_index() == 0) {
-    const logit_range of_slice = warp<>{}.reduce(of_run, enclose{});
+    const logit_range of_slice = warp<>{}.reduce(of_run, merge);
     if (threadIdx.x == 0) posted = of_slice;
   }
   team.sync();
-  return by_first_warp([&] { return warp<>{}.reduce(team.read_each(posted, no_logits()), enclose{}); });
+  return by_first_warp([&]() -> logit_range {
+    const auto [low, peak] = warp<>{}.reduce(team.read_each(posted, no_logits()), merge);
+    return {fmaxf(low, merge.floor_below(peak)), peak};
+  });
 }
 
 /// What top-k and then top-p leave. `window` has all the logits with a weight.
@@ -68,9 +95,10 @@ static __global__ void __launch_bounds__(1024)
   const mass_histogram histogram(cells, split.histogram_copies);
   __syncthreads();
 
-  const logit_range own = own_extremes(slice);
-  const auto [least, peak] = extremes_of_row(team, own);
-  if (const fault found = rules.fault_of_row(peak); found != no_fault) {
+  const weighty_extremes extremes{-weightless_gap / rules.inverse_temperature()};
+  const logit_range own = extremes.of(slice);
+  const logit_range window = window_of_row(team, own, extremes);
+  if (const fault found = rules.fault_of_row(window.high); found != no_fault) {
     if (team.rank == 0 && threadIdx.x == 0) {
       plan.tokens.store(row, -1);
       if (status != nullptr) atomicMax(reinterpret_cast<unsigned long long*>(status), fault_word(found, row));
@@ -78,12 +106,11 @@ static __global__ void __launch_bounds__(1024)
     return team.leave();
   }
 
-  const weigher weight = plan.weigher_of(rules, peak);
-  const float weightless = __fadd_ru(peak, weightless_gap / weight.inverse_temperature);
+  const weigher weight = plan.weigher_of(rules, window.high);
   const kept_weigher kept_weight(weight, rules.min_p == 0 ? 0 : plan.least_weight(rules));
   logits_near_cut logits(slice, lists, split.list_length, kept_weight);
   cut_finder finder(team, logits, histogram, rounds);
-  const logit_cut cut = apply_filters(finder, rules, weight, {fmaxf(least, weightless), peak}, own.high,
+  const logit_cut cut = apply_filters(finder, rules, weight, window, own.high,
                                       rules.kept_by_top_k() < plan.length, team.size * blockDim.x);
   const std::int64_t token = token_finder(kept_weight, cut).find(team, logits, rules.uniform);
   if (token >= 0 && lane_index() == 0) plan.tokens.store(row, token);

@@ -14,6 +14,7 @@
 #include "hwy/foreach_target.h"  // includes this file again for each target
 // Only then:
 #include "hwy/highway.h"
+#include "simd/exp-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace upsweep::detail::HWY_NAMESPACE {
@@ -45,6 +46,40 @@ twin<float> extremes_of_logits(std::span<const float> logits) {
   return found;
 }
 
+/// As the weigher does, but with the exps of several vectors side by side. Its lift is an exact product here.
+std::uint64_t weigh_logits(weigher weight, std::span<const float> logits,
+                           std::uint64_t* HWY_RESTRICT weights) {
+  using tag = hn::CappedTag<float, 16>;
+  constexpr std::size_t lanes = hn::MaxLanes(tag());
+  constexpr std::size_t vectors = 4;
+  constexpr std::size_t tile = 256;
+  const tag d;
+  const auto unit = hn::Set(d, bits_as<float>(bits_as<std::uint32_t>(1.0F) + weight.lift));
+  std::uint64_t total = 0;
+  std::size_t first = 0;
+  while (logits.size() - first >= vectors * lanes) {
+    const std::size_t count = std::min(tile, (logits.size() - first) / (vectors * lanes) * (vectors * lanes));
+    float reals[tile];
+    for (std::size_t i = 0; i < count; i += vectors * lanes) {
+      hn::Vec<tag> gaps[vectors];
+#pragma GCC unroll 4
+      for (std::size_t j = 0; j < vectors; ++j) {
+        const auto below_peak =
+            hn::Sub(hn::LoadU(d, &logits[first + i + j * lanes]), hn::Set(d, weight.peak));
+        gaps[j] =
+            hn::Max(hn::Mul(below_peak, hn::Set(d, weight.inverse_temperature)), hn::Set(d, weightless_gap));
+      }
+      exp_of_gaps(d, gaps);
+#pragma GCC unroll 4
+      for (std::size_t j = 0; j < vectors; ++j) hn::StoreU(hn::Mul(gaps[j], unit), d, reals + i + j * lanes);
+    }
+    for (std::size_t i = 0; i < count; ++i) total += weights[first + i] = weigher::to_integer(reals[i]);
+    first += count;
+  }
+  for (; first < logits.size(); ++first) total += weights[first] = weight(logits[first]);
+  return total;
+}
+
 std::size_t members_of_bin(std::span<const std::uint16_t> bins, std::uint16_t bin, std::uint32_t* indices) {
   const hn::CappedTag<std::uint16_t, 16> d;
   std::size_t count = 0;
@@ -68,17 +103,16 @@ std::size_t members_of_bin(std::span<const std::uint16_t> bins, std::uint16_t bi
 
 // The compiler vectorises the rest.
 
-std::uint64_t weigh_logits(weigher weight, std::span<const float> logits,
-                           std::uint64_t* HWY_RESTRICT weights) {
-  std::uint64_t total = 0;
-  for (std::size_t i = 0; i < logits.size(); ++i) total += weights[i] = weight(logits[i]);
-  return total;
-}
-
 void bin_logits(weigher weight, float scale, std::span<const float> logits,
                 std::uint16_t* HWY_RESTRICT bins) {
   for (std::size_t i = 0; i < logits.size(); ++i)
     bins[i] = static_cast<std::uint16_t>(static_cast<std::int32_t>(weight.gap(logits[i]) * scale));
+}
+
+std::size_t count_logits(std::span<const float> logits, float value) {
+  std::uint32_t count = 0;
+  for (const float logit : logits) count += logit == value ? 1 : 0;
+  return count;
 }
 
 std::uint64_t sum_kept_weights(std::span<const float> logits, float least_logit, const std::uint64_t* weights,
@@ -92,8 +126,8 @@ std::uint64_t sum_kept_weights(std::span<const float> logits, float least_logit,
 }
 
 const sample_simd* sample_loops() {
-  static constexpr sample_simd loops{extremes_of_logits, weigh_logits, bin_logits, members_of_bin,
-                                     sum_kept_weights};
+  static constexpr sample_simd loops{extremes_of_logits, weigh_logits, bin_logits,
+                                     members_of_bin,     count_logits, sum_kept_weights};
   return &loops;
 }
 

@@ -22,6 +22,8 @@ struct sample_simd {
   /// Writes the indices that have that bin, and returns their number.
   std::size_t (*members)(std::span<const std::uint16_t> bins, std::uint16_t bin, std::uint32_t* indices);
 
+  std::size_t (*count)(std::span<const float> logits, float value);
+
   /// Of the weights that reach `least_weight`, and whose logits reach `least_logit`.
   std::uint64_t (*kept_sum)(std::span<const float> logits, float least_logit, const std::uint64_t* weights,
                             std::uint64_t least_weight);

@@ -8,7 +8,7 @@ namespace upsweep::detail::cpu_tuning {
 
 /// The even bins that top-p first sorts a row's weights into. Their sums stay in L1, and one of them leaves
 /// few logits. Shorter rows go straight to the radix select.
-inline constexpr std::size_t sample_bins = 1024;
+inline constexpr std::size_t sample_bins = 512;
 
 /// A draw keeps the total of each block of so many weights, and then walks only one block.
 inline constexpr std::size_t sample_block = 256;

@@ -68,9 +68,8 @@ void select_by_shortlists(const gpu_call& call, const gpu_device& device, const 
   const std::size_t bytes = block_shortlist<Word>::bytes(k, threads);
   if (bytes <= block_shared_bytes && bytes + shortlist_static_bytes > block_shared_bytes)
     allow_all_shared_memory(call.function, block_topk_kernel<Word>);
-  const bool is_early =
-      from != nullptr && device.hopper && built_for_hopper<block_topk_kernel<Word>>(call.function, device);
-  launch(call.function, call.policy, block_topk_kernel<Word>, {blocks, threads}, bytes, is_early, lines,
+  // Started early, a later stage would crowd its blocks onto the first multiprocessors to be free.
+  launch(call.function, call.policy, block_topk_kernel<Word>, {blocks, threads}, bytes, false, lines,
          {from, finalists, static_cast<Word>(length), pieces, padded_for_sort(k)});
   if (pieces != 1) select_by_shortlists(call, device, lines, finalists, pieces * lines.k);
 }

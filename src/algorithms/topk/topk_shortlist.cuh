@@ -182,8 +182,6 @@ __global__ void __launch_bounds__(1024)
   thread_batch<Word> bits{};
   if (stage.from == nullptr) lines.load_bits(starts, piece.begin + threadIdx.x, blockDim.x, piece.end, bits);
   block_shortlist<Word> list(counters, k, static_cast<Word>(lines.length));
-  if (stage.from != nullptr) ptx::wait_for_previous_kernel();
-  if (stage.finalists != nullptr) ptx::launch_dependents();
 
   for (Word first = piece.begin; first < piece.end; first += tile) {
     bool is_full = false;
