@@ -76,9 +76,9 @@ def sample(
         if call.dtype(logits).accumulator is not FLOAT32:
             logits = call.cast(logits, FLOAT32)
         rows = tuple(logits.shape[:-1])
-        uniforms = (
-            call.constant(np.array(uniforms, float)) if _is_number(uniforms) else call.floats("uniforms", uniforms)
-        )
+        if _is_number(uniforms):  # which a copy from the host would wait for
+            uniforms = call.result(call.constant(np.array(uniforms, float)))
+        uniforms = call.floats("uniforms", uniforms)
         options = (
             _option(call, "temperature", temperature, 1.0, rows),
             _option(call, "top_k", top_k, _NO_TOP_K, rows),

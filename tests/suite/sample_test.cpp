@@ -140,7 +140,7 @@ std::vector<float> bell(std::size_t count, float spread, float centre = 0, float
 }
 
 TYPED_TEST(Sample, FollowsTheDefinitionOnRowsOfAnyLength) {
-  for (const std::size_t length : {1, 2, 3, 33, 128, 513, 1025, 4099})
+  for (const std::size_t length : {1U, 2U, 3U, 33U, 128U, 513U, 1025U, 4099U})
     check_definition<float>(this->policy, bell(length, 3), 40);
   check_definition<up::float16>(this->policy, bell(20'011, 4), 8);
   check_definition<float>(this->policy, bell(70'001, 2), 6);
@@ -177,7 +177,7 @@ TYPED_TEST(Sample, ARowGetsItsTokenInAnyBatch) {
   std::vector<float> logits = bell(33'001, 0.01F, 0, 0.002F);
   logits[77] = -20;  // which widens the first bins until one has nearly all
   const std::vector<std::size_t> order = descending_order(logits);
-  for (const std::size_t rows : {1, 20, 40, 140}) {
+  for (const std::size_t rows : {1U, 20U, 40U, 140U}) {
     const std::vector<draw> draws(rows, {.uniform = 0.7, .top_k = 20'000, .top_p = 0.6F});
     EXPECT_THAT(tokens_of(this->policy, logits, draws), Each(token_by_definition(logits, order, draws[0])));
     if (rows > 1 && !std::is_same_v<TypeParam, up::gpu>) break;

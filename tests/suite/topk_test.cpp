@@ -108,7 +108,7 @@ TYPED_TEST(Topk, IsTheStartOfTheStableSortForEveryKindOfKey) {
 }
 
 TYPED_TEST(Topk, TakesLinesOfAnyLengthAlongAnyAxis) {
-  for (const std::size_t length : {1, 2, 31, 64, 65, 257, 1024, 1025}) {
+  for (const std::size_t length : {1U, 2U, 31U, 64U, 65U, 257U, 1024U, 1025U}) {
     check_topk(this->policy, random_values<float>(6 * length), 2, 3, true, {0, 1, length / 2, length});
     check_topk(this->policy, random_values<float>(40 * length), 40, 1, false,
                {std::min<std::size_t>(length, 9)});
@@ -182,7 +182,7 @@ void check_search(Policy policy, std::size_t tables, std::size_t length, std::si
 }
 
 TYPED_TEST(Searchsorted, FindsBothBoundsInEachRowsTable) {
-  for (const std::size_t length : {0, 1, 2, 3, 7, 8, 9, 1000}) {
+  for (const std::size_t length : {0U, 1U, 2U, 3U, 7U, 8U, 9U, 1000U}) {
     check_search<float>(this->policy, 5, length, 100, false);
     check_search<float>(this->policy, 2, length, 1000, true);
   }

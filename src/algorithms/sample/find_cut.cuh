@@ -23,9 +23,9 @@ struct logit_cut {
 ///
 /// The width is a power of two and every operation rounds down, so bin_of(x) >= b exactly when x <=
 /// top_of(b).
-class even_bins {
+class logit_bins {
  public:
-  UPSWEEP_DEVICE explicit even_bins(const logit_range& window) : top_(window.high) {
+  UPSWEEP_DEVICE explicit logit_bins(const logit_range& window) : top_(window.high) {
     constexpr unsigned exponent_field = infinity_bits<float>;
     const float scaled = __fsub_rd(window.high, window.low) * (0x1p24F / select_bins);
     rounder_ = fmaxf(bits_as<float>(bits_as<unsigned>(scaled) & exponent_field), 0x1p-126F);
@@ -147,7 +147,7 @@ class cut_finder {
   /// A logit of the window that at least k reach, or else its lowest. Each thread gives one of its own, so
   /// this reads nothing.
   UPSWEEP_DEVICE float bound_of_top_k(const logit_range& window, float own, std::uint64_t k) {
-    const even_bins bins(window);
+    const logit_bins bins(window);
     histogram_.add(bins.bin_of(own), by_count{}(own, own >= window.low));
     merge(no_logits());
     return by_first_warp([&] {
@@ -182,7 +182,7 @@ class cut_finder {
   /// Adds this thread's masses to the histogram. Returns a range that holds its logits in the window.
   template <class Mass>
   UPSWEEP_DEVICE logit_range measure(const logit_range& window, Mass mass_of) {
-    const even_bins bins(window);
+    const logit_bins bins(window);
     const auto is_inside = [&](float logit) { return logit >= window.low && logit <= window.high; };
     logit_range members = no_logits();
     if (!logits_.is_listed()) {
@@ -227,7 +227,7 @@ class cut_finder {
       return state.needed != 0 ? state.needed : target(total);
     });
     const logit_range members = warp<>{}.reduce(shown, enclose{});
-    const logit_range edges = even_bins(state.window).range_of(bin.index);
+    const logit_range edges = logit_bins(state.window).range_of(bin.index);
     const logit_range window{fmaxf(edges.low, members.low), fminf(edges.high, members.high)};
 
     const std::uint64_t spare = bin.mass - bin.needed;

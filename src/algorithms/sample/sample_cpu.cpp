@@ -201,7 +201,7 @@ class row_sampler {
   const char* function_;
   const sample_plan& plan_;
   const sample_simd& simd_ = find_sample_simd();
-  ranking<std::uint32_t> order_{dtype_of<float>, true};
+  rank_order<std::uint32_t> order_{dtype_of<float>, true};
   std::size_t length_;
   host_scratch<float> widened_;
   host_scratch<float> best_;

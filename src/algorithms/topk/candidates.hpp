@@ -40,8 +40,8 @@ UPSWEEP_HOST_DEVICE UPSWEEP_INLINE std::int64_t index_of(candidate<Word> item) {
 /// The sort's ranks, for items of any type that fits a Word. Their bits move to its top, so that one kernel
 /// serves them all.
 template <class Word>
-struct ranking {
-  ranking(dtype type, bool largest) : shift(static_cast<unsigned>(8 * (sizeof(Word) - size_of(type)))) {
+struct rank_order {
+  rank_order(dtype type, bool largest) : shift(static_cast<unsigned>(8 * (sizeof(Word) - size_of(type)))) {
     element_types::visit(type, [&]<class T>(std::type_identity<T>) {
       constexpr bool is_signed_integer = std::is_integral_v<T> && std::is_signed_v<T>;
       order.flip = (is_signed_integer ? order.sign : 0) ^ (largest ? order.top : 0);

@@ -117,7 +117,7 @@ class cpu_shortlist {
 
   const topk_plan& plan_;
   const topk_simd<Word>& simd_ = *static_cast<const topk_simd<Word>*>(find_topk_simd(sizeof(Word)));
-  ranking<Word> order_;
+  rank_order<Word> order_;
   std::size_t k_;
   std::size_t full_;
   host_scratch<candidate<Word>> room_;
@@ -198,7 +198,7 @@ void select_by_pieces(const char* function, const topk_plan& plan, const task_pl
 }
 
 template <class Word>
-void select_on_cpu(const cpu_call& call, const topk_plan& plan) {
+void topk_on_cpu(const cpu_call& call, const topk_plan& plan) {
   const task_plan tasks(plan.lines * plan.length, plan.item_bytes, call.threads);
   const std::int64_t least_piece = std::max(tasks.task_items, cpu_tuning::topk_piece_ratio * plan.k);
   const std::int64_t pieces = plan.length > tasks.longest_alone
@@ -213,7 +213,7 @@ void select_on_cpu(const cpu_call& call, const topk_plan& plan) {
 }  // namespace
 
 void perform(const cpu_call& call, const topk_plan& plan) {
-  plan.is_narrow() ? select_on_cpu<std::uint32_t>(call, plan) : select_on_cpu<std::uint64_t>(call, plan);
+  plan.is_narrow() ? topk_on_cpu<std::uint32_t>(call, plan) : topk_on_cpu<std::uint64_t>(call, plan);
 }
 
 }  // namespace upsweep::detail

@@ -108,7 +108,7 @@ void select_by_passes(const gpu_call& call, const gpu_device& device, const rank
 }
 
 template <class Word>
-void select_on_gpu(const gpu_call& call, const topk_plan& plan) {
+void topk_on_gpu(const gpu_call& call, const topk_plan& plan) {
   const gpu_device device = current_gpu(call.function);
   const ranked_lines<Word> lines(plan);
   if (plan.k <= warp_size && plan.length <= std::max(gpu_tuning::topk_warp_length, 2 * plan.lines)) {
@@ -127,7 +127,7 @@ void select_on_gpu(const gpu_call& call, const topk_plan& plan) {
 }  // namespace
 
 void perform(const gpu_call& call, const topk_plan& plan) {
-  plan.is_narrow() ? select_on_gpu<std::uint32_t>(call, plan) : select_on_gpu<std::uint64_t>(call, plan);
+  plan.is_narrow() ? topk_on_gpu<std::uint32_t>(call, plan) : topk_on_gpu<std::uint64_t>(call, plan);
 }
 
 }  // namespace upsweep::detail

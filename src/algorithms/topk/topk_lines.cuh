@@ -64,7 +64,7 @@ struct ranked_lines : topk_plan {
     }
   }
 
-  ranking<Word> order;
+  rank_order<Word> order;
 };
 
 /// A block's share of a line that is cut into `pieces`. The last also has the remainder.

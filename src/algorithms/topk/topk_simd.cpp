@@ -29,7 +29,7 @@ HWY_INLINE Word load_bits(const std::byte* items, std::ptrdiff_t index) {
 
 /// The compiler vectorises these loops, where it knows that the stride is 1.
 template <class Bits, class Word>
-HWY_INLINE void rank_run(ranking<Word> order, const std::byte* HWY_RESTRICT items, std::ptrdiff_t stride,
+HWY_INLINE void rank_run(rank_order<Word> order, const std::byte* HWY_RESTRICT items, std::ptrdiff_t stride,
                          std::ptrdiff_t count, Word* HWY_RESTRICT ranks) {
   order.shift = 8 * (sizeof(Word) - sizeof(Bits));  // as it was, but now a constant
   if (order.is_float()) {
@@ -42,7 +42,7 @@ HWY_INLINE void rank_run(ranking<Word> order, const std::byte* HWY_RESTRICT item
 }
 
 template <class Bits, class Word>
-HWY_INLINE void rank_sized(ranking<Word> order, const std::byte* items, std::ptrdiff_t stride,
+HWY_INLINE void rank_sized(rank_order<Word> order, const std::byte* items, std::ptrdiff_t stride,
                            std::ptrdiff_t count, Word* ranks) {
   if constexpr (sizeof(Bits) <= sizeof(Word)) {
     // Narrow items meet a wide Word only in a line of billions.
@@ -54,7 +54,7 @@ HWY_INLINE void rank_sized(ranking<Word> order, const std::byte* items, std::ptr
 }
 
 template <class Word>
-void rank_tile(ranking<Word> order, const std::byte* items, std::ptrdiff_t stride, std::size_t count,
+void rank_tile(rank_order<Word> order, const std::byte* items, std::ptrdiff_t stride, std::size_t count,
                Word* ranks) {
   const std::size_t bytes = sizeof(Word) - order.shift / 8;
   const auto size = static_cast<std::ptrdiff_t>(count);

@@ -17,7 +17,7 @@ inline constexpr std::size_t most_bounded = 32;
 template <class Word>
 struct topk_simd {
   /// The stride is in items.
-  void (*rank)(ranking<Word> order, const std::byte* items, std::ptrdiff_t stride, std::size_t count,
+  void (*rank)(rank_order<Word> order, const std::byte* items, std::ptrdiff_t stride, std::size_t count,
                Word* ranks);
 
   /// A rank that at least k of them do not exceed, and seldom many more.
