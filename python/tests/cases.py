@@ -36,6 +36,18 @@ STATIC = {
     "packed": (lambda b, o: (up.linear_recurrence(0.9, b, offsets=o, reverse=True, initial=2),), X, OFFSETS),
     "softmax": (lambda x: (up.softmax(x, 0), up.log_softmax(x), up.logsumexp(x)), X),
     "sort": (lambda x: (up.sort(x), up.argsort(x, 0), *up.sort_pairs(x, -x, None, descending=True)), X),
+    "topk": (lambda x: (*up.topk(x, 3), *up.topk(x, 2, 0, largest=False)), X),
+    "searchsorted": (
+        lambda t, x: (up.searchsorted(t[0], x), up.searchsorted(t, x, side="right")),
+        np.sort(X),
+        X[:, :7],
+    ),
+    "sample": (
+        lambda x, u, k: (up.sample(x, u, top_k=k, top_p=0.9), up.sample(x, 0.25, temperature=u, min_p=0.1)),
+        X,
+        np.float32([0, 0.1, 0.2, 0.3, 0.4]),
+        np.int32([1, 5, 9, 40, 99]),
+    ),
     "histogram": (lambda x, e: (*up.histogram(x, 7, (-1, 2)), up.histogram(x, e)[0]), X, np.float32([-1, 0, 2])),
     "no-range": (lambda x, k: (*up.histogram(x, 5), *up.histogram(k)), X, KEYS),
     "quantiles": (
@@ -99,6 +111,7 @@ DIFFERENTIABLE = {
     "log_softmax": (lambda _, x: up.log_softmax(x), (2, 7)),
     "logsumexp": (lambda _, x: up.logsumexp(x, 0), (7, 2)),
     "sort": (lambda _, x, y: up.sort(x, 0) * sum(up.sort_pairs(y, x, 0, descending=True)), (7, 2), (7, 2)),
+    "topk": (lambda _, x: up.topk(x, 3, 0)[0] * up.topk(x[:3], 1, largest=False)[0], (7, 2)),
     "recurrence": (lambda _, a, b: up.linear_recurrence(a, b), (2, 7), (2, 7)),
     "recurrence-numbers": (lambda _, b: up.linear_recurrence(0.9, b, initial=2), (7,)),
     "recurrence-shared": (lambda _, a, b, h: up.linear_recurrence(a, b, axis=1, initial=h), (3,), (2, 7, 3), (2, 3)),
@@ -124,7 +137,9 @@ def points(dtype, *shapes):
 
 # The cases that are one call. In the others, a framework's own arithmetic takes part.
 SINGLE = [
-    name for name in DIFFERENTIABLE if not name.startswith(("reduce", "minima", "flags", "complete", "two", "sort"))
+    name
+    for name in DIFFERENTIABLE
+    if not name.startswith(("reduce", "minima", "flags", "complete", "two", "sort", "topk"))
 ]
 
 # Of their gradients and then their tangents in float32, with `weights_like` for the directions.

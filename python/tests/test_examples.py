@@ -47,10 +47,13 @@ def test_matrix_market(run, tmp_path):
 
 
 def test_sample(run, tmp_path):
-    (tmp_path / "weights.txt").write_text("0\r\n1\r\n0\r\n3\r\n0\r\n", encoding="utf-8-sig")
-    summary, draws = run("sample.py", tmp_path / "weights.txt", "--draws", 4000)
-    assert summary == "5 weights, with the mean 0.8"
-    assert np.bincount(np.array(draws.split(), int)) == pytest.approx([0, 1000, 0, 3000], rel=0.1)
+    (tmp_path / "text.txt").write_text("a b a b\r\na b a c\r\n", encoding="utf-8-sig")
+    lines = run("sample.py", tmp_path / "text.txt", "--lines", 100, "--words", 20)
+    text = "\n".join(lines)
+    assert text.count("a b") / text.count("a c") == pytest.approx(3, rel=0.2)
+    assert not any(pair in text for pair in ("a a", "b b", "b c", "c b", "c c"))
+    assert run("sample.py", tmp_path / "text.txt", "--lines", 2, "--words", 20) == lines[:2]
+    assert "a c" not in "\n".join(run("sample.py", tmp_path / "text.txt", "--top-p", 0.7))
 
 
 def test_nerf_finds_the_surfaces(run, device):

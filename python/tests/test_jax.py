@@ -164,6 +164,7 @@ def test_sharded_batch_axes_stay_sharded(kind):
         up.logsumexp,
         jax.vmap(lambda x: up.histogram(x, 3, (0, 1))[0]),
         jax.grad(lambda x: up.sort(x, 1)[:, 0].sum()),
+        jax.grad(lambda x: up.topk(x, 2, 1)[0].sum()),
         jax.grad(lambda x: up.reduce(up.linear_recurrence(x, x, axis=0, initial=up.reduce(x, axis=0)))),
     ):
         np.testing.assert_allclose(jax.jit(function)(given[1]), jax.jit(function)(b), rtol=1e-5)

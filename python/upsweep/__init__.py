@@ -10,7 +10,9 @@ from ._chunks import Reducer, Scanner
 from ._histograms import bincount, cdf, equalize, histogram, histogram_quantiles
 from ._map_reduce import aminmax, argmax, argmin, cummax, cummin, sum_and_squares
 from ._quantization import dequantize, quantize
+from ._ranking import searchsorted, topk
 from ._recurrence import linear_recurrence
+from ._sampling import sample
 from ._scans import cumprod, cumsum, cumulative_prod, cumulative_sum, logcumsumexp, reduce, scan
 from ._segments import segmented_reduce, segmented_scan
 from ._selection import compact, flatnonzero, stable_partition, unique, unique_consecutive
@@ -54,7 +56,9 @@ __all__ = [
     "pack",
     "quantize",
     "reduce",
+    "sample",
     "scan",
+    "searchsorted",
     "segmented_reduce",
     "segmented_scan",
     "set_num_threads",
@@ -63,6 +67,7 @@ __all__ = [
     "sort_pairs",
     "stable_partition",
     "sum_and_squares",
+    "topk",
     "unique",
     "unique_consecutive",
 ]

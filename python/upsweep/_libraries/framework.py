@@ -34,6 +34,13 @@ class Framework(Call):
         """Undoes `take_along` of a permutation."""
 
     @abstractmethod
+    def spread_along(self, rows: Array, places: Array, length: int) -> Array:
+        """Rows of zeros of that length, with the items at their places, which are distinct."""
+
+    @abstractmethod
+    def permuted(self, array: Array, axes: Sequence[int]) -> Array: ...
+
+    @abstractmethod
     def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
         """As `Primitive.batch`, with a call for each member of the batch."""
 

@@ -162,6 +162,14 @@ class JaxCall(Framework):
             return self.take_along(rows, self.apply(Argsort(False, self.index_dtype()), order)[0])
         return jnp.put_along_axis(jnp.zeros_like(rows), order, rows, -1, inplace=False)
 
+    def spread_along(self, rows: Array, places: Array, length: int) -> Array:
+        if jax_rules.is_explicitly_sharded(places):  # which a scatter does not take
+            return jnp.where(places[..., None] == jnp.arange(length), rows[..., None], 0).sum(-2)
+        return jnp.put_along_axis(jnp.zeros((*rows.shape[:-1], length), rows.dtype), places, rows, -1, inplace=False)
+
+    def permuted(self, array: Array, axes: Sequence[int]) -> Array:
+        return array.transpose(axes)
+
     def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
         def member(mapped: dict[int, Array]) -> Arrays:
             return self.apply(primitive, *(mapped.get(i, x) for i, x in enumerate(inputs)))

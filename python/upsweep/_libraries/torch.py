@@ -266,6 +266,12 @@ class TorchCall(Framework):
     def put_along(self, rows: Array, order: Array) -> Array:
         return torch.zeros_like(rows).scatter(-1, order, rows)
 
+    def spread_along(self, rows: Array, places: Array, length: int) -> Array:
+        return rows.new_zeros((*rows.shape[:-1], length)).scatter(-1, places, rows)
+
+    def permuted(self, array: Array, axes: Sequence[int]) -> Array:
+        return array.permute(axes)  # the vmap of torch.autograd has no swapaxes
+
     def loop(self, primitive: Primitive, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
         if size == 0:
             raise ValueError(self.says("vmap calls this for each member of the batch, and there is none"))
