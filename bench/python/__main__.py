@@ -6,11 +6,14 @@ The arguments name the sections to run. `random` stands alone, and has options o
 import argparse
 import os
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 
 from random_cases import Size
 
 from upsweep import _native
+
+_ON_EITHER = "frameworks", "selective", "ranking"  # each is a module, a section, and another with "-gpu"
 
 
 def _random_parser() -> argparse.ArgumentParser:
@@ -80,16 +83,13 @@ def run_random(arguments: list[str]) -> None:
 def _run_on_gpu(sections: list[str]) -> None:
     if find_spec("cupy") is None:
         sys.exit(f"{sections[0]} needs CuPy, and PyTorch and JAX with CUDA")
-    import frameworks
     import on_gpu
-    import selective
 
     if "python-gpu" in sections:
         on_gpu.run()
-    if "frameworks-gpu" in sections:
-        frameworks.run("cuda")
-    if "selective-gpu" in sections:
-        selective.run("cuda")
+    for name in _ON_EITHER:
+        if f"{name}-gpu" in sections:
+            import_module(name).run("cuda")
 
 
 def main(sections: list[str]) -> None:
@@ -105,15 +105,10 @@ def main(sections: list[str]) -> None:
 
         compile_time.run()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # three libraries share the GPU
-    if not sections or "frameworks" in sections:
-        import frameworks
-
-        frameworks.run("cpu")
-    if not sections or "selective" in sections:
-        import selective
-
-        selective.run("cpu")
-    on_gpu = [name for name in ("python-gpu", "frameworks-gpu", "selective-gpu") if not sections or name in sections]
+    for name in _ON_EITHER:
+        if not sections or name in sections:
+            import_module(name).run("cpu")
+    on_gpu = [f"{name}-gpu" for name in ("python", *_ON_EITHER) if not sections or f"{name}-gpu" in sections]
     if on_gpu and not _native.gpu_available():
         print(f"\nSkipped {' and '.join(on_gpu)}: there is no GPU")
     elif on_gpu:

@@ -15,7 +15,9 @@
 #include "upsweep/quantize.hpp"
 #include "upsweep/recurrence.hpp"
 #include "upsweep/reduce.hpp"
+#include "upsweep/sample.hpp"
 #include "upsweep/scan.hpp"
+#include "upsweep/searchsorted.hpp"
 #include "upsweep/segmented.hpp"
 #include "upsweep/selective_scan.hpp"
 #include "upsweep/softmax.hpp"
@@ -23,5 +25,6 @@
 #include "upsweep/sparse.hpp"
 #include "upsweep/status.hpp"
 #include "upsweep/stream.hpp"
+#include "upsweep/topk.hpp"
 #include "upsweep/view.hpp"
 // IWYU pragma: end_exports

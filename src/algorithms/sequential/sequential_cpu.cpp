@@ -14,11 +14,11 @@
 #include "algorithms/recurrence/cpu_products.hpp"
 #include "algorithms/recurrence/sequence_ends.hpp"
 #include "algorithms/sequential/sequential_plan.hpp"
-#include "algorithms/sequential/sequential_tuning.hpp"
 #include "simd/box_grid.hpp"
 #include "simd/convert.hpp"
 #include "simd/cpu_executor.hpp"
 #include "simd/tier_kernels.hpp"
+#include "upsweep/detail/cpu/cpu_tuning.hpp"
 
 namespace upsweep::detail {
 namespace {

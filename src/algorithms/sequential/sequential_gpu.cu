@@ -11,9 +11,9 @@
 
 #include "algorithms/recurrence/sequence_ends.hpp"
 #include "algorithms/sequential/sequential_plan.hpp"
-#include "algorithms/sequential/sequential_tuning.hpp"
 #include "gpu/converting_io.cuh"
 #include "gpu/gpu_executor.cuh"
+#include "upsweep/detail/cuda/gpu_tuning.cuh"
 
 namespace upsweep::detail {
 namespace {

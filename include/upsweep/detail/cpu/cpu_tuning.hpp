@@ -131,6 +131,42 @@ inline constexpr std::size_t pivot_samples = 1024;
 inline constexpr std::size_t sort_leaf_bytes = 288 << 10;
 inline constexpr std::size_t most_compared_keys = 48;
 
+// The even bins that top-p first sorts a row's weights into. Their sums stay in L1, and one of them leaves
+// few logits. Shorter rows go straight to the radix select.
+inline constexpr std::size_t sample_bins = 512;
+
+// A draw keeps the total of each block of so many weights, and then walks only one block.
+inline constexpr std::size_t sample_block = 256;
+
+// Searches that take each step together. Their misses of the cache overlap, up to about as many as a core
+// can have in flight.
+inline constexpr std::int64_t search_batch = 64;
+
+// The sequential order: what a strip takes of a row, and the fewest lines that make one.
+inline constexpr std::int64_t loop_strip_bytes = 8 << 10;
+inline constexpr std::int64_t least_loop_strip = 8;
+
+// Other lines take turns, so many at a time, unless they are so short that strips are worth gathering.
+inline constexpr std::size_t loop_chains = 4;
+inline constexpr std::size_t loop_batch_bytes = 1 << 10;
+inline constexpr std::int64_t least_loop_chain = 24;
+
+// Items that a top-k ranks and filters at a time. Their ranks and candidates stay in L1.
+inline constexpr std::size_t topk_tile = 1024;
+
+// A shortlist is pruned once it has twice k and so many more. Fewer would not pay for a histogram.
+inline constexpr std::size_t topk_slack = 128;
+
+// So few candidates are sorted by counting those below each, which has no branch to mispredict.
+inline constexpr std::size_t topk_counted_sort = 24;
+
+// Columns of up to so many items are copied into rows, a line of the cache across at a time. Read one by
+// one, each item would miss the TLB. Longer ones would take too much memory.
+inline constexpr std::int64_t topk_longest_copied_column = 1 << 18;
+
+// Threads share a line only in pieces of so many times k, or merging them would cost more than it saves.
+inline constexpr std::int64_t topk_piece_ratio = 32;
+
 inline constexpr unsigned spins_before_yield = 256;
 
 /// The size of a tile of T, as a power of two.

@@ -181,4 +181,60 @@ inline constexpr unsigned row_sort_items = 16;
 // Long rows are sorted in batches of about so many keys, which bounds the scratch memory.
 inline constexpr std::int64_t sort_batch_keys = 1 << 25;
 
+// Two such blocks share a multiprocessor. A block that has one to itself is twice as large.
+inline constexpr unsigned sample_block_threads = 512;
+
+// With too few rows to fill the GPU, blocks share a row in slices of at least so many logits.
+inline constexpr unsigned sample_least_slice = 4096;
+
+// A thread has at least so many logits, or four times that if the rows alone fill the GPU. Fewer would not
+// pay for its part in a round.
+inline constexpr unsigned sample_thread_items = 16;
+
+// Lanes add to so many copies of a histogram. Then however the logits tie, few atomics meet in one bank.
+// Twice as many take more from L1 than they save.
+inline constexpr unsigned sample_histogram_copies = 8;
+
+// Loads of four logits that each thread has in flight.
+inline constexpr unsigned sample_loads = 4;
+
+// The most logits that a thread lists. It has room for an eighth of its own and a few more, where the
+// fullest bin of a bell curve has a thirtieth.
+inline constexpr unsigned sample_longest_list = 32;
+
+// The sequential order: the movers of a block, what each of them loads of an array, and the blocks of a
+// multiprocessor.
+inline constexpr unsigned loop_thread_bits = 8;
+inline constexpr unsigned loop_thread_bytes = 64;
+inline constexpr unsigned loop_resident_blocks = 3;
+
+// A selective scan takes a walker for each state if those for runs would give a multiprocessor fewer threads
+// than this. Each team of them adds a barrier to a round.
+inline constexpr int least_run_walkers = 192;
+inline constexpr int most_selective_teams = 8;
+
+// A decoding step: a block, and the loads that a thread has in flight. With two it takes a quarter longer.
+inline constexpr unsigned decoding_threads = 256;
+inline constexpr unsigned decoding_rounds = 4;
+
+// Loads that each thread of a top-k has in flight.
+inline constexpr unsigned topk_thread_items = 8;
+
+// A warp takes a whole line of up to so many items, or of twice as many as there are lines.
+inline constexpr std::int64_t topk_warp_length = 1024;
+
+// The least block for a long line. A smaller one would have too few items in a tile to pay for its barrier.
+inline constexpr unsigned topk_least_threads = 64;
+
+// A shortlist is pruned once it has twice k and so many more.
+inline constexpr unsigned topk_slack = 256;
+
+// The greatest k of a shortlist. The largest block can sort no more.
+inline constexpr std::int64_t topk_longest_shortlist = 4096;
+
+// Blocks share a line only in pieces of so many items, and of so many times k. Another launch must merge
+// them.
+inline constexpr std::int64_t topk_least_piece = 8192;
+inline constexpr std::int64_t topk_piece_ratio = 8;
+
 }  // namespace upsweep::detail::gpu_tuning
