@@ -112,7 +112,8 @@ def decoding_row(shape: tuple[int, ...]) -> None:
     caches, slots = torch.randn(16, *shape, device="cuda").unbind(), torch.randperm(shape[0], device="cuda")
 
     def update(cache: Tensor, slots: Tensor | None = None) -> object:
-        return upsweep.selective_state_update(cache, *step, True, slots=slots)
+        x, dt, a, b, c, d, z, bias = step
+        return upsweep.selective_state_update(cache, x, dt, a, b, c, d, z, bias, True, slots=slots)
 
     ours, floor, plain, checked = on_gpu(
         in_graph(lambda: [update(cache, slots) for cache in caches]),

@@ -1,6 +1,6 @@
 """Puts upsweep's scan into Hugging Face's Mamba, and compares it with the model's own.  usage: [DEVICE]
 
-The weights are random, so nothing is downloaded. It needs `transformers` 5.27, whose Mamba calls two functions that have
+The weights are random, so nothing is downloaded. It needs `transformers` 5.27, whose Mamba calls two functions with
 the arguments of `mamba_ssm`'s.
 """
 
@@ -16,7 +16,7 @@ import upsweep
 
 
 def use_upsweep() -> None:
-    def scan(*arrays: Tensor, use_mambapy: bool = False, use_associative_scan: bool = False, **options: Any) -> Any:
+    def scan(*arrays: Any, use_mambapy: bool = False, use_associative_scan: bool = False, **options: Any) -> Any:
         return upsweep.selective_scan(*arrays, **options)
 
     vars(modeling_mamba).update(mamba_selective_scan=scan, mamba_selective_state_update=upsweep.selective_state_update)

@@ -66,7 +66,7 @@ def _with_last_states(call: Call, primitive: Recurrence, inputs: Arrays) -> Arra
     dtype, axis, (_, _, states, offsets) = primitive.dtype.accumulator, primitive.axis, inputs
     (h,) = call.apply(replace(primitive, dtype=dtype), *inputs)
     length = h.shape[axis]
-    offsets = call.constant(np.int32([0, 1])) * length if offsets is None else call.cast(offsets, call.index_dtype())
+    offsets = call.constant(np.arange(2)) * length if offsets is None else call.cast(offsets, call.index_dtype())
     if states is None:
         states = call.constant(np.frombuffer(primitive.initial or bytes(dtype.size), dtype.name).reshape(()))
     after = [slice(None)] * (-1 - axis)
