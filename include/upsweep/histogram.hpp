@@ -9,7 +9,9 @@
 #include <cstdint>
 
 #include "upsweep/detail/abi/cdf_job.hpp"
+#include "upsweep/detail/abi/group_job.hpp"
 #include "upsweep/detail/abi/histogram_job.hpp"
+#include "upsweep/detail/front/accumulator.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
 
@@ -45,6 +47,14 @@ bin_layout layout_of(Bins& bins) {
   }
 }
 
+template <class Weights, class Sums>
+using weight_sum_t = half_as_float_t<range_accumulator_t<element_t<Weights>, no_init_t, element_t<Sums>>>;
+
+template <class Weights, class Sums>
+concept summable = array<Weights> && array<Sums> && builtin<plus, weight_sum_t<Weights, Sums>> &&
+                   builtin_input<element_t<Weights>, weight_sum_t<Weights, Sums>> &&
+                   builtin_output<element_t<Sums>, weight_sum_t<Weights, Sums>>;
+
 struct histogram_overloads {
   static constexpr const char* name = "histogram";
 
@@ -52,6 +62,15 @@ struct histogram_overloads {
   static void call(const auto& backend, In&& values, Counts&& counts, Bins&& bins) {
     execute(backend.where(), histogram_job{as_argument("the input", values),
                                            as_output("the array of counts", counts), layout_of(bins)});
+  }
+
+  template <real_array In, class Weights, class Sums, binning Bins>
+    requires summable<Weights, Sums>
+  static void call(const auto& backend, In&& values, Weights&& weights, Sums&& sums, Bins&& bins) {
+    execute(backend.where(),
+            weighted_histogram_job{as_argument("the input", values), as_argument("the array of weights", weights),
+                                   as_output("the array of sums", sums), layout_of(bins),
+                                   dtype_of<weight_sum_t<Weights, Sums>>});
   }
 };
 
@@ -62,6 +81,15 @@ struct bincount_overloads {
   static void call(const auto& backend, In&& values, Counts&& counts) {
     execute(backend.where(),
             bincount_job{as_argument("the input", values), as_output("the array of counts", counts)});
+  }
+
+  template <index_array In, class Weights, class Sums>
+    requires summable<Weights, Sums>
+  static void call(const auto& backend, In&& values, Weights&& weights, Sums&& sums) {
+    const any_array out = as_output("the array of sums", sums);
+    execute(backend.where(), group_job{as_argument("the array of weights", weights), out, emit::total, 0,
+                                       {as_argument("the input", values), out.size},
+                                       {opcode_of<plus>, dtype_of<weight_sum_t<Weights, Sums>>}});
   }
 };
 
@@ -112,13 +140,17 @@ struct cdf_overloads {
 
 /// counts[i] is the number of values from edge i up to edge i + 1. The last bin also takes its upper edge.
 /// Other values, and NaNs, are not counted. `bins` is an even_bins, or an array of edges that never decrease.
+/// With a weight for each value, a bin has the sum that group_reduce would give.
 ///
 ///     histogram([policy,] values, counts, bins)
+///     histogram([policy,] values, weights, sums, bins)
 inline constexpr detail::function_object<detail::histogram_overloads> histogram;
 
 /// counts[i] is the number of values equal to i. A value that has no count is an error in the data.
+/// With weights, it is the group_reduce of a vector by the values, which then have 32 or 64 bits.
 ///
 ///     bincount([policy,] values, counts)
+///     bincount([policy,] values, weights, sums)
 inline constexpr detail::function_object<detail::bincount_overloads> bincount;
 
 /// For each fraction from 0 to 1, the least point that has so much of the histogram below it, if each

@@ -6,6 +6,7 @@
 
 #include <concepts>
 
+#include "upsweep/detail/abi/segmented_softmax_job.hpp"
 #include "upsweep/detail/abi/softmax_job.hpp"
 #include "upsweep/detail/front/arrays.hpp"
 #include "upsweep/detail/front/function_object.hpp"
@@ -34,6 +35,17 @@ struct softmax_overloads {
   }
 };
 
+struct segmented_softmax_overloads {
+  static constexpr const char* name = "segmented_softmax";
+
+  template <floating_array In, floating_array Out, index_array Offsets>
+    requires std::same_as<fixed_width_t<element_t<Out>>, fixed_width_t<element_t<In>>>
+  static void call(const auto& backend, In&& in, Out&& out, Offsets&& offsets, int along = 0) {
+    execute(backend.where(), segmented_softmax_job{as_argument("the input", in), as_output("the output", out),
+                                                   as_argument("the array of offsets", offsets), along});
+  }
+};
+
 }  // namespace detail
 
 /// exp(x) over the sum of exp along the axis, the last by default. An item of -inf gives 0, even if its whole
@@ -49,5 +61,11 @@ inline constexpr detail::function_object<detail::softmax_overloads<detail::softm
 
 /// log(sum(exp(x))), or -inf for no items. The output's shape lacks the axis, or has it with extent 1.
 inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::log_sum>> logsumexp;
+
+/// The softmax of each segment along the axis, the first by default, with the bits that it would get alone.
+/// Items outside all segments are left alone. Offsets that decrease or leave the input are errors in the data.
+///
+///     segmented_softmax([policy,] in, out, offsets [, axis])
+inline constexpr detail::function_object<detail::segmented_softmax_overloads> segmented_softmax;
 
 }  // namespace upsweep

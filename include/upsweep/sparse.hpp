@@ -41,6 +41,27 @@ struct pack_overloads {
   }
 };
 
+struct offsets_to_labels_overloads {
+  static constexpr const char* name = "offsets_to_labels";
+
+  template <index_array Offsets, index_array Labels>
+  static void call(const auto& backend, Offsets&& offsets, Labels&& labels) {
+    execute(backend.where(),
+            expand_job{{}, as_argument("the array of offsets", offsets), as_output("the array of labels", labels)});
+  }
+};
+
+struct run_length_decode_overloads {
+  static constexpr const char* name = "run_length_decode";
+
+  template <plain_array In, integer_array Lengths, plain_array Out>
+    requires std::same_as<element_t<In>, element_t<Out>>
+  static void call(const auto& backend, In&& values, Lengths&& lengths, Out&& out) {
+    execute(backend.where(), expand_job{as_argument("the input", values), {}, as_output("the output", out),
+                                        as_argument("the array of lengths", lengths)});
+  }
+};
+
 struct coo_to_csr_overloads {
   static constexpr const char* name = "coo_to_csr";
 
@@ -70,6 +91,18 @@ inline constexpr detail::function_object<detail::sizes_to_offsets_overloads> siz
 ///
 ///     pack([policy,] in, starts, sizes, out, offsets)
 inline constexpr detail::function_object<detail::pack_overloads> pack;
+
+/// Writes i to the labels from offsets[i] up to offsets[i + 1], and leaves any others alone. Offsets that decrease
+/// or lie past the labels are errors in the data.
+///
+///     offsets_to_labels([policy,] offsets, labels)
+inline constexpr detail::function_object<detail::offsets_to_labels_overloads> offsets_to_labels;
+
+/// Writes each value as many times as its length says, which undoes run_length_encode. A negative length, and an
+/// output that is too short, are errors in the data.
+///
+///     run_length_decode([policy,] values, lengths, out)
+inline constexpr detail::function_object<detail::run_length_decode_overloads> run_length_decode;
 
 /// Groups the entries of a sparse matrix by row, in their order, and keeps duplicates. `indptr` has one item
 /// more than the matrix has rows. An entry outside the matrix is an error in the data.

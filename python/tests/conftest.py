@@ -64,3 +64,19 @@ def library(request):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def on(request):
+    """Calls a function on NumPy's arrays, or on CuPy's copies of them."""
+    if request.param == "cpu":
+        return lambda function, *arguments, **options: function(*arguments, **options)
+    cupy = pytest.importorskip("cupy")
+
+    def put(x):
+        return cupy.asarray(x) if isinstance(x, np.ndarray) else x
+
+    def call(function, *arguments, **options):
+        return cupy.asnumpy(function(*map(put, arguments), **{name: put(x) for name, x in options.items()}))
+
+    return call

@@ -8,21 +8,18 @@ import numpy as np
 from . import _native
 from ._compiling import DEPENDS_ON_DATA, compiled, never_compiled
 from ._edges import Span, ends_if_even, even_edges
+from ._fold import plan
 from ._libraries import Call, begin
-from ._map_reduce import map_reduce
+from ._map_reduce import extremes
 from ._primitives.base import Arrays, Blank, Primitive
+from ._primitives.groups import GroupFold
 from ._primitives.linear import Differentiable
 from ._primitives.scans import TwoResults
-from ._types import FLOAT64, INT64, UINT8, UINT16, Array, DType, named
+from ._types import FLOAT64, INT32, INT64, UINT8, UINT16, Array, DType, named
 
 _TOO_MANY_BINS = _native.most_bins + 1
 _MOST_SMALL_INTEGERS = 1 << 16
 _LEAST_ITEMS_TO_GUESS = 1024  # for fewer, to search the edges takes less time than to learn that they are even
-
-
-def _extremes(call: Call, vector: Array) -> list[float]:
-    found = _native.try_two_results(vector, "range", None, False) or map_reduce(call, vector, "range")
-    return [extreme.item() for extreme in found]
 
 
 def _count(call: Call, x: Array, edges: Array, low: float = 0.0, high: float = 0.0) -> Arrays:
@@ -31,8 +28,8 @@ def _count(call: Call, x: Array, edges: Array, low: float = 0.0, high: float = 0
     )
 
 
-def _count_evenly(call: Call, x: Array, extremes: list[float], bins: int, span: Span) -> Arrays:
-    edges = even_edges(call, call.dtype(x), extremes, bins, span)
+def _count_evenly(call: Call, x: Array, known: list[float], bins: int, span: Span) -> Arrays:
+    edges = even_edges(call, call.dtype(x), known, bins, span)
     ends = (
         ()
         if isinstance(size := x.shape[0], int) and size < _LEAST_ITEMS_TO_GUESS
@@ -57,6 +54,18 @@ class Histogram(Primitive):
 
 
 @dataclass(unsafe_hash=True)
+class BinLabels(Histogram):
+    """Each item's bin, or the number of bins if it has none. The options are the ends of even edges, or zeros."""
+
+    low: float = 0.0
+    high: float = 0.0
+
+    def compute(self, call: Call, *inputs: Array) -> Arrays:
+        x, edges = map(call.dense, inputs)
+        return call.launch(_native.bin_labels, x, Blank(tuple(x.shape), INT32), edges, self.low, self.high)
+
+
+@dataclass(unsafe_hash=True)
 class EvenHistogram(Differentiable):
     """For items that the host cannot read yet. The dtype of the edges must not depend on them."""
 
@@ -74,8 +83,8 @@ class EvenHistogram(Differentiable):
             return _count_evenly(call, x, [], self.bins, span or None)
         usual = even_edges(call, dtype, [], 1, None).dtype
 
-        def between(*extremes: Array) -> Array:
-            edges = even_edges(call, dtype, [end.item() for end in extremes], self.bins, None)
+        def between(*known: Array) -> Array:
+            edges = even_edges(call, dtype, [end.item() for end in known], self.bins, None)
             if edges.dtype != usual:
                 raise ValueError(call.says(f"these items need edges wider than {usual}; when tracing, give a range"))
             return edges
@@ -131,7 +140,7 @@ def _even_histogram(call: Call, x: Array, bins: int, span: Span) -> Arrays:
     for end in () if span is None else span:
         call.refuse_masked("range", end)
     if call.has_values(x):
-        return _count_evenly(call, x, _extremes(call, x) if span is None and len(x) != 0 else [], bins, span)
+        return _count_evenly(call, x, extremes(call, x) if span is None and len(x) != 0 else [], bins, span)
     even_edges(call, call.dtype(x), [], 1 if span is None else bins, span)  # which refuses a bad range
     ends: Array = None if span is None else tuple(np.asarray(end).item() for end in span)
     dtypes = tuple(
@@ -140,45 +149,77 @@ def _even_histogram(call: Call, x: Array, bins: int, span: Span) -> Arrays:
     return call.apply(EvenHistogram(bins, ends, dtypes), x)
 
 
+def _weights(call: Call, weights: Array, x: Array) -> Array:
+    weights = call.array("weights", weights)
+    if weights.shape != x.shape:
+        raise ValueError(call.says(f"weights has the shape {tuple(weights.shape)}, but x has {tuple(x.shape)}"))
+    return call.flat(weights)
+
+
+def _sums(call: Call, weights: Array, labels: Array, size: int) -> Array:
+    fold = plan(call, weights, "sum", is_scan=False, initial=None)
+    return call.apply(GroupFold("sum", "total", -1, fold.dtype, size=size), fold.items, None, labels, None, None)[0]
+
+
+def _sums_in_bins(call: Call, x: Array, weights: Array, edges: Array, *, are_even: bool) -> Array:
+    bins = call.integer("the number of bins", int(edges.shape[0]) - 1, below=_native.most_bins)
+    ends = ends_if_even(call.dtype(x), call.to_host(edges)) if are_even and call.has_values(edges) else ()
+    return _sums(call, weights, call.apply(BinLabels(*ends), x, edges)[0], bins + 1)[:-1]
+
+
 @compiled
-def histogram(x: Array, bins: int | Array = 10, range: tuple[float, float] | None = None) -> tuple[Array, Array]:
+def histogram(
+    x: Array, bins: int | Array = 10, range: tuple[float, float] | None = None, *, weights: Array = None
+) -> tuple[Array, Array]:
     """The counts and the edges of `numpy.histogram`. `bins` is a number of even bins over `range`, or their edges.
 
-    Where the dtype of `x` cannot hold even edges or tell them apart, they are float64.
+    Where the dtype of `x` cannot hold even edges or tell them apart, they are float64. With `weights` of the shape of
+    `x`, a bin has the sum of its items' weights, as `group_reduce` would give it.
 
     >>> histogram(np.arange(10), bins=4, range=(0, 10))
     (array([3, 2, 3, 2]), array([ 0. ,  2.5,  5. ,  7.5, 10. ]))
     """
-    if (counts := _native.try_histogram(x, bins)) is not None:
+    if weights is None and (counts := _native.try_histogram(x, bins)) is not None:
         return counts, bins
-    with begin("histogram", x, bins) as call:
-        x = call.flat(call.flat_in_any_order(call.array("x", x, "biuf")))
+    with begin("histogram", x, bins, weights) as call:
+        x = call.array("x", x, "biuf")
+        weights = None if weights is None else _weights(call, weights, x)
+        x = call.flat(call.flat_in_any_order(x) if weights is None else x)
         if (bins.ndim if call.owns(bins) else np.ndim(bins)) == 0:  # type: ignore[union-attr]
             counts, edges = _even_histogram(call, x, call.integer("bins", bins, 1, _TOO_MANY_BINS), range)
+            counts = counts if weights is None else _sums_in_bins(call, x, weights, edges, are_even=True)
             return call.result(counts), call.result(edges)
         edges = call.vector("bins", bins, "biuf")
         if not 2 <= edges.shape[0] <= _TOO_MANY_BINS:
             raise ValueError(call.says(f"bins has {len(edges)} edges, but must have from 2 to {_TOO_MANY_BINS}"))
-        return call.apply(Histogram(), x, edges)[0], edges
+        if weights is None:
+            return call.apply(Histogram(), x, edges)[0], edges
+        return _sums_in_bins(call, x, weights, edges, are_even=False), edges
 
 
 @never_compiled
-def bincount(x: Array, minlength: int = 0) -> Array:
+def bincount(x: Array, minlength: int = 0, *, weights: Array = None) -> Array:
     """How often each integer from 0 up occurs in the vector `x`, in at least `minlength` counts.
+
+    With `weights`, it is their `group_reduce` by `x`, in the dtype of their sum.
 
     >>> bincount([0, 3, 3], minlength=5)
     array([1, 0, 0, 2, 0])
+    >>> bincount([0, 3, 3], weights=[0.5, 1, 2])
+    array([0.5, 0. , 0. , 3. ])
     """
-    if (found := _native.try_bincount(x, minlength)) is not None:
+    if weights is None and (found := _native.try_bincount(x, minlength)) is not None:
         return found
-    with begin("bincount", x) as call:
+    with begin("bincount", x, weights) as call:
         x = call.vector("x", x, "biu")
         call.require_values(DEPENDS_ON_DATA, x)
         length = call.integer("minlength", minlength, 0, _TOO_MANY_BINS)
         if len(x) != 0:
-            least, greatest = map(int, _extremes(call, x))
+            least, greatest = map(int, extremes(call, x))
             call.integer("the least item of x", least, 0)
             length = max(length, call.integer("the greatest item of x", greatest, below=_TOO_MANY_BINS - 1) + 1)
+        if weights is not None:
+            return _sums(call, _weights(call, weights, x), x if call.dtype(x).size >= 4 else call.cast(x, INT32), length)
         counts = call.empty((length,), INT64)
         call.run(_native.bincount, x, counts)
         return call.result(counts)
@@ -190,7 +231,7 @@ def count_small_integers(call: Call, x: Array) -> Array:
     if call.dtype(x).kind not in "iu" or size < _MOST_SMALL_INTEGERS:
         return None
     x = call.flat(x)
-    least, greatest = map(int, _extremes(call, x))
+    least, greatest = map(int, extremes(call, x))
     if least < 0 or greatest >= _MOST_SMALL_INTEGERS:
         return None
     counts = call.empty((greatest + 1,), INT64)

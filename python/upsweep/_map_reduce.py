@@ -35,6 +35,12 @@ def map_reduce(call: Call, x: Array, name: str, axis: int | None = None, keepdim
     return tuple(call.result(each.reshape(shape)) for each in totals)
 
 
+def extremes(call: Call, vector: Array) -> list[float]:
+    """The least and the greatest item, on the host."""
+    found = _native.try_two_results(vector, "range", None, False) or map_reduce(call, vector, "range")
+    return [extreme.item() for extreme in found]
+
+
 def _two_totals(function: str, x: Array, name: str, axis: int | None, keepdims: bool) -> tuple[Array, Array]:
     if (found := _native.try_two_results(x, name, axis, bool(keepdims))) is not None:
         return found

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from . import _native
-from ._compiling import DEPENDS_ON_DATA, compiled, never_compiled
+from ._compiling import DEPENDS_ON_DATA, compiled, compiled_if, never_compiled
 from ._libraries import Call, begin
 from ._primitives.base import Arrays, Blank, Primitive
-from ._types import INT64, Array, DType, DTypeLike
+from ._primitives.segments import SegmentLabels, Spread
+from ._segments import segment_offsets
+from ._types import INT64, UINT8, Array, DType, DTypeLike
 
 
 @dataclass(unsafe_hash=True)
@@ -53,6 +55,46 @@ def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
         if result.kind not in "iu" or result.size < 4:
             raise TypeError(call.says(f"dtype is {result}, but offsets are integers of 32 or 64 bits"))
         return call.apply(Offsets(result), call.vector("sizes", sizes, "biu"))[0]
+
+
+def _total(call: Call, offsets: Array, size: int | None) -> int:
+    if size is not None:
+        return call.integer("size", size, 0)
+    call.require_values(f"with no size, {DEPENDS_ON_DATA}", offsets)
+    return call.integer("the last offset", offsets[-1].item(), 0)
+
+
+@compiled_if(lambda options: options.get("size") is not None)
+def offsets_to_labels(offsets: Array, *, size: int | None = None) -> Array:
+    """The index of each item's segment. `size` is the last offset, which a compiled program must be told.
+
+    >>> offsets_to_labels([0, 2, 2, 5])
+    array([0, 0, 2, 2, 2])
+    """
+    with begin("offsets_to_labels", offsets) as call:
+        offsets = segment_offsets(call, offsets)
+        return call.apply(SegmentLabels(_total(call, offsets, size), call.index_dtype()), offsets)[0]
+
+
+@compiled_if(lambda options: options.get("size") is not None)
+def run_length_decode(values: Array, counts: Array, *, axis: int = 0, size: int | None = None) -> Array:
+    """Repeats each value, or each row along `axis`, as often as its count says. It undoes `unique_consecutive`.
+
+    `size` is the sum of the counts, which a compiled program must be told.
+
+    >>> run_length_decode([7, 8, 9], [2, 0, 3])
+    array([7, 7, 9, 9, 9])
+    """
+    with begin("run_length_decode", values, counts) as call:
+        values, axis = call.along(call.array("values", values), call.integer("axis", axis))
+        counts = call.vector("counts", counts, "biu")
+        if counts.shape[0] != values.shape[axis]:
+            raise ValueError(
+                call.says(f"counts has {counts.shape[0]} items, but values has {values.shape[axis]} along axis {axis}")
+            )
+        (places,) = call.apply(Offsets(call.index_dtype()), counts)
+        positions = call.xp.broadcast_to(call.zeros((1,), UINT8), (_total(call, places, size),))
+        return call.apply(Spread(axis - values.ndim, checks=size is not None), values, places, positions)[0]
 
 
 @never_compiled

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "recipes/steps.hpp"
+#include "upsweep/detail/abi/data_check.hpp"
 #include "upsweep/detail/cuda/launch.cuh"
 #include "upsweep/detail/cuda/segment_marks.cuh"
 
@@ -73,6 +74,8 @@ class gpu_executor {
            run{0, count, call_.policy.status(), static_cast<unsigned*>(failed_pass_->data()), ++passes_},
            warp_items, step);
   }
+
+  void end_checks() const { data_check::end(call_.policy); }
 
   void scan(const line_job& job, const builtin_operands& operands, opcode op) const {
     gpu_scan_lines(job, call_.policy, operands, op);

@@ -45,6 +45,8 @@ class cpu_executor {
     throw_fault();
   }
 
+  static void end_checks() {}
+
   void scan(const line_job& job, const builtin_operands& operands, opcode op) const {
     cpu_scan_lines(job, threads_, operands, op);
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "algorithms/histogram/histogram_plan.hpp"
+#include "algorithms/scan/kernel_fold.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace upsweep::detail {
@@ -42,6 +43,36 @@ void execute(const call_site& where, const bincount_job& job) {
   require_dense(where, {job.values, job.counts});
   require_apart(where.function, job.counts, job.values);
   dispatch(where, bincount_plan{job, fault::value_outside});
+}
+
+void execute(const call_site& where, const bin_labels_job& job) {
+  const bin_layout bins = checked(where.function, job.bins, {.name = "the histogram", .size = job.count});
+  require_size(where.function, job.labels, job.values.size);
+  require_dense(where, {job.values, job.labels, bins.edges});
+  require_all_apart(where.function, {job.labels}, {job.values, bins.edges});
+  dispatch(where, bin_labels_job{job.values, job.labels, bins, job.count});
+}
+
+void execute(const call_site& where, const weighted_histogram_job& job) {
+  const bin_layout bins = checked(where.function, job.bins, job.sums);
+  require_shape(where.function, job.weights, job.values.shape());
+  require_readable(where.function, job.weights, job.accumulator);
+  require_dense(where, {job.values, job.weights, job.sums, bins.edges});
+  require_all_apart(where.function, {job.sums}, {job.values, job.weights, bins.edges});
+  const kernel_fold sum(where.function, {opcode_of<plus>, job.accumulator}, false);
+
+  // One more group has the values outside all bins.
+  const group_plan sums{.in = job.weights,
+                        .out = job.sums,
+                        .shape = {1, job.values.size, 1},
+                        .what = emit::total,
+                        .is_reversed = false,
+                        .groups = {.size = job.sums.size + 1},
+                        .folded = job.sums.size,
+                        .op = sum.op,
+                        .accumulator = sum.accumulator,
+                        .start = sum.start()};
+  dispatch(where, weighted_histogram_plan{job.values, bins, sums});
 }
 
 void execute(const call_site& where, const quantiles_job& job) {

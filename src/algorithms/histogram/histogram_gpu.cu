@@ -15,6 +15,16 @@ void perform(const gpu_call& call, const bincount_plan& job) {
   follow(on, job);
 }
 
+void perform(const gpu_call& call, const bin_labels_job& job) {
+  gpu_executor on(call);
+  follow(on, job);
+}
+
+void perform(const gpu_call& call, const weighted_histogram_plan& job) {
+  gpu_executor on(call);
+  follow(on, job);
+}
+
 void perform(const gpu_call& call, const quantiles_job& job) {
   gpu_executor on(call);
   follow(on, job);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "algorithms/groups/group_plan.hpp"
 #include "upsweep/detail/abi/histogram_job.hpp"
 
 namespace upsweep::detail {
@@ -12,6 +13,12 @@ struct bincount_plan : bincount_job {
   fault kind;
 };
 
+struct weighted_histogram_plan {
+  any_array values;
+  bin_layout bins;
+  group_plan sums;  // which lacks its labels
+};
+
 /// Throws std::invalid_argument past the limit.
 void require_bins(const char* function, std::int64_t count, const char* what = "bins");
 
@@ -19,6 +26,10 @@ void perform(const cpu_call& call, const histogram_job& job);
 void perform(const gpu_call& call, const histogram_job& job);
 void perform(const cpu_call& call, const bincount_plan& job);
 void perform(const gpu_call& call, const bincount_plan& job);
+void perform(const cpu_call& call, const bin_labels_job& job);
+void perform(const gpu_call& call, const bin_labels_job& job);
+void perform(const cpu_call& call, const weighted_histogram_plan& job);
+void perform(const gpu_call& call, const weighted_histogram_plan& job);
 void perform(const cpu_call& call, const quantiles_job& job);
 void perform(const gpu_call& call, const quantiles_job& job);
 void perform(const cpu_call& call, const equalize_job& job);

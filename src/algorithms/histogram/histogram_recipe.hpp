@@ -63,47 +63,84 @@ void enable_guesses(edge_binner<Element, F>& binner, const bin_layout& bins) {
             static_cast<F>(binner.bins - 1)};
 }
 
+/// The last pass of a histogram_job.
+template <class Executor, class Binner>
+void use_binner(Executor& on, const histogram_job& job, const Binner& binner) {
+  count_bins(on, job.values, binner, job.counts.as<std::uint64_t>());
+}
+
+template <class Executor, class Binner>
+void use_binner(Executor& on, const bin_labels_job& job, const Binner& binner) {
+  const auto* const values = job.values.as<const typename Binner::element>();
+  auto* const labels = job.labels.as<std::uint32_t>();
+  on.for_each(job.values.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    transform_each(
+        run, [&](std::int64_t i) { return values[i]; },
+        [&](std::int64_t i, auto value) {
+          const unsigned guess = binner.guess(value);
+          labels[i] = guess < unsure ? guess : binner.search(value, guess & ~unsure);
+        });
+  });
+}
+
+/// A pass that rounds the edges to the type in which they meet Elements.
 template <class Element, class Executor>
-void count_by_edges(Executor& on, const any_array& values, const any_array& counts, const bin_layout& bins) {
-  using F = compared_t<Element>;
-  const auto memory = on.template allocate<F>(counts.size + 1);
-  F* const edges = memory.data();
-  on.for_each(counts.size + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+void round_edges(Executor& on, const bin_layout& bins, std::int64_t count, compared_t<Element>* edges) {
+  on.for_each(count + 1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
-      const double edge = edge_at(run, bins, counts.size, i);
-      edges[i] = rounded_toward<F>(
-          bins.edges.name == nullptr ? convert<double>(convert<edge_t<Element>>(edge)) : edge,
-          i != counts.size);
+      const double edge = edge_at(run, bins, count, i);
+      edges[i] = rounded_toward<compared_t<Element>>(
+          bins.edges.name == nullptr ? convert<double>(convert<edge_t<Element>>(edge)) : edge, i != count);
     });
   });
-  edge_binner<Element> binner{edges, static_cast<unsigned>(counts.size)};
-  if (bins.low < bins.high || bins.edges.name == nullptr) enable_guesses(binner, bins);
-  count_bins(on, values, binner, counts.as<std::uint64_t>());
 }
 
 template <class Element, class Executor>
-void count_exactly(Executor& on, const any_array& values, const any_array& counts, const Element* edges) {
-  on.for_each(counts.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+void check_exact_edges(Executor& on, const Element* edges, std::int64_t count) {
+  on.for_each(count, [=] UPSWEEP_STEP(const typename Executor::run& run) {
     for_each_in(run, [&](std::int64_t i) {
       if (edges[i + 1] < edges[i]) run.fail(fault::edge_decreases, i + 1);
     });
   });
-  count_bins(on, values, exact_binner<Element>{{edges, static_cast<unsigned>(counts.size)}},
-             counts.as<std::uint64_t>());
+}
+
+template <class Executor, class Job>
+void bin_values(Executor& on, const Job& job, std::int64_t count) {
+  const bin_layout& bins = job.bins;
+  element_types::visit(job.values.type, [&]<class Given>(std::type_identity<Given>) {
+    if constexpr (std::is_integral_v<Given> && sizeof(Given) == 8) {
+      if (bins.edges.name != nullptr && bins.edges.type == job.values.type) {
+        check_exact_edges(on, bins.edges.as<const Given>(), count);
+        return use_binner(on, job, exact_binner<Given>{{bins.edges.as<const Given>(), static_cast<unsigned>(count)}});
+      }
+    }
+    if constexpr (real_number<Given>) {
+      using Element = std::conditional_t<std::is_same_v<Given, bool>, std::uint8_t, Given>;
+      const auto edges = on.template allocate<compared_t<Element>>(count + 1);
+      round_edges<Element>(on, bins, count, edges.data());
+      edge_binner<Element> binner{edges.data(), static_cast<unsigned>(count)};
+      if (bins.low < bins.high || bins.edges.name == nullptr) enable_guesses(binner, bins);
+      use_binner(on, job, binner);
+    }
+  });
 }
 
 template <class Executor>
 void follow(Executor& on, const histogram_job& job) {
-  const bin_layout& bins = job.bins;
-  element_types::visit(job.values.type, [&]<class Element>(std::type_identity<Element>) {
-    if constexpr (std::is_integral_v<Element> && sizeof(Element) == 8) {
-      if (bins.edges.name != nullptr && bins.edges.type == job.values.type)
-        return count_exactly(on, job.values, job.counts, bins.edges.as<const Element>());
-    }
-    if constexpr (real_number<Element>)
-      count_by_edges<std::conditional_t<std::is_same_v<Element, bool>, std::uint8_t, Element>>(
-          on, job.values, job.counts, bins);
-  });
+  bin_values(on, job, job.counts.size);
+}
+
+template <class Executor>
+void follow(Executor& on, const bin_labels_job& job) {
+  bin_values(on, job, job.count);
+}
+
+template <class Executor>
+void follow(Executor& on, weighted_histogram_plan job) {
+  const auto labels = on.template allocate<std::uint32_t>(job.values.size);
+  job.sums.groups.labels = array_of(labels.data(), job.values.size);
+  follow(on, bin_labels_job{job.values, job.sums.groups.labels, job.bins, job.sums.folded});
+  perform(on.call(), job.sums);
 }
 
 template <class Executor>

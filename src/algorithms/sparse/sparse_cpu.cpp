@@ -15,6 +15,11 @@ void perform(const cpu_call& call, const pack_job& job) {
   follow(on, job);
 }
 
+void perform(const cpu_call& call, const expand_job& job) {
+  cpu_executor on(call);
+  follow(on, job);
+}
+
 void perform(const cpu_call& call, const csr_job& job) {
   cpu_executor on(call);
   follow(on, job);

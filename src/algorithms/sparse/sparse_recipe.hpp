@@ -1,4 +1,4 @@
-// Offsets from sizes, packing, and COO to CSR.
+// Offsets from sizes, packing, expansion, and COO to CSR.
 #pragma once
 
 #include <bit>
@@ -7,7 +7,7 @@
 #include "algorithms/histogram/histogram_plan.hpp"
 #include "algorithms/sort/sort_plan.hpp"
 #include "algorithms/sparse/sparse_plan.hpp"
-#include "recipes/steps.hpp"
+#include "recipes/segment_table.hpp"
 
 namespace upsweep::detail {
 
@@ -47,22 +47,42 @@ void follow(Executor& on, const pack_job& job) {
   // The work is shared by the items of the output, whatever the sizes of the pieces.
   const item_mover mover(job.items, job.out);
   on.for_each(job.out.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
-    const auto offset = [&](std::int64_t piece) {
-      return static_cast<std::int64_t>(index_at(offsets, piece));
-    };
-    const std::int64_t last = offset(pieces) < run.last ? offset(pieces) : run.last;
+    const segment_table places{offsets, pieces, job.out.size};
     mover.visit([&](auto move) {
-      for (std::int64_t i = run.first, piece = 0; i < last; ++piece) {
-        std::int64_t reach = 1;
-        for (; piece + reach < pieces && offset(piece + reach) <= i; reach *= 2) piece += reach;
-        piece = first_past(piece, piece + reach < pieces ? piece + reach - 1 : pieces - 1,
-                           [&](std::int64_t k) { return offset(k + 1) > i; });
-        const std::int64_t shift = static_cast<std::int64_t>(index_at(job.starts, piece)) - offset(piece);
-        for (const std::int64_t end = offset(piece + 1) < last ? offset(piece + 1) : last; i < end;
-             i += Executor::run::step)
-          move(i, i + shift);
-      }
+      places.for_each_part(run, [&](std::int64_t piece, const auto& part) {
+        const std::int64_t shift = static_cast<std::int64_t>(index_at(job.starts, piece)) - places.offset(piece);
+        for_each_in(part, [&](std::int64_t i) { move(i, i + shift); });
+      });
     });
+  });
+}
+
+template <class Executor>
+void follow(Executor& on, const expand_job& job) {
+  const bool has_lengths = job.lengths.name != nullptr;
+  const std::int64_t count = has_lengths ? job.lengths.size : job.offsets.size - 1;
+  const auto sums = on.template allocate<std::int64_t>(has_lengths ? count + 1 : 0);
+  const segment_table segments{has_lengths ? array_of(sums.data(), count + 1) : job.offsets, count, job.out.size};
+  if (has_lengths) {
+    follow(on, offsets_job{job.lengths, segments.offsets});
+    on.for_each(1, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+      const auto end = static_cast<std::int64_t>(index_at(segments.offsets, count));
+      if (end > job.out.size) run.fail(fault::short_output, end);
+    });
+  } else {
+    check_segments(on, segments, true);
+  }
+  on.end_checks();
+
+  const item_mover mover(job.values.name != nullptr ? job.values : job.out, job.out);
+  on.for_each(job.out.size, [=] UPSWEEP_STEP(const typename Executor::run& run) {
+    const auto fill = [&](auto write) {
+      segments.for_each_part(run, [&](std::int64_t segment, const auto& part) {
+        for_each_in(part, [&](std::int64_t i) { write(i, segment); });
+      });
+    };
+    if (job.values.name != nullptr) return mover.visit(fill);
+    fill([out = job.out](std::int64_t i, std::int64_t segment) { set_index(out, i, segment); });
   });
 }
 

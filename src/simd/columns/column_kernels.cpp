@@ -111,6 +111,9 @@ class column_sweeps {
       Node leaves[Steps];
       load<0>(pass.first, first_row, column, leaves);
       if constexpr (!is_scan) load<1>(pass.second, second_row, column, leaves);
+      if constexpr (is_scan && std::is_floating_point_v<T>) {
+        if (pass.nan_stand_in != nullptr) replace_nans(*static_cast<const T*>(pass.nan_stand_in), leaves);
+      }
 
       vector<T> states[Steps + 1];  // before each step, and after the last
       states[0] = state_at(start);
@@ -135,6 +138,12 @@ class column_sweeps {
       });
     }
     return Steps;
+  }
+
+  template <std::size_t Steps>
+  HWY_INLINE static void replace_nans(T stand_in, Node (&leaves)[Steps]) {
+#pragma GCC unroll 8
+    for (Node& leaf : leaves) leaf.parts[0] = hn::IfThenElse(hn::IsNaN(leaf.parts[0]), hn::Set(d, stand_in), leaf.parts[0]);
   }
 
   /// With no state before them, the steps that start a recurrence end in their own b.

@@ -61,6 +61,8 @@ struct column_pass {
   /// If this has data, `out` is not written. With a power of two of steps in all, this gets their total: a
   /// step for each input.
   column_operand totals{};
+
+  const void* nan_stand_in = nullptr;  // if not null, the state that a scan takes for an item that is NaN
 };
 
 using column_kernel = void (*)(const column_pass& pass);

@@ -220,7 +220,8 @@ class column_worker {
                        static_cast<std::uint64_t>(done),
                        row(rows),
                        job_.lines.what == emit::exclusive,
-                       totals};
+                       totals,
+                       job_.nan_stand_in};
       const auto run = [&](const column_operand& out) {
         pass.out = out;
         job_.kernel(pass);

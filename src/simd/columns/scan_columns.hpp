@@ -27,6 +27,7 @@ struct column_job {
   any_input states{};   // or else one for each line, at the layout's second output
   item_bounds bounds_of_first{};
   const run_follower* follower = nullptr;
+  const void* nan_stand_in = nullptr;  // see column_pass
 };
 
 /// Does the job unless it has no kernel, or has segments or long rows. Says whether it did.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <type_traits>
 
+#include "runtime/nan_plan.hpp"
 #include "simd/convert.hpp"
 #include "simd/fold/fold_job.hpp"
 #include "upsweep/detail/abi/cpu_runtime.hpp"
@@ -32,11 +33,13 @@ fold_keys keys_of(bool greatest) {
 bool try_kind(const line_job& job, int threads, const builtin_operands& operands, fold_kind kind,
               const fold_keys& keys, std::optional<std::int64_t> init) {
   const fold_kernels* const kernels = find_fold_kernels(kind, operands.input.type);
+  if (kind == fold_kind::real_sum_of_numbers) kind = fold_kind::real_sum;  // a NaN among the totals stays
   return kernels != nullptr && fold_lines({job, operands, kind, keys, *kernels, init}, threads);
 }
 
 template <class Item>
-bool try_builtin(const line_job& job, int threads, const builtin_operands& operands, opcode code) {
+bool try_builtin(const line_job& job, int threads, const builtin_operands& operands, opcode code,
+ bool skips_nan = false) {
   using key = std::make_signed_t<unsigned_like_t<Item>>;
   const void* const init = operands.start.init;
   const dtype accumulator = operands.accumulator;
@@ -59,6 +62,10 @@ bool try_builtin(const line_job& job, int threads, const builtin_operands& opera
       const T first = init != nullptr ? *static_cast<const T*>(init) : is_sum ? identity_of<plus, T> : T{1};
       std::int64_t bits = 0;
       std::memcpy(&bits, &first, sizeof(T));
+      if (skips_nan) {  // a line of one item would only be copied
+        return is_sum && job.layout.steps.extent != 1 &&
+               try_kind(job, threads, operands, fold_kind::real_sum_of_numbers, {}, bits);
+      }
       return try_kind(job, threads, operands, is_sum ? fold_kind::real_sum : fold_kind::real_product, {},
                       bits);
     }
@@ -73,6 +80,10 @@ bool try_builtin(const line_job& job, int threads, const builtin_operands& opera
                                                 code == opcode_of<bit_xor>);
   if (!is_greatest && !is_least && !is_per_bit) return false;
   fold_keys keys = keys_of<Item>(is_greatest);
+  if (skips_nan) {  // NaNs wrap around to the bottom
+    keys.nans = -keys.nans;
+    keys.top = std::numeric_limits<key>::max();
+  }
   if (!is_greatest && !is_least) {
     keys.flip = code == opcode_of<bit_and> ? ~std::uint64_t{0} : 0;
     keys.cancels = code == opcode_of<bit_xor>;
@@ -103,6 +114,12 @@ bool try_item_type(const line_job& job, const builtin_operands& operands, Try at
 bool try_cpu_fold(const line_job& job, int threads, const builtin_operands& operands, opcode code) {
   return try_item_type(job, operands, [&]<class Item>(std::type_identity<Item>) {
     return try_builtin<Item>(job, threads, operands, code);
+  });
+}
+
+bool try_cpu_fold(const nan_plan& job, int threads) {
+  return try_item_type(job.lines, job.operands, [&]<class Item>(std::type_identity<Item>) {
+    return try_builtin<Item>(job.lines, threads, job.operands, job.op, true);
   });
 }
 

@@ -278,6 +278,10 @@ const fold_kernels* find_for(fold_kind kind) {
   if constexpr (std::is_integral_v<Item>) {
     return &of_sums<integer_sum<std::conditional_t<std::is_signed_v<Item> && sizeof(Item) < 8, Item, bits>>>;
   } else {
+    if (kind == fold_kind::real_sum_of_numbers) {
+      if constexpr (std::is_floating_point_v<Item>) return &of_sums<sum_of_numbers<Item>>;
+      return nullptr;
+    }
     return kind == fold_kind::real_sum ? &of_sums<real_fold<plus, Item>>
                                        : &of_sums<real_fold<multiplies, Item>>;
   }

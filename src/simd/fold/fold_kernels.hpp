@@ -18,6 +18,7 @@ inline constexpr std::ptrdiff_t fold_block_steps = 8;
 
 enum class fold_kind : std::uint8_t {
   real_sum,
+  real_sum_of_numbers,  // only its kernels differ, which take a NaN for 0
   real_product,
   // The others are exact.
   integer_sum,

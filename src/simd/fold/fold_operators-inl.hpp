@@ -91,6 +91,17 @@ struct real_fold : one_vector_fold<Item, T, Op> {
 };
 
 template <class T>
+struct sum_of_numbers : real_fold<plus, T> {
+  using real_fold<plus, T>::real_fold;
+
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
+  HWY_INLINE static vector<T> lift(const T* items, std::ptrdiff_t /*step*/) {
+    const vector<T> values = hn::LoadU(tag<T>(), items);
+    return hn::IfThenZeroElse(hn::IsNaN(values), values);
+  }
+};
+
+template <class T>
 using twice_as_wide = typename std::conditional_t<sizeof(T) == 8, hwy::detail::Relations<std::uint32_t>,
                                                   hwy::detail::Relations<T>>::Wide;
 

@@ -31,6 +31,23 @@ struct bincount_job {
   any_array counts;
 };
 
+/// Writes each value's bin as a std::uint32_t or a std::int32_t, or `count` if it has none.
+struct bin_labels_job {
+  any_array values;
+  any_array labels;
+  bin_layout bins;
+  std::int64_t count;
+};
+
+/// The weights of each bin are summed as a group is.
+struct weighted_histogram_job {
+  any_array values;
+  any_array weights;
+  any_array sums;
+  bin_layout bins;
+  dtype accumulator;
+};
+
 struct quantiles_job {
   any_array counts;
   bin_layout bins;
@@ -45,6 +62,8 @@ struct equalize_job {
 
 UPSWEEP_API void execute(const call_site& where, const histogram_job& job);
 UPSWEEP_API void execute(const call_site& where, const bincount_job& job);
+UPSWEEP_API void execute(const call_site& where, const bin_labels_job& job);
+UPSWEEP_API void execute(const call_site& where, const weighted_histogram_job& job);
 UPSWEEP_API void execute(const call_site& where, const quantiles_job& job);
 UPSWEEP_API void execute(const call_site& where, const equalize_job& job);
 

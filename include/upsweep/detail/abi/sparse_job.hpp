@@ -1,4 +1,4 @@
-// Offsets from sizes, packing, and COO to CSR. The arrays are contiguous.
+// Offsets from sizes, packing, expansion, and COO to CSR. The arrays are contiguous.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,14 @@ struct pack_job {
   any_array out;
 };
 
+/// Fills each segment of `out` with its value.
+struct expand_job {
+  any_array values;  // if absent, a segment's value is its index
+  any_array offsets;
+  any_array out;
+  any_array lengths{};  // in place of the offsets
+};
+
 struct csr_job {
   any_array rows;
   any_array columns;
@@ -31,6 +39,7 @@ struct csr_job {
 
 UPSWEEP_API void execute(const call_site& where, const offsets_job& job);
 UPSWEEP_API void execute(const call_site& where, const pack_job& job);
+UPSWEEP_API void execute(const call_site& where, const expand_job& job);
 UPSWEEP_API void execute(const call_site& where, const csr_job& job);
 
 }  // namespace upsweep::detail
