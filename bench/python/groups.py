@@ -58,8 +58,11 @@ def _sums_on_gpu() -> None:
     print_head("Sums by index, microseconds", "group_reduce", "index_add_", "deterministic", "group_scan")
     for case in _GPU_ROWS + _GPU_SCALARS:
         label, x, labels, size = _data(case, "cuda")
-        calls: list[Contender] = [partial(upsweep.group_reduce, x, labels, size=size), partial(_index_add, x, labels, size)]
-        if size > 64 and not case[3] or case[1] > 1000:  # with a large group, the deterministic mode takes seconds
+        calls: list[Contender] = [
+            partial(upsweep.group_reduce, x, labels, size=size),
+            partial(_index_add, x, labels, size),
+        ]
+        if (size > 64 and not case[3]) or case[1] > 1000:  # with a large group, the deterministic mode takes seconds
             calls.append(partial(_index_add, x, labels, size, deterministic=True))
         *sums, scan = _timer("cuda")(*calls, partial(upsweep.group_scan, x, labels))
         print_row(label, *sums, *[None] * (3 - len(sums)), scan)

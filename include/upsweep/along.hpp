@@ -12,12 +12,32 @@
 #include <utility>
 
 #include "upsweep/detail/front/arrays.hpp"
+#include "upsweep/detail/front/builtin_call.hpp"
 #include "upsweep/detail/front/function_object.hpp"
 #include "upsweep/detail/front/run_lines.hpp"
 #include "upsweep/view.hpp"
 
 namespace upsweep {
 namespace detail {
+
+/// What skip_nan returns. It is an operator only in name: the library applies it.
+template <class Op>
+struct skipping_nan {
+  template <class T>
+  T operator()(const T& earlier, const T& /*later*/) const {
+    static_assert(sizeof(T) == 0, "upsweep: only the functions of along.hpp take skip_nan");
+    return earlier;
+  }
+};
+
+template <class In, class Out, class Op, class Init>
+void run_along(const auto& backend, emit what, In& in, Out& out, axis along, skipping_nan<Op> /*op*/,
+               Init init, bool leads_with_init = false) {
+  const builtin_call<element_t<In>, element_t<Out>, Op, Init> call(std::move(init));
+  execute(backend.where(),
+          scan_job{{as_argument("the input", in), as_output("the output", out), what, along, leads_with_init},
+                   call.fold(true)});
+}
 
 template <class In, class Out, class Op, class Init>
 void run_along(const auto& backend, emit what, In& in, Out& out, axis along, Op op, Init init,
@@ -65,6 +85,14 @@ struct reduce_along_overloads : folding {
 };
 
 }  // namespace detail
+
+/// A built-in operator that skips items which are NaN, for the functions below. They count as 0 in a sum, 1
+/// in a product, and -inf in log_add_exp. A minimum or a maximum is NaN only if all its items are, as
+/// std::fmin is.
+template <class Op>
+detail::skipping_nan<Op> skip_nan(Op /*op*/) {
+  return {};
+}
 
 /// The inclusive scan of each line. `out` has the shape of `in`.
 ///

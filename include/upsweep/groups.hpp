@@ -1,22 +1,21 @@
-// Scans and reductions of groups of rows, where a *row* is all the items at one index along an axis. Each group
-// gets the bits that its rows, in their order in the input, would get alone.
+// Scans and reductions of groups of rows, where a *row* is all the items at one index along an axis. Each
+// group gets the bits that its rows, in their order in the input, would get alone.
 //
-// Each takes an optional policy first. An array is a view in C order, or a contiguous range. The operator is a
-// built-in, and the accumulator that of the range forms. A scan's output has the input's shape, and may be the
-// input. A reduction's has a row for each group. They throw std::invalid_argument for a wrong shape or axis,
-// strides, or overlap. Bad labels or offsets, and an empty group that has no value, are errors in the data: the
-// CPU throws before it writes, and the GPU records them in the policy's status word.
+// Each takes an optional policy first. An array is a view in C order, or a contiguous range. The operator is
+// a built-in, and the accumulator that of the range forms. A scan's output has the input's shape, and may be
+// the input. A reduction's has a row for each group. They throw std::invalid_argument for a wrong shape or
+// axis, strides, or overlap. Bad labels or offsets, and an empty group that has no value, are errors in the
+// data: the CPU throws before it writes, and the GPU records them in the policy's status word.
 #pragma once
 
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <utility>
 
 #include "upsweep/detail/abi/group_job.hpp"
-#include "upsweep/detail/front/accumulator.hpp"
 #include "upsweep/detail/front/arrays.hpp"
+#include "upsweep/detail/front/builtin_call.hpp"
 #include "upsweep/detail/front/function_object.hpp"
 #include "upsweep/segmented.hpp"
 
@@ -44,18 +43,12 @@ any_array as_indices(const char* function, const char* name, A& indices) {
   return {name, whole.data, whole.size, whole.item_bytes, whole.type};
 }
 
-template <class In, class Out, class UserOp, class Init>
-void run_groups(const auto& backend, emit what, In& in, Out& out, const grouping& groups, axis along, UserOp user_op,
-                Init init) {
-  using accumulator = range_accumulator_t<element_t<In>, Init, element_t<Out>, UserOp>;
-  using how = computing<accumulator, UserOp>;
-  using T = typename how::type;
-  using Op = decltype(native_operator<T>(how::with(std::move(user_op))));
-  static_assert(builtin<Op, T> && builtin_input<element_t<In>, T> && builtin_output<element_t<Out>, T>,
-                "upsweep: groups of rows take only the built-in operators and types");
-  const std::optional<T> start = how::from(detail::holding<accumulator>(std::move(init)));
-  execute(backend.where(), group_job{as_argument("the input", in), as_output("the output", out), what, along, groups,
-                                     {opcode_of<Op>, dtype_of<T>, address_of(start)}});
+template <class In, class Out, class Op, class Init>
+void run_groups(const auto& backend, emit what, In& in, Out& out, const grouping& groups, axis along,
+                Op /*op*/, Init init) {
+  const builtin_call<element_t<In>, element_t<Out>, Op, Init> call(std::move(init));
+  execute(backend.where(), group_job{as_argument("the input", in), as_output("the output", out), what, along,
+                                     groups, call.fold()});
 }
 
 struct group_inclusive_scan_overloads : folding {
@@ -73,7 +66,8 @@ struct group_exclusive_scan_overloads : folding {
 
   template <array In, array Out, groups_of_rows Groups, class Init, class Op = std::plus<>>
     requires(!std::same_as<Init, no_init_t> && init_for<Init, element_t<In>, Op>)
-  static void call(const auto& backend, In&& in, Out&& out, const Groups& groups, axis along, Init init, Op op = {}) {
+  static void call(const auto& backend, In&& in, Out&& out, const Groups& groups, axis along, Init init,
+                   Op op = {}) {
     run_groups(backend, emit::exclusive, in, out, grouping_of(groups), along, std::move(op), std::move(init));
   }
 };
@@ -83,8 +77,8 @@ struct group_reduce_overloads : folding {
 
   template <array In, array Out, groups_of_rows Groups, class Init = no_init_t, class Op = std::plus<>>
     requires init_for<Init, element_t<In>, Op>
-  static void call(const auto& backend, In&& in, Out&& out, const Groups& groups, axis along = 0, Init init = {},
-                   Op op = {}) {
+  static void call(const auto& backend, In&& in, Out&& out, const Groups& groups, axis along = 0,
+                   Init init = {}, Op op = {}) {
     run_groups(backend, emit::total, in, out, grouping_of(groups), along, std::move(op), std::move(init));
   }
 
@@ -129,8 +123,8 @@ detail::grouping by_groups(Rows&& rows, Offsets&& offsets) {
 ///     sort_labels([policy,] labels, rows, offsets)
 inline constexpr detail::function_object<detail::sort_labels_overloads> sort_labels;
 
-/// The inclusive scan of each group. `groups` is from by_labels, by_groups or by_offsets, and the axis is 0 by
-/// default. Along a reversed one, each group is taken from its last row to its first.
+/// The inclusive scan of each group. `groups` is from by_labels, by_groups or by_offsets, and the axis is 0
+/// by default. Along a reversed one, each group is taken from its last row to its first.
 ///
 ///     group_inclusive_scan([policy,] in, out, groups [, axis [, op [, init]]])
 inline constexpr detail::function_object<detail::group_inclusive_scan_overloads> group_inclusive_scan;

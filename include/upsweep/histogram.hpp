@@ -67,10 +67,10 @@ struct histogram_overloads {
   template <real_array In, class Weights, class Sums, binning Bins>
     requires summable<Weights, Sums>
   static void call(const auto& backend, In&& values, Weights&& weights, Sums&& sums, Bins&& bins) {
-    execute(backend.where(),
-            weighted_histogram_job{as_argument("the input", values), as_argument("the array of weights", weights),
-                                   as_output("the array of sums", sums), layout_of(bins),
-                                   dtype_of<weight_sum_t<Weights, Sums>>});
+    execute(backend.where(), weighted_histogram_job{as_argument("the input", values),
+                                                    as_argument("the array of weights", weights),
+                                                    as_output("the array of sums", sums), layout_of(bins),
+                                                    dtype_of<weight_sum_t<Weights, Sums>>});
   }
 };
 
@@ -87,7 +87,10 @@ struct bincount_overloads {
     requires summable<Weights, Sums>
   static void call(const auto& backend, In&& values, Weights&& weights, Sums&& sums) {
     const any_array out = as_output("the array of sums", sums);
-    execute(backend.where(), group_job{as_argument("the array of weights", weights), out, emit::total, 0,
+    execute(backend.where(), group_job{as_argument("the array of weights", weights),
+                                       out,
+                                       emit::total,
+                                       0,
                                        {as_argument("the input", values), out.size},
                                        {opcode_of<plus>, dtype_of<weight_sum_t<Weights, Sums>>}});
   }

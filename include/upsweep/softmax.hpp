@@ -63,7 +63,8 @@ inline constexpr detail::function_object<detail::softmax_overloads<detail::softm
 inline constexpr detail::function_object<detail::softmax_overloads<detail::softmax_form::log_sum>> logsumexp;
 
 /// The softmax of each segment along the axis, the first by default, with the bits that it would get alone.
-/// Items outside all segments are left alone. Offsets that decrease or leave the input are errors in the data.
+/// Items outside all segments are left alone. Offsets that decrease or leave the input are errors in the
+/// data.
 ///
 ///     segmented_softmax([policy,] in, out, offsets [, axis])
 inline constexpr detail::function_object<detail::segmented_softmax_overloads> segmented_softmax;

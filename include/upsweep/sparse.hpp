@@ -47,7 +47,8 @@ struct offsets_to_labels_overloads {
   template <index_array Offsets, index_array Labels>
   static void call(const auto& backend, Offsets&& offsets, Labels&& labels) {
     execute(backend.where(),
-            expand_job{{}, as_argument("the array of offsets", offsets), as_output("the array of labels", labels)});
+            expand_job{
+                {}, as_argument("the array of offsets", offsets), as_output("the array of labels", labels)});
   }
 };
 
@@ -57,7 +58,9 @@ struct run_length_decode_overloads {
   template <plain_array In, integer_array Lengths, plain_array Out>
     requires std::same_as<element_t<In>, element_t<Out>>
   static void call(const auto& backend, In&& values, Lengths&& lengths, Out&& out) {
-    execute(backend.where(), expand_job{as_argument("the input", values), {}, as_output("the output", out),
+    execute(backend.where(), expand_job{as_argument("the input", values),
+                                        {},
+                                        as_output("the output", out),
                                         as_argument("the array of lengths", lengths)});
   }
 };
@@ -92,14 +95,14 @@ inline constexpr detail::function_object<detail::sizes_to_offsets_overloads> siz
 ///     pack([policy,] in, starts, sizes, out, offsets)
 inline constexpr detail::function_object<detail::pack_overloads> pack;
 
-/// Writes i to the labels from offsets[i] up to offsets[i + 1], and leaves any others alone. Offsets that decrease
-/// or lie past the labels are errors in the data.
+/// Writes i to the labels from offsets[i] up to offsets[i + 1], and leaves any others alone. Offsets that
+/// decrease or lie past the labels are errors in the data.
 ///
 ///     offsets_to_labels([policy,] offsets, labels)
 inline constexpr detail::function_object<detail::offsets_to_labels_overloads> offsets_to_labels;
 
-/// Writes each value as many times as its length says, which undoes run_length_encode. A negative length, and an
-/// output that is too short, are errors in the data.
+/// Writes each value as many times as its length says, which undoes run_length_encode. A negative length, and
+/// an output that is too short, are errors in the data.
 ///
 ///     run_length_decode([policy,] values, lengths, out)
 inline constexpr detail::function_object<detail::run_length_decode_overloads> run_length_decode;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <string_view>
 
 #include "define.hpp"
@@ -47,6 +48,31 @@ inline axis direction(int index, bool reverse, bool sequential = false) {
   const axis along = reverse ? axis(index).reversed() : index;
   return sequential ? along.sequential() : along;
 }
+
+/// An initial value that a tracer has left in an array, of the accumulator's type. Kernels take it from the
+/// host.
+class late_initial {
+ public:
+  late_initial(call& on, const optional_input& given, builtin_fold& fold) {
+    if (!given) return;
+    const any_array array = on.take("initial", given);
+    if (array.size != 1 || array.type != fold.accumulator)
+      fail(on.function, "initial is not one accumulator");
+    fold.init = value_.data();
+    on.with_site([&](const call_site& where) {
+      if (where.is_gpu) {
+        require_no_capture(on.function, where.policy, "initial cannot go to the host; give a number");
+        copy_and_wait(on.function, where.policy, value_.data(), array.data, array.item_bytes);
+      } else if (!where.only_checks) {
+        std::memcpy(value_.data(), array.data, array.item_bytes);
+      }
+    });
+  }
+  late_initial(const late_initial&) = delete;
+
+ private:
+  std::array<double, 2> value_{};
+};
 
 /// Writes the identity, and then the inclusive scan.
 void run_complete(const call& on, const scan_job& job);

@@ -34,7 +34,9 @@ struct plain_fold {
     if (initial) is_plain = is_plain && initial->store(accumulator_for(result), &start.emplace());
   }
 
-  [[nodiscard]] builtin_fold fold() const { return {op, accumulator_for(result), start ? &*start : nullptr}; }
+  [[nodiscard]] builtin_fold fold(bool skips_nan = false) const {
+    return {op, accumulator_for(result), start ? &*start : nullptr, skips_nan};
+  }
 
   opcode op;
   dtype result;
@@ -49,6 +51,7 @@ bool flatten_freely(plain_call& on, plain_array& x) {
   return on.is_short_on_cpu();
 }
 
+template <bool SkipsNan>
 nb::object scan(plain_call& on, item_array& x, const operator_facts* op, optional_axis axis,
                 std::optional<dtype> wanted, optional_array& out, std::string_view form, bool reverse,
                 const std::optional<plain_number>& initial) {
@@ -61,11 +64,12 @@ nb::object scan(plain_call& on, item_array& x, const operator_facts* op, optiona
   if (out && (is_complete || out.shape != shape)) return {};
   const plain_array y = out ? std::move(out) : on.empty(shape, plan.result, &x);
   const scan_job job{{x, y, is_complete ? emit::inclusive : emit_named(form), direction(index, reverse)},
-                     plan.fold()};
+                     plan.fold(SkipsNan)};
   is_complete ? run_complete(on, job) : on.run(job);
   return y.object;
 }
 
+template <bool SkipsNan>
 nb::object reduce(plain_call& on, item_array& x, const operator_facts* op, optional_axis axis,
                   std::optional<dtype> wanted, bool keepdims, const std::optional<plain_number>& initial) {
   const plain_fold plan(on, x, op, wanted, initial);
@@ -76,7 +80,7 @@ nb::object reduce(plain_call& on, item_array& x, const operator_facts* op, optio
   if (!axis && is_exact && !flatten_freely(on, x)) return {};
   const int index = on.along(x, axis);
   plain_array totals = on.empty(shape, plan.result);
-  on.run(scan_job{{x, axis ? totals : totals.flat(), emit::total, index}, plan.fold()});
+  on.run(scan_job{{x, axis ? totals : totals.flat(), emit::total, index}, plan.fold(SkipsNan)});
   return on.result(totals);
 }
 
@@ -202,8 +206,10 @@ nb::object pointwise(plain_call& on, const plain_array& x, plain_array& y, optio
 }  // namespace
 
 void define_scan_shortcuts(nb::module_& module) {
-  define_shortcut<scan>(module, "try_scan");
-  define_shortcut<reduce>(module, "try_reduce");
+  define_shortcut<scan<false>>(module, "try_scan");
+  define_shortcut<reduce<false>>(module, "try_reduce");
+  define_shortcut<scan<true>>(module, "try_scan_numbers");
+  define_shortcut<reduce<true>>(module, "try_reduce_numbers");
   define_shortcut<two_results>(module, "try_two_results");
   define_shortcut<segments>(module, "try_segments");
   define_shortcut<recurrence>(module, "try_recurrence");

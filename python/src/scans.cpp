@@ -1,7 +1,6 @@
 // Scans and reductions: along an axis, of segments, in chunks, with two results, and the recurrence.
 
 #include <array>
-#include <cstring>
 #include <functional>
 #include <numeric>
 #include <string>
@@ -35,39 +34,15 @@ class steps_of {
   any_array part_;
 };
 
-/// An initial value that a tracer has left in an array, of the accumulator's type. Kernels take it from the
-/// host.
-class late_initial {
- public:
-  late_initial(call& on, const optional_input& given, builtin_fold& fold) {
-    if (!given) return;
-    const any_array array = on.take("initial", given);
-    if (array.size != 1 || array.type != fold.accumulator)
-      fail(on.function, "initial is not one accumulator");
-    fold.init = value_.data();
-    on.with_site([&](const call_site& where) {
-      if (where.is_gpu) {
-        require_no_capture(on.function, where.policy, "initial cannot go to the host; give a number");
-        copy_and_wait(on.function, where.policy, value_.data(), array.data, array.item_bytes);
-      } else if (!where.only_checks) {
-        std::memcpy(value_.data(), array.data, array.item_bytes);
-      }
-    });
-  }
-  late_initial(const late_initial&) = delete;
-
- private:
-  std::array<double, 2> value_{};
-};
-
 /// `form` may also be "complete", for the identity and then the inclusive scan.
 void lines(call& on, const input_tensor& x, const output_tensor& result, int index, std::string_view op,
            std::string_view form, bool reverse, bool sequential, raw_bytes initial,
-           const optional_input& late) {
+           const optional_input& late, bool skips_nan) {
   const bool is_complete = form == "complete";
   scan_job job = scan_of(on, x, result, op, is_complete ? "inclusive" : form, initial);
   const late_initial start(on, late, job.fold);
   job.lines.along = direction(index, reverse, sequential);
+  job.fold.skips_nan = skips_nan;
   is_complete ? run_complete(on, job) : on.run(job);
 }
 

@@ -1,13 +1,15 @@
 """Groups by labels, segments of rows, and weights. A group must get what the plain functions give it alone."""
 
 import itertools
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import definition
 import upsweep as up
-from cases import CUTS, GROUPED, digest, points, weights_like
+from cases import CUTS, digest, points, weights_like
 from definition import assert_same, noise
 
 
@@ -166,22 +168,51 @@ def test_the_bits_are_pinned(on):
     x, labels = noise((5000, 4)), skewed_labels(5000, 50)
     offsets = up.Groups(labels).offsets
     found = on(up.group_reduce, x, labels), on(up.group_scan, x, labels), on(up.segmented_softmax, x, offsets)
-    assert digest(found) == "FORWARD"
+    assert digest(found) == "643648df659cba38445aed13bb435be62524a6cbf1c24b070d7717bb3c58f561"
 
 
-def test_the_bits_of_derivatives_are_pinned(device):
+# As DIFFERENTIABLE in cases.py. The offsets serve as labels too.
+GROUPED = {
+    "groups-sum": (lambda o, x, h: up.group_scan(x, o, initial=h), (6, 2), ()),
+    "groups-max": (lambda o, x, h: up.group_reduce(x, o, "max", size=8, axis=1, initial=h), (2, 6), ()),
+    "groups-prod": (lambda o, x, h: up.group_scan(x, up.Groups(o, 8), "prod", exclusive=True, initial=h), (6, 2), ()),
+    "rows-logsumexp": (lambda o, x: up.segmented_scan(x, "logsumexp", offsets=o, reverse=True), (7, 2)),
+    "rows-softmax": (lambda o, x: up.segmented_softmax(x, o), (7, 2)),
+    "rows-decode": (lambda o, x: up.run_length_decode(x, o, size=18), (6, 2)),
+}
+DERIVATIVES = "1c5300bdc2ad8d6a35079a787cffd9cf3097c4a54c662046bbb6b6fd15f1f027"
+
+
+@pytest.mark.parametrize("case", GROUPED)
+def test_gradcheck(device, case):
     torch = pytest.importorskip("torch")
-    found = []
+    function, *shapes = GROUPED[case]
+    function = partial(function, torch.from_numpy(CUTS).to(device))
+    given = [torch.from_numpy(np.array(x)).to(device).requires_grad_() for x in points("float64", *shapes)]
+    assert torch.autograd.gradcheck(function, given, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, given, fast_mode=True, nondet_tol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "library",
+    ["torch-cpu", "jax-cpu", *(pytest.param(f"{name}-cuda", marks=pytest.mark.gpu) for name in ("torch", "jax"))],
+    indirect=True,
+)
+def test_the_bits_of_derivatives_are_pinned(library):
+    module, found = sys.modules[library.name], []
+    vjp = module.func.vjp if library.name == "torch" else module.vjp
     for function, *shapes in GROUPED.values():
-        offsets, *given = (torch.from_numpy(np.array(x)).to(device) for x in (CUTS, *points("float32", *shapes)))
-        y, pull = torch.func.vjp(lambda *x, function=function, offsets=offsets: function(offsets, *x), *given)
-        found += pull(torch.from_numpy(weights_like(y.shape)).to(device))
-    assert digest(x.numpy(force=True) for x in found) == "BACKWARD"
+        y, pull = vjp(partial(function, library.put(CUTS)), *map(library.put, points("float32", *shapes)))
+        found += pull(library.put(weights_like(y.shape)))
+    assert digest(map(library.get, found)) == DERIVATIVES
 
 
 def test_bfloat16_rows_and_the_gradient_of_weights(device):
     torch = pytest.importorskip("torch")
-    x, labels = torch.from_numpy(noise((3000, 8))).to(device).bfloat16(), torch.tensor(skewed_labels(3000, 9), device=device)
+    x, labels = (
+        torch.from_numpy(noise((3000, 8))).to(device).bfloat16(),
+        torch.tensor(skewed_labels(3000, 9), device=device),
+    )
     assert torch.equal(up.group_scan(x, labels), up.group_scan(x.float(), labels).bfloat16())
     assert torch.equal(up.group_reduce(x, labels), up.group_reduce(x.float(), labels).bfloat16())
     weights = x[:, 0].float().requires_grad_()

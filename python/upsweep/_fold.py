@@ -104,6 +104,14 @@ def is_written_directly(call: Call, fold: Fold, shape: Shape, out: Array) -> boo
     return out is not None and call.dtype(out) is fold.dtype and call.writes_directly(out, fold.items)
 
 
+def takes_result(call: Call, out: Array, shape: Shape, dtype: DType, *sources: Array) -> bool:
+    """Whether a kernel can fill `out`, which has no say in the result's dtype. Refuses one that does not fit."""
+    call.check_output(out)
+    if out.dtype not in call.dtypes or not dtype.fits_kind_of(call.dtype(out)):
+        raise TypeError(call.says(f"out has the dtype {out.dtype}, which cannot hold the result's {dtype}"))
+    return all(is_written_directly(call, Fold(x, dtype, b""), shape, out) for x in sources if x is not None)
+
+
 def deliver(call: Call, written: Array, out: Array) -> Array:
     """What the caller gets of the array that a kernel has written."""
     if out is None:

@@ -127,7 +127,9 @@ def _fold_groups(
         x, axis = call.along(call.array("x", x), call.integer("axis", axis))
         labels = _labels(call, labels)
         if labels.shape[0] != x.shape[axis]:
-            raise ValueError(call.says(f"labels has {labels.shape[0]} items, but x has {x.shape[axis]} along axis {axis}"))
+            raise ValueError(
+                call.says(f"labels has {labels.shape[0]} items, but x has {x.shape[axis]} along axis {axis}")
+            )
         fold, late = plan_with_late(call, x, op, is_scan=form != "total", initial=initial)
         if order is not None:
             order, offsets = call.indices("labels", order), call.indices("labels", offsets)

@@ -219,7 +219,9 @@ def bincount(x: Array, minlength: int = 0, *, weights: Array = None) -> Array:
             call.integer("the least item of x", least, 0)
             length = max(length, call.integer("the greatest item of x", greatest, below=_TOO_MANY_BINS - 1) + 1)
         if weights is not None:
-            return _sums(call, _weights(call, weights, x), x if call.dtype(x).size >= 4 else call.cast(x, INT32), length)
+            return _sums(
+                call, _weights(call, weights, x), x if call.dtype(x).size >= 4 else call.cast(x, INT32), length
+            )
         counts = call.empty((length,), INT64)
         call.run(_native.bincount, x, counts)
         return call.result(counts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _native
 from ._compiling import compiled
-from ._fold import is_sequential, number_bytes, reduced_shape
+from ._fold import deliver, is_sequential, number_bytes, reduced_shape, takes_result
 from ._libraries import GRADIENT_SHORTCUTS, Call, begin
 from ._libraries.rounding import as_accumulator
 from ._primitives.base import Arrays, broadcast_shape, with_extent, with_rank
@@ -87,6 +87,7 @@ def linear_recurrence(
     offsets: Array = None,
     order: Order = "tree",
     return_last_state: bool = False,
+    out: Array = None,
 ) -> Array:
     """`h[t] = a[t] * h[t - 1] + b[t]` along `axis`, where `a` and `b` broadcast against each other.
 
@@ -97,14 +98,14 @@ def linear_recurrence(
 
     `return_last_state` adds a second result: the state after each line, which for halves is float32. With `offsets`
     it keeps the axis, and has a state for each sequence. In the sequential order, a call that starts from it goes on
-    with the bits of one long call.
+    with the bits of one long call. `out` receives `h`, and may be `a` or `b`.
 
     >>> linear_recurrence([2, 3, 1, 0], [1, 0, 5, 7])
     array([1., 3., 8., 7.])
     >>> linear_recurrence(0.5, [4, 4, 4], initial=16)
     array([12., 10.,  9.])
     """
-    if order == "tree" and not return_last_state:
+    if order == "tree" and not return_last_state and out is None:
         if (found := _native.try_recurrence(b, a, axis, initial, reverse, offsets)) is not None:
             return found
         if initial is None and offsets is None and (found := _with_gradient(a, b, axis, reverse)) is not None:
@@ -133,12 +134,17 @@ def linear_recurrence(
             offsets = segment_offsets(call, offsets)
         primitive = Recurrence(index - a.ndim, bool(reverse), dtype, start, is_sequential(call, order))
         inputs = a, b, states, offsets
+        is_direct = out is not None and takes_result(call, out, broadcast_shape(a, b), dtype, *inputs)
+        if is_direct and not return_last_state and (states is None or states.shape != out.shape):
+            primitive.fill(call, inputs, out)
+            return deliver(call, out, out)
         if not return_last_state:
-            return call.apply(primitive, *inputs)[0]
+            (h,) = call.apply(primitive, *inputs)
+            return h if out is None else deliver(call, h, out)
         if all(x is None or call.has_values(x) for x in inputs):
             h, last = primitive.with_last_states(call, *inputs)
         else:
             h, last = _with_last_states(call, primitive, inputs)
-        return h, call.result(
+        return h if out is None else deliver(call, h, out), call.result(
             last if offsets is not None else last.reshape(reduced_shape(h.shape, index, keepdims=False))
         )

@@ -1,7 +1,7 @@
 // Segments by offsets, and the chunks into which long ones are cut.
 //
-// A segment's chunks are counted from its own start, and only whole ones count. Chunks do not overlap, so each
-// can keep its total in the *slot* where it starts, and no scan has to number them. With chunks of 4:
+// A segment's chunks are counted from its own start, and only whole ones count. Chunks do not overlap, so
+// each can keep its total in the *slot* where it starts, and no scan has to number them. With chunks of 4:
 //
 //   item      0 1 2 3 | 4 5 6 7 | 8 9 . . | . . . .
 //   segment   a a b b   b b b b   b b b c   c c c c
@@ -42,7 +42,8 @@ struct segment_table {
   [[nodiscard]] UPSWEEP_STEP UPSWEEP_INLINE segment_chunk chunk_in(std::int64_t slot, unsigned bits,
                                                                    std::int64_t least) const {
     const std::int64_t held = ((slot + 1) << bits) - 1;  // by any chunk that starts in the slot
-    const segment whole = (*this)[first_past(0, count - 1, [&](std::int64_t i) { return offset(i + 1) > held; })];
+    const segment whole =
+        (*this)[first_past(0, count - 1, [&](std::int64_t i) { return offset(i + 1) > held; })];
     const std::int64_t index = slot - (whole.first >> bits);
     return {whole, whole.length >= least && index < whole.length >> bits ? index : -1};
   }
@@ -74,7 +75,8 @@ struct segment_table {
   template <class Visit>
   UPSWEEP_STEP void for_each_in_share(std::int64_t share, std::int64_t weight, Visit visit) const {
     const auto start_of = [&](std::int64_t index) { return offset(index) + index; };
-    for (std::int64_t index = first_past(0, count, [&](std::int64_t i) { return start_of(i) >= share * weight; });
+    for (std::int64_t index =
+             first_past(0, count, [&](std::int64_t i) { return start_of(i) >= share * weight; });
          index < count && start_of(index) < (share + 1) * weight; ++index)
       visit(index);
   }

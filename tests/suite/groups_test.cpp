@@ -38,7 +38,9 @@ struct grouped {
   template <class Op>
   grouped(const std::vector<T>& x, line_shape shape, const std::vector<int>& labels, std::size_t size, Op op,
           const std::optional<T>& init, bool reverse)
-      : inclusive(x.size()), exclusive(x.size()), totals(shape.outer * size * shape.inner, init.value_or(T{})) {
+      : inclusive(x.size()),
+        exclusive(x.size()),
+        totals(shape.outer * size * shape.inner, init.value_or(T{})) {
     std::vector<std::vector<std::size_t>> members(size);
     for (std::size_t i = 0; i < labels.size(); ++i) {
       const std::size_t row = reverse ? labels.size() - 1 - i : i;
@@ -46,7 +48,8 @@ struct grouped {
     }
     for (std::size_t total = 0; total < totals.size(); ++total) {
       const std::vector<std::size_t>& rows = members[total / shape.inner % size];
-      const std::size_t origin = total / shape.inner / size * shape.length * shape.inner + total % shape.inner;
+      const std::size_t origin =
+          total / shape.inner / size * shape.length * shape.inner + total % shape.inner;
       std::vector<T> line;
       for (const std::size_t row : rows) line.push_back(x[origin + row * shape.inner]);
       line = inclusive_by_definition<T>(line, op, init);
@@ -93,9 +96,9 @@ TYPED_TEST(Groups, EachGetsTheBitsThatItWouldGetAlone) {
     std::size_t size;
   };
   int round = 0;
-  for (const auto [shape, size] : {trial{{1, 0, 4}, 3}, trial{{2, 1, 1}, 1}, trial{{1, 70001, 1}, 5000},
-                                   trial{{3, 900, 1}, 7}, trial{{2, 333, 3}, 40}, trial{{1, 40000, 4}, 9},
-                                   trial{{1, 500, 12}, 400}, trial{{2, 70, 1100}, 3}}) {
+  for (const auto [shape, size] :
+       {trial{{1, 0, 4}, 3}, trial{{2, 1, 1}, 1}, trial{{1, 70001, 1}, 5000}, trial{{3, 900, 1}, 7},
+        trial{{2, 333, 3}, 40}, trial{{1, 40000, 4}, 9}, trial{{1, 500, 12}, 400}, trial{{2, 70, 1100}, 3}}) {
     const std::vector<float> x = random_values<float>(shape.size());
     for (int skew = 0; skew < 3; ++skew, ++round) {
       SCOPED_TRACE(round);
@@ -107,7 +110,8 @@ TYPED_TEST(Groups, EachGetsTheBitsThatItWouldGetAlone) {
       const auto groups = round % 2 == 0 ? up::by_labels(given, size) : up::by_groups(rows, offsets);
       check_groups(this->policy, x, shape, labels, size, groups, up::plus{}, 0.5F, round % 4 == 3);
       std::ranges::sort(labels);
-      check_groups(this->policy, x, shape, labels, size, up::by_offsets(offsets), up::plus{}, 0.5F, round % 2 == 0);
+      check_groups(this->policy, x, shape, labels, size, up::by_offsets(offsets), up::plus{}, 0.5F,
+                   round % 2 == 0);
     }
   }
 }
@@ -128,7 +132,8 @@ TYPED_TEST(Groups, BadDataIsNamed) {
     return [&, groups] {
       with_data_checks(this->policy, [&](auto where) {
         const buffer<int> out(6);
-        up::group_reduce(where, up::view(x.begin(), {2, 2}), up::view(out.begin(), {3, 2}), groups, 0, up::minimum{});
+        up::group_reduce(where, up::view(x.begin(), {2, 2}), up::view(out.begin(), {3, 2}), groups, 0,
+                         up::minimum{});
       });
     };
   };
@@ -167,12 +172,15 @@ TYPED_TEST(Groups, ASegmentsSoftmaxIsThatOfItsLines) {
     std::vector<float> x = random_values<float>(shape.size());
     for (float& item : x) item = random() % 8 == 0 ? -std::numeric_limits<float>::infinity() : item / 64;
     const buffer<float> items(x);
-    up::segmented_softmax(this->policy, rows_of(items, shape), rows_of(items, shape), buffer<std::int64_t>(offsets), 1);
+    up::segmented_softmax(this->policy, rows_of(items, shape), rows_of(items, shape),
+                          buffer<std::int64_t>(offsets), 1);
     for (std::size_t slab = 0; slab < shape.outer; ++slab) {
       for (std::size_t i = 1; i < offsets.size(); ++i) {
         const line_shape part{1, static_cast<std::size_t>(offsets[i] - offsets[i - 1]), shape.inner};
-        float* const first = x.data() + (slab * shape.length + static_cast<std::size_t>(offsets[i - 1])) * shape.inner;
-        std::ranges::copy(softmax_by_definition<float>(softmax_kind::softmax, {first, first + part.size()}, part), first);
+        float* const first =
+            x.data() + (slab * shape.length + static_cast<std::size_t>(offsets[i - 1])) * shape.inner;
+        std::ranges::copy(
+            softmax_by_definition<float>(softmax_kind::softmax, {first, first + part.size()}, part), first);
       }
     }
     ASSERT_TRUE(same_bits(items.get(), x)) << round;

@@ -54,7 +54,8 @@ class GroupFold(Differentiable):
     shared = inputs[1:]
 
     def compute(self, call: Call, *inputs: Array) -> Arrays:
-        x, late, labels, order, offsets = (x if x is None else call.dense(x) for x in inputs)
+        dense: Arrays = tuple(x if x is None else call.dense(x) for x in inputs)
+        x, late, labels, order, offsets = dense
         size = x.shape[self.axis] if self.size == ONE_A_LABEL else self.size
         size = size if offsets is None else offsets.shape[0] - 1
         out = Blank(with_extent(x.shape, self.axis, size) if self.form == "total" else tuple(x.shape), self.dtype)

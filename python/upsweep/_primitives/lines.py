@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from .._libraries.rounding import as_accumulator
 from .._types import Array, DType, Shape
 from .base import with_extent, with_rank
+from .groups import GroupFold, SpreadByLabels
 from .linear import Linear
 from .recurrence import Adjoint, Recurrence
-from .scans import Scan, Segments, Spread
+from .scans import Scan
+from .segments import Segments, Spread
 
 if TYPE_CHECKING:
     from .._libraries.framework import Framework
@@ -42,7 +44,7 @@ class Lines:
         if self.offsets is None:
             border = self.shape[self.axis] if at_end else 0
         else:
-            border = self.spread(self._offsets[1:] if at_end else self._offsets[:-1])
+            border = self._spread(self._offsets[1:] if at_end else self._offsets[:-1], -1)
         return with_rank(
             (self._positions + int(at_end) == border)[(slice(None), *[None] * (-1 - self.axis))], len(self.shape)
         )
@@ -87,14 +89,15 @@ class Lines:
     ) -> Array:
         call = self.call
         x = x if call.dtype(x).widens_to(dtype) or call.dtype(x) is dtype.accumulator else call.cast(x, dtype)
+        return self._fold(x, op, form, dtype, self.reverse != backwards, initial, late)
+
+    def _fold(self, x: Array, op: str, form: str, dtype: DType, reverse: bool, initial: bytes, late: Array) -> Array:
+        apply = self.call.apply
         if self.offsets is None:
-            scan = Scan(op, form, self.axis, dtype, self.reverse != backwards, initial, self.sequential)
-            return call.apply(scan, x, late)[0]
-        segments = Segments(op, form, "offsets", dtype, initial)
-        if not backwards:
-            return segments.of_rows(call, x, late, self.offsets)
-        flipped = self.shape[-1] - call.xp.flip(self._offsets, (-1,))
-        return call.xp.flip(segments.of_rows(call, call.xp.flip(x, (-1,)), late, flipped), (-1,))
+            return apply(Scan(op, form, self.axis, dtype, reverse, initial, self.sequential), x, late)[0]
+        if x.ndim == 1 and not reverse:
+            return apply(Segments(op, form, "offsets", dtype, initial), x, late, self.offsets)[0]
+        return apply(GroupFold(op, form, self.axis, dtype, reverse, initial), x, late, None, None, self.offsets)[0]
 
     def sums(self, form: str) -> Linear:
         return Linear(
@@ -104,7 +107,10 @@ class Lines:
 
     def spread(self, totals: Array) -> Array:
         """So that they broadcast against the items."""
-        return totals if self.offsets is None else self.call.apply(Spread(), totals, self._offsets, self._positions)[0]
+        return totals if self.offsets is None else self._spread(totals, self.axis)
+
+    def _spread(self, totals: Array, axis: int) -> Array:
+        return self.call.apply(Spread(axis), totals, self._offsets, self._positions)[0]
 
     @property
     def totals(self) -> Linear:
@@ -122,3 +128,19 @@ class Lines:
             lambda b, dtype: apply(Recurrence(*options, dtype, b"", self.sequential), a, b, None, self.offsets)[0],
             lambda b, dtype: apply(Adjoint(*options, dtype, b"", self.sequential), a, b, None, self.offsets)[0],
         )
+
+
+@dataclass
+class GroupLines(Lines):
+    """Lines whose steps lie anywhere along the axis, as labels say. They have folds and `spread`, but no neighbours."""
+
+    size: int = 0
+    labels: Array = None
+    order: Array = None
+
+    def _fold(self, x: Array, op: str, form: str, dtype: DType, reverse: bool, initial: bytes, late: Array) -> Array:
+        primitive = GroupFold(op, form, self.axis, dtype, reverse, initial, self.size)
+        return self.call.apply(primitive, x, late, self.labels, self.order, self.offsets)[0]
+
+    def spread(self, totals: Array) -> Array:
+        return self.call.apply(SpreadByLabels(self.axis, self.size), totals, self.labels, self.order, self.offsets)[0]

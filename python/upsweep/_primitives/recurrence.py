@@ -38,6 +38,9 @@ class Recurrence(Differentiable):
         h = Blank(broadcast_shape(*inputs[:3]), self.dtype, inputs[1])
         return self._launch(call, inputs, h, None, False, None, None)
 
+    def fill(self, call: Call, inputs: Arrays, out: Array) -> None:
+        self._launch(call, inputs, out, None, False, None, None)
+
     def with_last_states(self, call: Call, *inputs: Array) -> Arrays:
         """As `compute`, for plain arrays. The second result has a state for each sequence along the axis."""
         h = Blank(broadcast_shape(*inputs[:3]), self.dtype, inputs[1])

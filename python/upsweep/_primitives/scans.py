@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 
 from .. import _native
 from .._types import INT64, UINT64, Array, DType
-from .base import Arrays, Blank, Primitive, has_real_dtype, with_extent, with_rank
+from .base import Arrays, Blank, Primitive, has_real_dtype, with_extent
 from .linear import Differentiable, Linear, scale
 from .scan_paths import fold_path
 
 if TYPE_CHECKING:
     from .._libraries.base import Call
     from .._libraries.framework import Framework
+
+NAN_STAND_INS = {"sum": 0, "prod": 1, "min": math.inf, "max": -math.inf, "logsumexp": -math.inf}
 
 
 @dataclass(unsafe_hash=True)
@@ -29,6 +31,7 @@ class Scan(Differentiable):
     reverse: bool = False
     initial: bytes = b""
     sequential: bool = False
+    skips_nan: bool = False
     inputs = "x", "initial"
     shared = ("initial",)
 
@@ -38,18 +41,8 @@ class Scan(Differentiable):
         )
 
     def fill(self, call: Call, x: Array, late: Array, out: Array) -> Arrays:
-        return call.launch(
-            _native.lines,
-            x,
-            out,
-            x.ndim + self.axis,
-            self.op,
-            self.form,
-            self.reverse,
-            self.sequential,
-            self.initial,
-            late,
-        )
+        options = x.ndim + self.axis, self.op, self.form, self.reverse, self.sequential, self.initial
+        return call.launch(_native.lines, x, out, *options, late, self.skips_nan)
 
     def compute(self, call: Call, *inputs: Array) -> Arrays:
         x, late = inputs
@@ -57,7 +50,7 @@ class Scan(Differentiable):
 
     def shortcut(self, *inputs: Array) -> Arrays | None:
         x, late = inputs
-        if self.initial or self.sequential or late is not None or not has_real_dtype(x, self.dtype):
+        if self.initial or self.sequential or self.skips_nan or late is not None or not has_real_dtype(x, self.dtype):
             return None
         if self.form != "total":
             y = _native.try_scan(x, self.op, self.axis, None, None, self.form, self.reverse, None)
@@ -68,105 +61,24 @@ class Scan(Differentiable):
     def gradient_shortcut(
         self, outlines: Sequence[object], kept: Arrays, of_result: Array, needs: Sequence[bool]
     ) -> Arrays | None:
-        if self.op != "sum" or self.form == "total" or self.sequential or needs[1] or outlines[0] != outlines[2]:
+        is_plain = self.op == "sum" and self.form != "total" and not (self.sequential or self.skips_nan)
+        if not is_plain or needs[1] or outlines[0] != outlines[2]:
             return None
         of_x = _native.try_scan(of_result, "sum", self.axis, None, None, self.form, not self.reverse, None)
         return None if of_x is None else (of_x, None)
 
     def keeps(self) -> tuple[bool, ...]:
-        return (self.op != "sum",) * 3
+        return self.op != "sum" or self.skips_nan, self.op != "sum", self.op != "sum"
 
     def path(self, call: Framework, known: Arrays, source: int, target: int) -> list[Linear]:
         x, late, y = known
         lines = replace(call.lines(x.shape, self.axis, self.reverse), sequential=self.sequential)
-        return fold_path(lines, self.op, self.form, self.initial, x, late, y, source)
-
-
-@dataclass(unsafe_hash=True)
-class Segments(Differentiable):
-    op: str
-    form: str
-    way: str  # offsets, flags or keys
-    dtype: DType
-    initial: bytes = b""
-    count: int = 0  # of the totals by flags or keys
-    axis = None
-    inputs = "x", "initial", "marks"
-    shared = ("initial",)
-
-    def compute(self, call: Call, *inputs: Array) -> Arrays:
-        x, late, marks = inputs
-        size = x.shape[0] if self.form != "total" else marks.shape[0] - 1 if self.way == "offsets" else self.count
-        out = Blank((size,), self.dtype)
-        return call.launch(
-            _native.segments, call.dense(x), out, self.op, self.form, self.initial, self.way, call.dense(marks), late
-        )
-
-    def refuses_data(self, *inputs: Array) -> bool:
-        return self.way == "offsets"
-
-    def batch(self, call: Framework, size: int, inputs: Arrays, are_mapped: Sequence[bool]) -> Arrays:
-        if are_mapped[1]:
-            return call.loop(self, size, inputs, are_mapped)
-        x, late, marks = inputs
-        return (self.of_rows(call, call.xp.broadcast_to(x, (size, x.shape[-1])), late, marks),)
-
-    def of_rows(self, call: Framework, x: Array, late: Array, marks: Array) -> Array:
-        """For rows, which it lays end to end. The marks may be one row for all."""
-        *batch, length = x.shape
-        rows, xp = math.prod(batch), call.xp
-        if not batch:
-            return call.apply(self, x, late, marks)[0]
-        way, count = self.way, self.count
-        if way == "offsets":
-            marks, count = call.cast(marks, call.index_dtype()), marks.shape[-1] - 1
-            covers = (marks[..., :1] == 0) & (marks[..., -1:] == length)
-            starts = xp.where(covers, marks[..., :-1] + call.arange(rows)[:, None] * length, -1)
-            marks = xp.concatenate([call.flat(starts), call.full((1,), rows * length, call.index_dtype())])
-        else:
-            way, marks = "flags", call.flat(xp.broadcast_to(_heads(call, way, marks), x.shape))
-        whole = Segments(self.op, self.form, way, self.dtype, self.initial, rows * count)
-        return call.apply(whole, call.flat(x), late, marks)[0].reshape(
-            *batch, count if self.form == "total" else length
-        )
-
-    def keeps(self) -> tuple[bool, ...]:
-        return self.op != "sum", self.op != "sum", True, self.op != "sum"
-
-    def path(self, call: Framework, known: Arrays, source: int, target: int) -> list[Linear] | None:
-        x, late, marks, y = known
-        if source == 2:
-            return None
-        if self.way != "offsets":  # their number must not depend on the data, so empty segments follow the real ones
-            length = x.shape[0]
-            starts = call.sorted(call.xp.where(_heads(call, self.way, marks), call.arange(length), length))
-            marks = call.xp.concatenate([starts, call.full((1,), length, call.index_dtype())])
-            marks = marks[: self.count + 1] if self.form == "total" else marks
-        return fold_path(call.lines(x.shape, -1, False, marks), self.op, self.form, self.initial, x, late, y, source)
-
-
-def _heads(call: Framework, way: str, marks: Array) -> Array:
-    before = call.xp.roll(marks, 1, -1) if way == "keys" else call.xp.zeros_like(marks)
-    return (marks != before) | with_rank(call.arange(marks.shape[-1]) == 0, marks.ndim)
-
-
-@dataclass(unsafe_hash=True)
-class Spread(Differentiable):
-    """Repeats each segment's value for its items. A framework's own gather would have a gradient of float atomics."""
-
-    axis = -1
-    inputs = "values", "offsets", "positions"
-    shared = "offsets", "positions"
-
-    def compute(self, call: Call, *inputs: Array) -> Arrays:
-        values, offsets, positions = inputs
-        return (call.dense(values[..., call.xp.searchsorted(call.dense(offsets[1:-1]), positions, side="right")]),)
-
-    def keeps(self) -> tuple[bool, ...]:
-        return False, True, False, False
-
-    def path(self, call: Framework, known: Arrays, source: int, target: int) -> list[Linear]:
-        return [call.lines(known[3].shape, -1, False, known[1]).totals.transposed]
+        masks = []
+        if self.skips_nan:
+            is_nan = call.xp.isnan(x)
+            x = call.xp.where(is_nan, NAN_STAND_INS[self.op], x)
+            masks = [] if source else [Linear(*[lambda t, _: call.xp.where(is_nan, 0, t)] * 2)]
+        return [*masks, *fold_path(lines, self.op, self.form, self.initial, x, late, y, source)]
 
 
 @dataclass(unsafe_hash=True)

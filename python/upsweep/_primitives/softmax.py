@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import _native
-from .._types import Array, DType
+from .._types import Array, DType, Shape
 from .base import Arrays, Blank, with_extent
 from .linear import Differentiable, Linear, scale
 
@@ -34,10 +34,15 @@ class Softmax(Differentiable):
     form: str
     axis: int
 
+    def shape(self, x: Array) -> Shape:
+        return with_extent(x.shape, self.axis, 1) if self.form == "logsumexp" else tuple(x.shape)
+
+    def fill(self, call: Call, x: Array, out: Array) -> Arrays:
+        return call.launch(_native.softmax, call.dense(x), out, x.ndim + self.axis, self.form)
+
     def compute(self, call: Call, *inputs: Array) -> Arrays:
         (x,) = inputs
-        shape = with_extent(x.shape, self.axis, 1) if self.form == "logsumexp" else tuple(x.shape)
-        return call.launch(_native.softmax, call.dense(x), Blank(shape, call.dtype(x)), x.ndim + self.axis, self.form)
+        return self.fill(call, x, Blank(self.shape(x), call.dtype(x)))
 
     def shortcut(self, *inputs: Array) -> Arrays | None:
         found = _native.try_softmax(inputs[0], self.form, self.axis, True)

@@ -17,7 +17,7 @@ struct group_plan {
   dense_axis shape;  // of the input
   emit what;
   bool is_reversed;
-  grouping groups;     // its size is the number of groups, however they are given
+  grouping groups;      // its size is the number of groups, however they are given
   std::int64_t folded;  // the first so many groups; the rows of the others are left alone
   opcode op;
   dtype accumulator;

@@ -19,12 +19,18 @@ inline line_job as_segments(const char* function, const group_plan& job) {
   line_layout layout;
   layout.steps = {job.shape.length, {.in = {1}, .out = {1 - reduces}}};
   layout.lines.stride.out = {reduces};
-  return {function, layout, job.what, false,
+  return {function,
+          layout,
+          job.what,
+          false,
           {.by = segmentation::kind::offsets, .marks = job.groups.offsets.input(), .count = job.folded}};
 }
 
 inline builtin_operands operands_of(const group_plan& job) {
-  return {.accumulator = job.accumulator, .input = job.in.input(), .output = job.out.output(), .start = job.start};
+  return {.accumulator = job.accumulator,
+          .input = job.in.input(),
+          .output = job.out.output(),
+          .start = job.start};
 }
 
 template <class Executor>
@@ -67,7 +73,8 @@ void follow(Executor& on, group_plan job) {
       labels.size * static_cast<std::int64_t>(sorts_items ? job.in.item_bytes : index_bytes));
   const auto offsets =
       on.template allocate<std::byte>((job.groups.size + 1) * static_cast<std::int64_t>(index_bytes));
-  job.groups = {.size = job.groups.size, .offsets = indices(offsets.data(), job.groups.size + 1), .is_checked = true};
+  job.groups = {
+      .size = job.groups.size, .offsets = indices(offsets.data(), job.groups.size + 1), .is_checked = true};
   if (sorts_items) {
     const any_array items = job.in;
     job.in.data = sorted.data();

@@ -10,6 +10,7 @@
 #include "algorithms/histogram/histogram_plan.hpp"
 #include "algorithms/scan/kernel_fold.hpp"
 #include "algorithms/sparse/sparse_plan.hpp"
+#include "arrays/plan_lines.hpp"
 #include "runtime/dispatch.hpp"
 #include "upsweep/detail/core/packed_frontier.hpp"
 
@@ -25,14 +26,16 @@ void require_one_for_each_row(const char* function, const any_array& marks, cons
 
 std::int64_t count_groups(const char* function, const grouping& groups) {
   if (groups.offsets.name != nullptr) return require_segments(function, groups.offsets);
-  if (groups.size < 0) fail(function, "size is %lld, but cannot be negative", static_cast<long long>(groups.size));
+  if (groups.size < 0)
+    fail(function, "size is %lld, but cannot be negative", static_cast<long long>(groups.size));
   require_bins(function, groups.size, "groups");
   return groups.size;
 }
 
 }  // namespace
 
-void report_label(const char* function, std::int64_t place, dtype type, const void* label, std::int64_t size) {
+void report_label(const char* function, std::int64_t place, dtype type, const void* label,
+                  std::int64_t size) {
   std::string value;
   element_types::visit(type, [&]<class T>(std::type_identity<T>) {
     if constexpr (offset_type<T>) value = std::to_string(unpack<T>(static_cast<const std::byte*>(label)));
@@ -44,6 +47,7 @@ void report_label(const char* function, std::int64_t place, dtype type, const vo
 void execute(const call_site& where, const group_job& job) {
   const char* const function = where.function;
   const bool reduces = job.what == emit::total;
+  require_tree_order(function, job.along, "for groups");
   require_readable(function, job.in, job.fold.accumulator);
   const kernel_fold fold(function, job.fold, job.what == emit::exclusive);
   const dense_axis shape = require_dense_axis(function, job.in, job.along.index());

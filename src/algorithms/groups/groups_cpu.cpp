@@ -29,17 +29,19 @@ class row_schedule {
         strips_(divide_up(job.shape.inner * value_bytes_, cpu_tuning::row_strip_bytes)),
         width_(divide_up(job.shape.inner, strips_)),
         plan_(job.in.size + job.out.size, size_of(value_type_), call.threads),
-        chunk_bits_(static_cast<unsigned>(std::bit_width(
-            static_cast<std::uint64_t>(std::max(plan_.task_items / width_, cpu_tuning::least_row_chunk - 1))))),
+        chunk_bits_(static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(
+            std::max(plan_.task_items / width_, cpu_tuning::least_row_chunk - 1))))),
         least_cut_(std::max(plan_.longest_alone / width_ + 1, std::int64_t{2} << chunk_bits_)),
         slots_(job.shape.length < least_cut_ ? 0 : job.shape.length >> chunk_bits_),
-        nodes_(function_, static_cast<std::size_t>(job.shape.outer * slots_ * job.shape.inner * value_bytes_)),
+        nodes_(function_,
+               static_cast<std::size_t>(job.shape.outer * slots_ * job.shape.inner * value_bytes_)),
         init_(repeated(job.start.init)),
         of_empty_(repeated(job.start.of_empty)) {}
 
   void run() const {
     for_each_chunk([&](worker& own, const segment_chunk& chunk, std::int64_t slot) {
-      own.walker.reduce(own.in, steps(chunk.whole, chunk.index << chunk_bits_, chunk_rows()), nullptr, own.nodes, slot);
+      own.walker.reduce(own.in, steps(chunk.whole, chunk.index << chunk_bits_, chunk_rows()), nullptr,
+                        own.nodes, slot);
     });
     for_each_chunk([&](worker& own, const segment_chunk& chunk, std::int64_t slot) {
       if (chunk.index == 0)
@@ -50,7 +52,7 @@ class row_schedule {
         scan(own, chunk.whole, chunk.index, chunk_rows() - (job_.what == emit::inclusive ? 1 : 0));
       });
     }
-    const std::int64_t weight = divide_up(plan_.task_items, width_);
+    const std::int64_t weight = divide_up(4 * plan_.task_items, width_);
     for_each(segments_.shares(weight), [&](worker& own, std::int64_t share) {
       segments_.for_each_in_share(share, weight, [&](std::int64_t group) { finish(own, group); });
     });
@@ -129,7 +131,8 @@ class row_schedule {
     const std::int64_t rest = whole.length - (chunks << chunk_bits_);
     if (job_.what != emit::total) return scan(own, whole, chunks, rest);
     if (whole.length == 0) return own.out.write(group, of_empty_.data());
-    own.walker.reduce(own.in, steps(whole, chunks << chunk_bits_, rest), prefix_after(own, whole, chunks), own.out, group);
+    own.walker.reduce(own.in, steps(whole, chunks << chunk_bits_, rest), prefix_after(own, whole, chunks),
+                      own.out, group);
   }
 
   const char* function_;
@@ -149,8 +152,8 @@ class row_schedule {
   std::vector<std::byte> of_empty_;
 };
 
-/// Rows of one item leave a vector's lanes idle. So a line is brought into the order of its groups' steps, and
-/// goes to the engine for segments.
+/// Rows of one item leave a vector's lanes idle. So a line is brought into the order of its groups' steps,
+/// and goes to the engine for segments.
 void fold_line(const cpu_call& call, const group_plan& job, std::byte* items, std::byte* results) {
   cpu_executor on(call);
   const std::int64_t length = job.shape.length;
@@ -164,7 +167,8 @@ void fold_line(const cpu_call& call, const group_plan& job, std::byte* items, st
   const row_run steps{job.is_reversed ? length - 1 : 0, length, job.is_reversed ? -1 : 1,
                       has_order ? &job.groups.order : nullptr};
   std::vector<std::int64_t> flipped(job.is_reversed ? static_cast<std::size_t>(segments.count) + 1 : 0);
-  for (std::int64_t group = segments.count; std::int64_t& offset : flipped) offset = length - segments.offset(group--);
+  for (std::int64_t group = segments.count; std::int64_t& offset : flipped)
+    offset = length - segments.offset(group--);
 
   group_plan sorted = job;
   sorted.in.data = items;
@@ -173,7 +177,8 @@ void fold_line(const cpu_call& call, const group_plan& job, std::byte* items, st
 
   const item_mover gather(job.in, sorted.in);
   on.for_each(length, [&](const cpu_executor::run& run) {
-    gather.visit([run, steps](auto move) { for_each_in(run, [&](std::int64_t i) { move(i, steps.row(i)); }); });
+    gather.visit(
+        [run, steps](auto move) { for_each_in(run, [&](std::int64_t i) { move(i, steps.row(i)); }); });
   });
   on.scan(as_segments(call.function, sorted), operands_of(sorted), job.op);
   if (sorted.out.data == job.out.data) return;
@@ -204,8 +209,9 @@ void fold_lines(const cpu_call& call, const group_plan& job) {
         for (std::int64_t index = next(); index >= 0; index = next()) {
           line.in.data = job.in.as<std::byte>() + static_cast<std::size_t>(index) * in_bytes;
           line.out.data = job.out.as<std::byte>() + static_cast<std::size_t>(index) * out_bytes;
-          is_in_order ? cpu_scan_lines(as_segments(call.function, line), each.threads, operands_of(line), job.op)
-                      : fold_line(each, line, items.data(), shares_memory ? items.data() : results.data());
+          is_in_order
+              ? cpu_scan_lines(as_segments(call.function, line), each.threads, operands_of(line), job.op)
+              : fold_line(each, line, items.data(), shares_memory ? items.data() : results.data());
         }
       });
 }
@@ -236,7 +242,7 @@ void walk_rows(const cpu_call& call, const group_plan& job) {
 void perform(const cpu_call& call, const group_plan& job) {
   cpu_executor on(call);
   const bool has_words = job.is_vector() && std::max(job.in.item_bytes, job.out.item_bytes) <= 8;
-  has_words && job.groups.labels.name != nullptr ? fold_vector_by_labels(on, job) : follow(on, job);
+  has_words&& job.groups.labels.name != nullptr ? fold_vector_by_labels(on, job) : follow(on, job);
 }
 
 }  // namespace upsweep::detail

@@ -15,7 +15,8 @@ void perform(const gpu_call& call, const label_sort_plan& job) {
   const std::int64_t count = job.labels.size;
   const auto size = static_cast<std::uint64_t>(job.offsets.size - 1);
 
-  // Labels of 64 bits are cut down as they are checked, which spares each pass of the sort a third of its bytes.
+  // Labels of 64 bits are cut down as they are checked, which spares each pass of the sort a third of its
+  // bytes.
   const bool is_wide = job.labels.item_bytes == 8;
   const auto narrow = on.allocate<std::uint32_t>(is_wide ? count : 0);
   std::uint32_t* const keys = is_wide ? narrow.data() : job.labels.as<std::uint32_t>();

@@ -13,11 +13,13 @@ inline constexpr std::int64_t most_direct_labels = 2048;
 /// More labels are first split by so many of their high bits, into buckets that fit the cache.
 inline constexpr int label_bucket_bits = 8;
 
-/// Of a row, at a time. The low levels of a frontier of such strips stay in L1.
-inline constexpr std::int64_t row_strip_bytes = 2 << 10;
+/// Of a row, at a time. The low levels of a frontier of such strips stay in L2, and threads seldom share a page.
+inline constexpr std::int64_t row_strip_bytes = 16 << 10;
 
-/// Rows in no order are fetched this far ahead, which is about what a core can have in flight.
+/// Rows in no order are fetched this far ahead, which is about what a core can have in flight. After the start
+/// of a long row, the hardware takes over.
 inline constexpr std::int64_t gathered_row_prefetch_bytes = 4 << 10;
+inline constexpr std::int64_t gathered_row_start_bytes = 512;
 
 /// A chunk of a long group has at least so many rows, which bounds the scratch memory for its totals.
 inline constexpr std::int64_t least_row_chunk = 256;

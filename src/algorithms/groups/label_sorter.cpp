@@ -74,7 +74,8 @@ void label_sorter::count_stripes() {
     places_[static_cast<std::size_t>(stripe)] = std::move(counts);
   });
   if (std::ranges::all_of(places_, [](const auto& counts) { return counts.back() == 0; })) return;
-  const Label* const bad = std::find_if(labels, labels + labels_.size, [&](Label label) { return label >= size; });
+  const Label* const bad =
+      std::find_if(labels, labels + labels_.size, [&](Label label) { return label >= size; });
   report_label(function_, bad - labels, labels_.type, bad, size_);
 }
 
@@ -82,8 +83,8 @@ template <class Move>
 void label_sorter::for_each_place(Move move) const {
   plan_.for_each(plan_.threads, [&](std::int64_t stripe) {
     std::vector<std::int64_t> places = places_[static_cast<std::size_t>(stripe)];
-    const auto move_all = [move, next = places.data(), shift = low_bits_](const auto* labels, std::int64_t first,
-                                                                          std::int64_t end) {
+    const auto move_all = [move, next = places.data(), shift = low_bits_](
+                              const auto* labels, std::int64_t first, std::int64_t end) {
       const auto own = move;  // which no store can change
       const unsigned mask = (1U << shift) - 1;
       for (std::int64_t i = first; i < end; ++i) {
@@ -91,8 +92,9 @@ void label_sorter::for_each_place(Move move) const {
         own(i, next[label >> shift]++, static_cast<std::uint16_t>(label & mask));
       }
     };
-    labels_.item_bytes == 4 ? move_all(labels_.as<const std::uint32_t>(), first_of(stripe), first_of(stripe + 1))
-                            : move_all(labels_.as<const std::uint64_t>(), first_of(stripe), first_of(stripe + 1));
+    labels_.item_bytes == 4
+        ? move_all(labels_.as<const std::uint32_t>(), first_of(stripe), first_of(stripe + 1))
+        : move_all(labels_.as<const std::uint64_t>(), first_of(stripe), first_of(stripe + 1));
   });
 }
 
@@ -107,7 +109,9 @@ void label_sorter::for_each_bucket(const any_array& sorted, Move move) const {
       const std::int64_t first_label = bucket << low_bits_;
       places.assign(static_cast<std::size_t>(std::min(std::int64_t{1} << low_bits_, size_ - first_label)), 0);
       held.resize(low.size());
-      if (!low.empty()) std::memcpy(held.data(), word_array<Word>{sorted.as<std::byte>()}.at(start), low.size() * sizeof(Word));
+      if (!low.empty())
+        std::memcpy(held.data(), word_array<Word>{sorted.as<std::byte>()}.at(start),
+                    low.size() * sizeof(Word));
       move(first_label, start, low, std::span(places), held.data());
     }
   });
@@ -117,8 +121,8 @@ void label_sorter::sort(const any_array& values, const any_array& sorted, const 
   visit_word(sorted.item_bytes, [&]<class Word>(std::type_identity<Word>) {
     const word_array<Word> from{values.as<std::byte>()};
     const word_array<Word> to{sorted.as<std::byte>()};
-    for_each_place([from, to, low = low_bits_ != 0 ? low_.data() : nullptr](std::int64_t index, std::int64_t place,
-                                                                            std::uint16_t label) {
+    for_each_place([from, to, low = low_bits_ != 0 ? low_.data() : nullptr](
+                       std::int64_t index, std::int64_t place, std::uint16_t label) {
       to.prefetch_after(place);
       to.set(place, from.data != nullptr ? from[index] : static_cast<Word>(index));
       if (low == nullptr) return;
@@ -126,15 +130,17 @@ void label_sorter::sort(const any_array& values, const any_array& sorted, const 
       low[place] = label;
     });
     if (low_bits_ == 0) return;
-    for_each_bucket<Word>(sorted, [&](std::int64_t label, std::int64_t place, std::span<const std::uint16_t> low,
-                                      std::span<std::int64_t> places, const Word* held) {
-      for (const std::uint16_t own : low) ++places[own];
-      for (const any_array starts = offsets; std::int64_t& count : places) {
-        set_index(starts, label++, place);
-        place += std::exchange(count, place);
-      }
-      for (const word_array<Word> words = to; const std::uint16_t own : low) words.set(places[own]++, *held++);
-    });
+    for_each_bucket<Word>(sorted,
+                          [&](std::int64_t label, std::int64_t place, std::span<const std::uint16_t> low,
+                              std::span<std::int64_t> places, const Word* held) {
+                            for (const std::uint16_t own : low) ++places[own];
+                            for (const any_array starts = offsets; std::int64_t& count : places) {
+                              set_index(starts, label++, place);
+                              place += std::exchange(count, place);
+                            }
+                            for (const word_array<Word> words = to; const std::uint16_t own : low)
+                              words.set(places[own]++, *held++);
+                          });
   });
   for (std::int64_t label = 0; low_bits_ == 0 && label < size_; ++label)
     set_index(offsets, label, starts_[static_cast<std::size_t>(label)]);
@@ -146,11 +152,14 @@ void label_sorter::unsort(const any_array& sorted, const any_array& offsets, con
     const word_array<Word> from{sorted.as<std::byte>()};
     const word_array<Word> to{values.as<std::byte>()};
     if (low_bits_ != 0) {
-      for_each_bucket<Word>(sorted, [&](std::int64_t label, std::int64_t place, std::span<const std::uint16_t> low,
-                                        std::span<std::int64_t> places, const Word* held) {
-        for (std::int64_t& first : places) first = static_cast<std::int64_t>(index_at(offsets, label++)) - place;
-        for (const word_array<Word> words = from; const std::uint16_t own : low) words.set(place++, held[places[own]++]);
-      });
+      for_each_bucket<Word>(sorted,
+                            [&](std::int64_t label, std::int64_t place, std::span<const std::uint16_t> low,
+                                std::span<std::int64_t> places, const Word* held) {
+                              for (std::int64_t& first : places)
+                                first = static_cast<std::int64_t>(index_at(offsets, label++)) - place;
+                              for (const word_array<Word> words = from; const std::uint16_t own : low)
+                                words.set(place++, held[places[own]++]);
+                            });
     }
     for_each_place([from, to](std::int64_t index, std::int64_t place, std::uint16_t /*label*/) {
       from.prefetch_after(place);

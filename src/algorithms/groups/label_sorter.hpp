@@ -1,5 +1,6 @@
-// The CPU's counting sort by labels. Each thread counts a stripe of the input, and then moves it to its places. If
-// there are too many labels for the cache, that pass goes by their high bits, and a second sorts each bucket.
+// The CPU's counting sort by labels. Each thread counts a stripe of the input, and then moves it to its
+// places. If there are too many labels for the cache, that pass goes by their high bits, and a second sorts
+// each bucket.
 #pragma once
 
 #include <cstdint>
@@ -43,8 +44,9 @@ class label_sorter {
   std::int64_t size_;
   int low_bits_;  // of a label, which the second pass sorts by
   task_plan plan_;
-  std::vector<std::int64_t> starts_;               // of the buckets
-  std::vector<std::vector<std::int64_t>> places_;  // for each stripe and bucket: a count, and then its first place
+  std::vector<std::int64_t> starts_;  // of the buckets
+  std::vector<std::vector<std::int64_t>>
+      places_;  // for each stripe and bucket: a count, and then its first place
   host_scratch<std::uint16_t> low_;
 };
 

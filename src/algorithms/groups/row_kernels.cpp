@@ -72,7 +72,8 @@ class row_loops {
 row_kernels find_row_loops(opcode op, dtype accumulator) {
   row_kernels found{};
   visit_builtin(op, accumulator, [&]<class Op, class T>(Op /*op*/, std::type_identity<T>) {
-    found = row_loops<std::conditional_t<std::is_same_v<Op, log_add_exp>, inline_log_add_exp, Op>, T>::kernels;
+    found =
+        row_loops<std::conditional_t<std::is_same_v<Op, log_add_exp>, inline_log_add_exp, Op>, T>::kernels;
   });
   return found;
 }

@@ -16,8 +16,8 @@ struct row_kernels {
   void (*fold_four)(const four_rows& rows, void* total, std::size_t width);
 
   /// Also writes the prefixes after one, two and three of the rows.
-  void (*scan_four)(const four_rows& rows, const void* before, const std::array<void*, 3>& prefixes, void* total,
-                    std::size_t width);
+  void (*scan_four)(const four_rows& rows, const void* before, const std::array<void*, 3>& prefixes,
+                    void* total, std::size_t width);
 };
 
 /// For the best instruction set.

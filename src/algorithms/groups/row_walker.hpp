@@ -38,7 +38,9 @@ class row_strips {
   [[nodiscard]] bool is_direct() const { return is_direct_; }
   [[nodiscard]] std::size_t width() const { return width_; }
   [[nodiscard]] std::int64_t bytes() const { return static_cast<std::int64_t>(width_) * item_bytes_; }
-  [[nodiscard]] std::byte* at(std::int64_t row) const { return data_ + (origin_ + row * pitch_) * item_bytes_; }
+  [[nodiscard]] std::byte* at(std::int64_t row) const {
+    return data_ + (origin_ + row * pitch_) * item_bytes_;
+  }
 
   /// Where it lies if it can be, or else in `buffer`.
   const void* read(std::int64_t row, void* buffer) const {
@@ -74,7 +76,8 @@ struct row_run {
     const std::int64_t position = first + step * direction;
     if (order == nullptr) return position;
     const auto last = static_cast<std::uint64_t>(order->size - 1);
-    return static_cast<std::int64_t>(std::min(index_at(*order, std::clamp<std::int64_t>(position, 0, order->size - 1)), last));
+    return static_cast<std::int64_t>(
+        std::min(index_at(*order, std::clamp<std::int64_t>(position, 0, order->size - 1)), last));
   }
 
   std::int64_t first;
@@ -86,7 +89,8 @@ struct row_run {
 /// A prefix is a strip of accumulators, or null where nothing comes before.
 class row_walker {
  public:
-  row_walker(const char* function, const row_kernels& kernels, std::size_t value_bytes, std::int64_t widest, std::int64_t longest)
+  row_walker(const char* function, const row_kernels& kernels, std::size_t value_bytes, std::int64_t widest,
+             std::int64_t longest)
       : kernels_(kernels),
         value_bytes_(value_bytes),
         pitch_((static_cast<std::size_t>(widest) * value_bytes + 63) / 64 * 64),
@@ -95,7 +99,8 @@ class row_walker {
         buffers_(aligned_to_cache_line(memory_.data())) {}
 
   /// Writes the prefix after the run to a row of `out`. There must be one.
-  void reduce(const row_strips& in, const row_run& run, const void* prefix, const row_strips& out, std::int64_t row) {
+  void reduce(const row_strips& in, const row_run& run, const void* prefix, const row_strips& out,
+              std::int64_t row) {
     start(in);
     while (done_ + 4 <= run.count) {
       const row_kernels::four_rows rows = read_four(in, run);
@@ -111,7 +116,8 @@ class row_walker {
   }
 
   /// An exclusive scan has a prefix to start from.
-  void scan(const row_strips& in, const row_run& run, const void* before, const row_strips& out, bool is_exclusive) {
+  void scan(const row_strips& in, const row_run& run, const void* before, const row_strips& out,
+            bool is_exclusive) {
     start(in);
     const int lag = is_exclusive ? 1 : 0;
     for (const void* prefix = before; done_ < run.count;) {
@@ -150,15 +156,16 @@ class row_walker {
   void start(const row_strips& in) {
     done_ = 0;
     width_ = in.width();
-    lead_ = std::clamp<std::int64_t>(cpu_tuning::gathered_row_prefetch_bytes / in.bytes(), 2, 32);
+    fetched_ = std::min(in.bytes(), cpu_tuning::gathered_row_start_bytes);
+    lead_ = std::clamp<std::int64_t>(cpu_tuning::gathered_row_prefetch_bytes / in.bytes(), 4, 32);
   }
 
   /// The prefetch runs on into the groups that follow.
   const void* read(const row_strips& in, const row_run& run, int k) const {
     if (run.order != nullptr) {
       const std::byte* const later = in.at(run.row(done_ + k + lead_));
-      for (std::int64_t byte = 0; byte < in.bytes(); byte += 64) __builtin_prefetch(later + byte);
-      __builtin_prefetch(later + in.bytes() - 1);
+      for (std::int64_t byte = 0; byte < fetched_; byte += 64) __builtin_prefetch(later + byte);
+      __builtin_prefetch(later + fetched_ - 1);
     }
     return in.read(run.row(done_ + k), spare(static_cast<int>((done_ + k) % 4)));
   }
@@ -180,7 +187,8 @@ class row_walker {
     void* const to = next_total(level);
     done_ += std::int64_t{1} << level;
     const std::size_t top = lowest_level(done_);
-    for (auto lower = static_cast<std::size_t>(level); lower < top; ++lower) total = joined(totals_[lower], total, to);
+    for (auto lower = static_cast<std::size_t>(level); lower < top; ++lower)
+      total = joined(totals_[lower], total, to);
     totals_[top] = total;
   }
 
@@ -200,7 +208,8 @@ class row_walker {
   std::byte* buffers_;
 
   std::size_t width_ = 0;
-  std::int64_t lead_ = 0;
+  std::int64_t lead_ = 0;  // the rows from a read to its prefetch
+  std::int64_t fetched_ = 0;  // the bytes of that
   std::int64_t done_ = 0;
   std::array<const void*, 64> totals_{};    // for each set bit of `done_`, the total of a block
   std::array<const void*, 64> prefixes_{};  // and the prefix at its end

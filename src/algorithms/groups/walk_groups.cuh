@@ -1,5 +1,5 @@
-// The GPU's kernel for groups of rows. A thread walks down a few columns of one group, with a batch of rows in
-// flight and a frontier of its own, so threads share nothing and rows may lie anywhere.
+// The GPU's kernel for groups of rows. A thread walks down a few columns of one group, with a batch of rows
+// in flight and a frontier of its own, so threads share nothing and rows may lie anywhere.
 //
 // A long group is cut into chunks. Launches sum up its chunks, and then each 32 of those totals, and so on.
 // The prefix at any chunk is then a short walk at each level of that tree:
@@ -60,8 +60,8 @@ struct alignas(N * sizeof(T)) row_vector {
   T values[N];
 };
 
-/// Under 2^31 rows of floats or halves, of which a thread takes four columns. Those are a vector if the rows are
-/// aligned, and otherwise so far apart that the loads of neighbouring threads coalesce.
+/// Under 2^31 rows of floats or halves, of which a thread takes four columns. Those are a vector if the rows
+/// are aligned, and otherwise so far apart that the loads of neighbouring threads coalesce.
 template <class Element>
 struct float_rows {
   static constexpr unsigned width = 4;
@@ -71,7 +71,8 @@ struct float_rows {
   using index = std::uint32_t;
 
   /// The same rows from a slab's origin, for one thread.
-  [[nodiscard]] UPSWEEP_DEVICE float_rows at(std::int64_t in_origin, std::int64_t out_origin, std::int64_t thread) const {
+  [[nodiscard]] UPSWEEP_DEVICE float_rows at(std::int64_t in_origin, std::int64_t out_origin,
+                                             std::int64_t thread) const {
     const auto column = static_cast<index>(spread == 0 ? thread * width : thread);
     return {in + in_origin + column, out + out_origin + column, pitch, spread, pitch - column};
   }
@@ -87,15 +88,17 @@ struct float_rows {
       items<packed, N> held;
 #pragma unroll
       for (unsigned k = 0; k < N; ++k)
-        held[k] = k < count ? *reinterpret_cast<const packed*>(in + std::uint64_t{rows[k]} * pitch) : packed{};
+        held[k] =
+            k < count ? *reinterpret_cast<const packed*>(in + std::uint64_t{rows[k]} * pitch) : packed{};
       widen(held);
     } else {
       items<packed, N> held;
 #pragma unroll
       for (unsigned k = 0; k < N * width; ++k) {
         const unsigned column = k % width * spread;
-        held[k / width].values[k % width] =
-            k / width < count && column < room ? (in + column)[std::uint64_t{rows[k / width]} * pitch] : Element{};
+        held[k / width].values[k % width] = k / width < count && column < room
+                                                ? (in + column)[std::uint64_t{rows[k / width]} * pitch]
+                                                : Element{};
       }
       widen(held);
     }
@@ -131,7 +134,8 @@ struct any_rows {
   using node = row_vector<T, 1>;
   using index = std::int64_t;
 
-  [[nodiscard]] UPSWEEP_DEVICE any_rows at(std::int64_t in_slab, std::int64_t out_slab, std::int64_t thread) const {
+  [[nodiscard]] UPSWEEP_DEVICE any_rows at(std::int64_t in_slab, std::int64_t out_slab,
+                                           std::int64_t thread) const {
     return {in, out, pitch, in_slab + thread, out_slab + thread};
   }
 
@@ -162,10 +166,12 @@ class group_steps {
   using index = typename Rows::index;
 
  public:
-  UPSWEEP_DEVICE group_steps(const group_walk& plan, const Rows& rows, const segment& whole, std::int64_t first)
+  UPSWEEP_DEVICE group_steps(const group_walk& plan, const Rows& rows, const segment& whole,
+                             std::int64_t first)
       : arrays(rows),
         plan_(plan),
-        position_(static_cast<index>(plan.is_reversed ? whole.first + whole.length - 1 - first : whole.first + first)) {}
+        position_(static_cast<index>(plan.is_reversed ? whole.first + whole.length - 1 - first
+                                                      : whole.first + first)) {}
 
   /// Where a batch lies, of which `count` or more exist.
   template <unsigned N>
@@ -178,10 +184,11 @@ class group_steps {
     const auto bytes = static_cast<unsigned>(plan_.order.item_bytes);
 #pragma unroll
     for (unsigned k = 0; k < N; ++k) {
-      const auto* const words =
-          reinterpret_cast<const std::uint32_t*>(plan_.order.as<const std::byte>() + static_cast<std::uint64_t>(rows[k]) * bytes);
+      const auto* const words = reinterpret_cast<const std::uint32_t*>(
+          plan_.order.as<const std::byte>() + static_cast<std::uint64_t>(rows[k]) * bytes);
       rows[k] = k < count ? __ldg(words) : 0;
-      if constexpr (sizeof(index) == 8) rows[k] |= k < count && bytes == 8 ? index{__ldg(words + 1)} << 32 : 0;
+      if constexpr (sizeof(index) == 8)
+        rows[k] |= k < count && bytes == 8 ? index{__ldg(words + 1)} << 32 : 0;
     }
     return rows;
   }
@@ -252,7 +259,8 @@ class group_walker {
   /// Goes on from `before` over so many steps, which start at a multiple of a power of two that is not below
   /// their count. If it `scans`, it calls write(places of a batch, k, prefix before, prefix after) for each.
   template <unsigned Batch, class Steps, class Write>
-  UPSWEEP_DEVICE prefix walk(const Steps& steps, unsigned count, const prefix& before, bool scans, Write write) const {
+  UPSWEEP_DEVICE prefix walk(const Steps& steps, unsigned count, const prefix& before, bool scans,
+                             Write write) const {
     prefix running = before;
     auto next = steps.template locate<Batch>(0, count);
 #pragma unroll 1
@@ -340,7 +348,9 @@ UPSWEEP_DEVICE group_task task_of(const group_walk& plan, std::int64_t thread) {
 }
 
 template <class Rows, class Op, unsigned Batch, bool Scans>
-__global__ void __launch_bounds__(gpu_tuning::row_walk_threads, Batch == 4 ? 8 : Scans ? 4 : 6)
+__global__ void __launch_bounds__(gpu_tuning::row_walk_threads, Batch == 4 ? 8
+                                                                : Scans    ? 4
+                                                                           : 6)
     walk_groups_kernel(const __grid_constant__ group_walk plan, const __grid_constant__ Rows rows,
                        const __grid_constant__ Op op, const maybe<typename Rows::value> init,
                        const maybe<typename Rows::value> of_empty) {
@@ -365,13 +375,15 @@ __global__ void __launch_bounds__(gpu_tuning::row_walk_threads, Batch == 4 ? 8 :
 
   // The last result of an inclusive chunk is the prefix before the next, whose thread therefore writes it.
   const bool is_inclusive = writes && plan.what == emit::inclusive;
-  const std::int64_t end = is_chunk ? begin + (std::int64_t{1} << bits) - (is_inclusive ? 1 : 0) : own.whole.length;
+  const std::int64_t end =
+      is_chunk ? begin + (std::int64_t{1} << bits) - (is_inclusive ? 1 : 0) : own.whole.length;
 
   using node = typename Rows::node;
   const auto nodes_from = [&](int level, std::int64_t index) {
     const std::int64_t slot = plan.slots_below(level) + (own.whole.first >> plan.bits_of(level)) + index;
-    return node_steps<node>{static_cast<node*>(plan.nodes) + (task.slab * plan.node_rows + slot) * plan.row_threads + task.column,
-                            plan.row_threads};
+    return node_steps<node>{
+        static_cast<node*>(plan.nodes) + (task.slab * plan.node_rows + slot) * plan.row_threads + task.column,
+        plan.row_threads};
   };
   node* const own_node = sums_up ? nodes_from(plan.level, own.index).first : nullptr;
   const group_walker<Rows, Op> walker(op);
@@ -383,15 +395,19 @@ __global__ void __launch_bounds__(gpu_tuning::row_walk_threads, Batch == 4 ? 8 :
   for (int level = top; level >= max(sums_up ? top : 0, 1); --level) {
     constexpr int children = 1 << gpu_tuning::row_node_bits;
     const std::int64_t index = begin >> plan.bits_of(level);
-    prefix = walker.template walk<4>(nodes_from(level, index & -children), sums_up ? children : index % children, prefix,
-                                     false, [](const auto&...) {});
+    prefix =
+        walker.template walk<4>(nodes_from(level, index & -children), sums_up ? children : index % children,
+                                prefix, false, [](const auto&...) {});
   }
 
   const std::int64_t slab_items = plan.segments.items * plan.inner;
-  const std::int64_t out_origin =
-      plan.what == emit::total ? (task.slab * plan.segments.count + task.piece) * plan.inner : task.slab * slab_items;
-  const group_steps<Rows> steps(plan, rows.at(task.slab * slab_items, out_origin, task.column), own.whole, begin);
-  if (is_inclusive && begin != 0) steps.arrays.write(steps.within(steps.template locate<1>(-1, 1)[0]), prefix.total);
+  const std::int64_t out_origin = plan.what == emit::total
+                                      ? (task.slab * plan.segments.count + task.piece) * plan.inner
+                                      : task.slab * slab_items;
+  const group_steps<Rows> steps(plan, rows.at(task.slab * slab_items, out_origin, task.column), own.whole,
+                                begin);
+  if (is_inclusive && begin != 0)
+    steps.arrays.write(steps.within(steps.template locate<1>(-1, 1)[0]), prefix.total);
   prefix = walker.template walk<Batch>(
       steps, plan.level > 1 ? 0 : static_cast<unsigned>(end - begin), prefix, writes,
       [&](const auto& places, unsigned k, const node& before, const node& after) {

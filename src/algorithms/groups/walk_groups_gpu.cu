@@ -29,8 +29,10 @@ group_walk plan_group_walk(const group_plan& job, unsigned width) {
       gpu_tuning::least_row_chunk_bits, knob("CB", gpu_tuning::most_row_chunk_bits));
   plan.least_cut = std::int64_t{2} << plan.chunk_bits;
   if (job.what != emit::total)
-    plan.least_cut = std::clamp(steps / knob("LS", gpu_tuning::lone_walk_share), plan.least_cut, gpu_tuning::longest_lone_walk);
-  while (job.shape.length >= plan.least_cut && job.shape.length >> plan.bits_of(plan.levels + 1) != 0) ++plan.levels;
+    plan.least_cut = std::clamp(steps / knob("LS", gpu_tuning::lone_walk_share), plan.least_cut,
+                                gpu_tuning::longest_lone_walk);
+  while (job.shape.length >= plan.least_cut && job.shape.length >> plan.bits_of(plan.levels + 1) != 0)
+    ++plan.levels;
   plan.node_rows = plan.slots_below(plan.levels + 1);
   return plan;
 }
@@ -44,7 +46,8 @@ void launch_group_walks(const gpu_call& call, const group_plan& job, const Rows&
   };
   group_walk plan = plan_group_walk(job, Rows::width);
   const gpu_scratch nodes(call.function, call.policy,
-                          static_cast<std::size_t>(job.shape.outer * plan.node_rows * plan.row_threads) * sizeof(typename Rows::node));
+                          static_cast<std::size_t>(job.shape.outer * plan.node_rows * plan.row_threads) *
+                              sizeof(typename Rows::node));
   plan.nodes = nodes.data();
 
   const auto run = [&](auto kernel, int level, std::int64_t slots, std::int64_t groups) {
@@ -58,32 +61,37 @@ void launch_group_walks(const gpu_call& call, const group_plan& job, const Rows&
     }
     const auto frontier_levels = std::bit_width(static_cast<std::uint64_t>(plan.least_cut / 4));
     const auto blocks = static_cast<std::uint64_t>(divide_up(plan.threads, gpu_tuning::row_walk_threads));
-    launch(call.function, call.policy, kernel, {blocks_for(call.function, blocks, 1), gpu_tuning::row_walk_threads},
-           frontier_levels * gpu_tuning::row_walk_threads * sizeof(typename Rows::node), false, plan, rows, op,
-           given(job.start.init), given(job.start.of_empty));
+    launch(call.function, call.policy, kernel,
+           {blocks_for(call.function, blocks, 1), gpu_tuning::row_walk_threads},
+           frontier_levels * gpu_tuning::row_walk_threads * sizeof(typename Rows::node), false, plan, rows,
+           op, given(job.start.init), given(job.start.of_empty));
   };
   constexpr bool has_one_kernel = Rows::width == 1;
   for (int level = 1; level <= plan.levels; ++level)
-    run(walk_groups_kernel<Rows, Op, Batch, has_one_kernel>, level, job.shape.length >> plan.bits_of(level), 0);
+    run(walk_groups_kernel<Rows, Op, Batch, has_one_kernel>, level, job.shape.length >> plan.bits_of(level),
+        0);
   const bool scans_chunks = job.what != emit::total && plan.levels != 0;
-  run(walk_groups_kernel<Rows, Op, Batch, Scans>, 0, scans_chunks ? job.shape.length >> plan.chunk_bits : 0, job.folded);
+  run(walk_groups_kernel<Rows, Op, Batch, Scans>, 0, scans_chunks ? job.shape.length >> plan.chunk_bits : 0,
+      job.folded);
 }
 
 /// Sums and extremes of floats and halves, which are what networks have.
 template <class Element>
 bool try_float_rows(const gpu_call& call, const group_plan& job) {
   using rows = float_rows<Element>;
-  if (job.in.type != dtype_of<Element> || job.out.type != dtype_of<Element> || job.accumulator != dtype_of<float> ||
-      (job.shape.length | job.shape.inner) >> 31 != 0)
+  if (job.in.type != dtype_of<Element> || job.out.type != dtype_of<Element> ||
+      job.accumulator != dtype_of<float> || (job.shape.length | job.shape.inner) >> 31 != 0)
     return false;
-  const auto addresses = reinterpret_cast<std::uintptr_t>(job.in.data) | reinterpret_cast<std::uintptr_t>(job.out.data);
-  const bool is_aligned = job.shape.inner % rows::width == 0 && addresses % sizeof(typename rows::packed) == 0;
+  const auto addresses =
+      reinterpret_cast<std::uintptr_t>(job.in.data) | reinterpret_cast<std::uintptr_t>(job.out.data);
+  const bool is_aligned =
+      job.shape.inner % rows::width == 0 && addresses % sizeof(typename rows::packed) == 0;
   const rows arrays{job.in.as<Element>(), job.out.as<Element>(), static_cast<std::uint32_t>(job.shape.inner),
                     static_cast<std::uint32_t>(is_aligned ? 0 : divide_up(job.shape.inner, rows::width))};
   const bool reduces = job.what == emit::total;
   if (job.op == opcode_of<plus>) {
     const bool is_shallow = job.shape.length < job.folded * knob("DB", gpu_tuning::least_rows_for_deep_batch);
-    (!reduces      ? launch_group_walks<8, true, rows, plus>
+    (!reduces     ? launch_group_walks<8, true, rows, plus>
      : is_shallow ? launch_group_walks<4, false, rows, plus>
                   : launch_group_walks<8, false, rows, plus>)(call, job, arrays, {});
     return true;
@@ -96,7 +104,8 @@ bool try_float_rows(const gpu_call& call, const group_plan& job) {
 }  // namespace
 
 void walk_rows(const gpu_call& call, const group_plan& job) {
-  if (try_float_rows<float>(call, job) || try_float_rows<bfloat16>(call, job) || try_float_rows<float16>(call, job))
+  if (try_float_rows<float>(call, job) || try_float_rows<bfloat16>(call, job) ||
+      try_float_rows<float16>(call, job))
     return;
   visit_gpu_builtin(job.op, job.accumulator, [&]<class T>(auto op, std::type_identity<T>) {
     const any_rows<T> rows{any_load<T>(job.in.input()), {job.out.output(), job.accumulator}, job.shape.inner};

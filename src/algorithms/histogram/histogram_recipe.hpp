@@ -111,7 +111,8 @@ void bin_values(Executor& on, const Job& job, std::int64_t count) {
     if constexpr (std::is_integral_v<Given> && sizeof(Given) == 8) {
       if (bins.edges.name != nullptr && bins.edges.type == job.values.type) {
         check_exact_edges(on, bins.edges.as<const Given>(), count);
-        return use_binner(on, job, exact_binner<Given>{{bins.edges.as<const Given>(), static_cast<unsigned>(count)}});
+        return use_binner(on, job,
+                          exact_binner<Given>{{bins.edges.as<const Given>(), static_cast<unsigned>(count)}});
       }
     }
     if constexpr (real_number<Given>) {

@@ -13,9 +13,10 @@ bool try_fold(const line_job& job, const gpu& policy, const builtin_operands& op
 }
 
 bool try_fold(const nan_plan& job, const gpu& policy) {
-  return try_axis_builtin<true>(job.operands, job.op, [&](const auto& op, const auto& init, const auto& /*of_empty*/) {
-    return launch_fold(job.lines, policy, job.operands, op, init);
-  });
+  return try_axis_builtin<true>(job.operands, job.op,
+                                [&](const auto& op, const auto& init, const auto& /*of_empty*/) {
+                                  return launch_fold(job.lines, policy, job.operands, op, init);
+                                });
 }
 
 }  // namespace upsweep::detail

@@ -3,6 +3,7 @@
 #include "algorithms/scan/kernel_fold.hpp"
 #include "algorithms/sequential/sequential_plan.hpp"
 #include "runtime/dispatch.hpp"
+#include "runtime/nan_plan.hpp"
 #include "runtime/passes.hpp"
 #include "simd/convert.hpp"
 #include "upsweep/detail/abi/callback_job.hpp"
@@ -81,6 +82,12 @@ void scan_flat(const Call& call, const flat_job& job, const kernel_fold& fold) {
   gpu_scan(for_gpu(call, job, fold), fold.op, job.what);
 }
 
+bool has_nans(dtype type) {
+  bool found = false;
+  element_types::visit(type, [&]<class T>(std::type_identity<T>) { found = !std::is_integral_v<T>; });
+  return found;
+}
+
 bool is_one_contiguous_line(const line_job& job) {
   const line_layout& layout = job.layout;
   const bool is_contiguous =
@@ -108,6 +115,8 @@ void execute(const call_site& where, const scan_job& job) {
     if (lines.is_idle()) return;
     if (along.is_sequential() && depends_on_order(fold.op, fold.accumulator))
       return perform(call, in_sequence(lines, operands, fold.op, job.fold.skips_nan));
+    if (job.fold.skips_nan && has_nans(request.in.type))
+      return perform(call, nan_plan{lines, operands, fold.op});
     if constexpr (std::same_as<Call, cpu_call>) {
       const bool resumes = job.resume.start != 0 || job.resume.later != nullptr;
       if (!resumes && try_cpu_fold(lines, call.threads, operands, fold.op)) return;

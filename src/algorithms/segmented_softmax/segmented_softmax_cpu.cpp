@@ -28,10 +28,12 @@ void perform(const cpu_call& call, const segmented_softmax_plan& job) {
       const segment own = segments[index];
       const std::int64_t origin = (task / shares * job.shape.length + own.first) * job.shape.inner;
       const auto part_of = [&](const any_array& whole) {
-        return any_array{whole.name, whole.as<std::byte>() + static_cast<std::size_t>(origin) * whole.item_bytes,
+        return any_array{whole.name,
+                         whole.as<std::byte>() + static_cast<std::size_t>(origin) * whole.item_bytes,
                          own.length * job.shape.inner, whole.item_bytes, whole.type};
       };
-      const softmax_plan lines{part_of(job.in), part_of(job.out), {1, own.length, job.shape.inner}, softmax_form::probabilities};
+      const softmax_plan lines{
+          part_of(job.in), part_of(job.out), {1, own.length, job.shape.inner}, softmax_form::probabilities};
       if (lines.in.size > plan.longest_alone) {
         const std::scoped_lock lock(of_long_ones);
         long_ones.push_back(lines);

@@ -84,13 +84,17 @@ template <class Element, class T = softmax_value_t<Element>>
 struct segment_softmax {
   using node = softmax_node<T>;
 
-  // A node of level 0 is a run, one of level 1 a chunk of 8 runs, and each higher one has 16 of the level below.
+  // A node of level 0 is a run, one of level 1 a chunk of 8 runs, and each higher one has 16 of the level
+  // below.
   static constexpr unsigned chunk_bits = 8;
   static constexpr unsigned node_bits = 4;
   static constexpr std::int64_t least_cut = 1 << chunk_bits;
-  UPSWEEP_HOST_DEVICE static unsigned bits_of(int level) { return level == 0 ? 5 : chunk_bits + (level - 1) * node_bits; }
+  UPSWEEP_HOST_DEVICE static unsigned bits_of(int level) {
+    return level == 0 ? 5 : chunk_bits + (level - 1) * node_bits;
+  }
 
-  /// The rows of `nodes` that lower levels take. In place of level 0, they start with the nodes of whole lines.
+  /// The rows of `nodes` that lower levels take. In place of level 0, they start with the nodes of whole
+  /// lines.
   [[nodiscard]] UPSWEEP_HOST_DEVICE std::int64_t slots_below(int level) const {
     std::int64_t below = 0;
     for (int lower = 0; lower < level; ++lower) below += segments.items >> bits_of(lower == 0 ? 1 : lower);
@@ -116,14 +120,16 @@ struct segment_softmax {
       return strided_softmax_run<Element>(in + origin + step * inner, inner, end - step);
     };
     const auto node_at = [&](int level, std::int64_t index) -> node& {
-      const std::int64_t slot = slots_below(level) + (own.whole.first >> bits_of(level == 0 ? 1 : level)) + index;
+      const std::int64_t slot =
+          slots_below(level) + (own.whole.first >> bits_of(level == 0 ? 1 : level)) + index;
       return nodes[(slab * node_rows + slot) * inner + column];
     };
 
     // A segment's tree is padded at its end, so what is left of one level is the last child of the next.
     node found = pass < 0 ? node_at(0, 0) : node::empty();
     const int lowest = pass > 0 ? pass - 1 : 0;
-    for (int level = lowest; pass >= 0 && (level == lowest || (pass == 0 && end >> bits_of(level) != 0)); ++level) {
+    for (int level = lowest; pass >= 0 && (level == lowest || (pass == 0 && end >> bits_of(level) != 0));
+         ++level) {
       const std::int64_t last = level == 0 ? (end + softmax_run - 1) / softmax_run : end >> bits_of(level);
       const std::int64_t first = level == lowest ? begin >> bits_of(level) : last >> node_bits << node_bits;
       found = merged(static_cast<unsigned>(last - first), found, [&](unsigned k) {
@@ -162,7 +168,8 @@ struct segment_softmax {
 };
 
 template <class Element>
-void queue_segment_softmax(gpu_executor& on, const segmented_softmax_plan& job, const segment_table& segments) {
+void queue_segment_softmax(gpu_executor& on, const segmented_softmax_plan& job,
+                           const segment_table& segments) {
   using steps = segment_softmax<Element>;
   steps softmax{job.in.as<Element>(), job.out.as<Element>(), segments, job.shape.inner};
   int levels = 0;
@@ -173,15 +180,14 @@ void queue_segment_softmax(gpu_executor& on, const segmented_softmax_plan& job, 
 
   for (int turn = 1; turn <= levels + 2; ++turn) {
     const int pass = turn <= levels ? turn : levels + 1 - turn;
-    const std::int64_t pieces = pass == 0 ? segments.count : segments.items >> steps::bits_of(pass > 0 ? pass : 1);
-    on.for_each(
-        job.shape.outer * pieces * softmax.inner,
-        [=] UPSWEEP_STEP(const lane_run& run) {
-          for_each_in(run, [&](std::int64_t i) {
-            const std::int64_t row = i / softmax.inner;
-            softmax.take(pass, row / pieces, row % pieces, i % softmax.inner);
-          });
-        });
+    const std::int64_t pieces =
+        pass == 0 ? segments.count : segments.items >> steps::bits_of(pass > 0 ? pass : 1);
+    on.for_each(job.shape.outer * pieces * softmax.inner, [=] UPSWEEP_STEP(const lane_run& run) {
+      for_each_in(run, [&](std::int64_t i) {
+        const std::int64_t row = i / softmax.inner;
+        softmax.take(pass, row / pieces, row % pieces, i % softmax.inner);
+      });
+    });
   }
 }
 
@@ -194,7 +200,8 @@ void perform(const gpu_call& call, const segmented_softmax_plan& job) {
   on.end_checks();
   if (job.in.size == 0 || segments.count == 0) return;
   element_types::visit(job.in.type, [&]<class Element>(std::type_identity<Element>) {
-    if constexpr (real_number<Element> && !std::is_integral_v<Element>) queue_segment_softmax<Element>(on, job, segments);
+    if constexpr (real_number<Element> && !std::is_integral_v<Element>)
+      queue_segment_softmax<Element>(on, job, segments);
   });
 }
 

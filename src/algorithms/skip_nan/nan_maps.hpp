@@ -1,4 +1,5 @@
-// Turns a job that skips NaNs into a plain one, by mapping its items on the way in and its results on the way out.
+// Turns a job that skips NaNs into a plain one, by mapping its items on the way in and its results on the way
+// out.
 #pragma once
 
 #include <limits>
@@ -44,7 +45,9 @@ struct nan_ranker {
     // NOLINTNEXTLINE(misc-redundant-expression)
     return choose(item != item, ~magnitude, unfold(bits_as<mapped>(item)) ^ flip);
   }
-  [[nodiscard]] UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T unmap(mapped rank) const { return bits_as<T>(unfold(rank ^ flip)); }
+  [[nodiscard]] UPSWEEP_HOST_DEVICE UPSWEEP_INLINE T unmap(mapped rank) const {
+    return bits_as<T>(unfold(rank ^ flip));
+  }
   [[nodiscard]] mapped map_init(T init) const { return map(init); }
 
   /// Its own inverse.
@@ -61,7 +64,8 @@ template <class F>
 void visit_nan_map(const nan_plan& job, F f) {
   const auto with_start = [&]<class Map>(const Map& map) {
     const auto mapped = [&](const void* given) {
-      return given != nullptr ? std::optional(map.map_init(*static_cast<const typename Map::value*>(given))) : std::nullopt;
+      return given != nullptr ? std::optional(map.map_init(*static_cast<const typename Map::value*>(given)))
+                              : std::nullopt;
     };
     const std::optional init = mapped(job.operands.start.init);
     const std::optional of_empty = mapped(job.operands.start.of_empty);
@@ -73,7 +77,8 @@ void visit_nan_map(const nan_plan& job, F f) {
     }
     if constexpr (std::is_floating_point_v<T> || complex_number<T>) {
       builtin_operators::visit(job.op, [&]<class Op>(std::type_identity<Op>) {
-        if (const std::optional nothing = total_of_nothing<T, Op>()) with_start(nan_replacer<T>{*nothing, job.op});
+        if (const std::optional nothing = total_of_nothing<T, Op>())
+          with_start(nan_replacer<T>{*nothing, job.op});
       });
     }
   });

@@ -1,5 +1,5 @@
-// The fold kernels and the column kernels skip NaNs themselves. All else goes to the engine for lines, whose load
-// maps items in the cache.
+// The fold kernels and the column kernels skip NaNs themselves. All else goes to the engine for lines, whose
+// load maps items in the cache.
 
 #include <algorithm>
 #include <array>
@@ -50,7 +50,8 @@ class nan_io final : public line_io<Mapped> {
       for_each_batch(run, batch, [&](offset_pair origin, std::int64_t done, std::size_t count) HWY_ATTR {
         T* const in_array = out_.dense_at<T>(origin.first, run.stride.first);
         if (in_array != nullptr) prefetch_ahead(in_array, count * sizeof(T));
-        unmap_run(map_, from + done * run.spacing, run.spacing, in_array != nullptr ? in_array : buffer.data(), count);
+        unmap_run(map_, from + done * run.spacing, run.spacing,
+                  in_array != nullptr ? in_array : buffer.data(), count);
         if (in_array == nullptr) out_.write(origin.first, run.stride.first, count, buffer.data());
       });
     }

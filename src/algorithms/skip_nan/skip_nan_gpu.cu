@@ -1,5 +1,5 @@
-// The axis kernel and the fold kernel skip NaNs themselves, and the flat kernel has a load and an operator that do.
-// Rare operators, types and layouts are mapped into scratch memory, for a plain job.
+// The axis kernel and the fold kernel skip NaNs themselves, and the flat kernel has a load and an operator
+// that do. Rare operators, types and layouts are mapped into scratch memory, for a plain job.
 
 #include <array>
 #include <cstddef>
@@ -37,14 +37,15 @@ bool try_flat_skipping(const gpu_call& call, const nan_plan& job) {
   if (arrays.input.type != dtype_of<Element> || arrays.output.type != dtype_of<Element> ||
       arrays.accumulator != dtype_of<T>)
     return false;
-  const gpu_job rows{.function = call.function,
-                     .policy = call.policy,
-                     .accumulator = arrays.accumulator,
-                     .count = static_cast<std::size_t>(layout.steps.extent),
-                     .input = arrays.input,
-                     .output = arrays.output,
-                     .init = arrays.start.init,
-                     .rows = {layout.lines.extent, layout.lines.stride.in.first, layout.lines.stride.out.first}};
+  const gpu_job rows{
+      .function = call.function,
+      .policy = call.policy,
+      .accumulator = arrays.accumulator,
+      .count = static_cast<std::size_t>(layout.steps.extent),
+      .input = arrays.input,
+      .output = arrays.output,
+      .init = arrays.start.init,
+      .rows = {layout.lines.extent, layout.lines.stride.in.first, layout.lines.stride.out.first}};
   const iterator_load<const Element*> items{static_cast<const Element*>(arrays.input.data)};
   const scan_store<iterator_output<Element*, T>> store{
       {static_cast<Element*>(arrays.output.data) + layout.origin.out.first}, job.lines.what};
@@ -53,7 +54,8 @@ bool try_flat_skipping(const gpu_call& call, const nan_plan& job) {
     return true;
   }
   if constexpr (std::is_same_v<Element, float>) {
-    if (job.picks()) launch_job<T>(rows, items, extremum_of_numbers<T>{{}, job.op == opcode_of<maximum>}, store);
+    if (job.picks())
+      launch_job<T>(rows, items, extremum_of_numbers<T>{{}, job.op == opcode_of<maximum>}, store);
     return job.picks();
   }
   return false;
@@ -77,11 +79,13 @@ struct dense_copy {
 };
 
 template <class Map, class T = typename Map::value, class Mapped = typename Map::mapped>
-void scan_mapped_copy(const gpu_call& call, const nan_plan& job, const Map& map, const line_start<void>& start) {
+void scan_mapped_copy(const gpu_call& call, const nan_plan& job, const Map& map,
+                      const line_start<void>& start) {
   gpu_executor on(call);
   const line_layout& layout = job.lines.layout;
   const bool reduces = job.lines.what == emit::total;
-  const dense_axis shape{layout.lines.extent * layout.outer_count, layout.steps.extent, layout.columns.extent};
+  const dense_axis shape{layout.lines.extent * layout.outer_count, layout.steps.extent,
+                         layout.columns.extent};
   const std::int64_t count = layout.line_count() * shape.length;
   const auto memory = on.allocate<Mapped>(count + (reduces ? layout.line_count() : 0));
   Mapped* const items = memory.data();
@@ -97,9 +101,11 @@ void scan_mapped_copy(const gpu_call& call, const nan_plan& job, const Map& map,
   });
 
   const std::int64_t kept = reduces ? 1 : shape.length;
-  const std::array<dimension, 2> others{dimension{shape.outer, {{shape.length * shape.inner}, {kept * shape.inner}}},
-                                        dimension{shape.inner, {{1}, {1}}}};
-  on.scan({call.function, arrange({}, {shape.length, {{shape.inner}, {reduces ? 0 : shape.inner}}}, others), job.lines.what},
+  const std::array<dimension, 2> others{
+      dimension{shape.outer, {{shape.length * shape.inner}, {kept * shape.inner}}},
+      dimension{shape.inner, {{1}, {1}}}};
+  on.scan({call.function, arrange({}, {shape.length, {{shape.inner}, {reduces ? 0 : shape.inner}}}, others),
+           job.lines.what},
           {.accumulator = dtype_of<Mapped>,
            .input = {items, dtype_of<Mapped>},
            .output = {results, dtype_of<Mapped>},
@@ -127,13 +133,16 @@ void perform(const gpu_call& call, const nan_plan& job) {
   plain.leads_with_init = false;
   const nan_plan rest{plain, job.operands, job.op};
   const auto try_flat = [&] {
-    return is_long_rows(plain) && (try_flat_skipping<float>(call, rest) || try_flat_skipping<double>(call, rest) ||
-                                   try_flat_skipping<float16>(call, rest) || try_flat_skipping<bfloat16>(call, rest));
+    return is_long_rows(plain) &&
+           (try_flat_skipping<float>(call, rest) || try_flat_skipping<double>(call, rest) ||
+            try_flat_skipping<float16>(call, rest) || try_flat_skipping<bfloat16>(call, rest));
   };
   if ((plain.layout.line_count() == 1 && try_flat()) || try_fold(rest, call.policy) || try_flat() ||
       try_axis_scan(rest, call.policy))
     return;
-  visit_nan_map(rest, [&](const auto& map, const line_start<void>& start) { scan_mapped_copy(call, rest, map, start); });
+  visit_nan_map(rest, [&](const auto& map, const line_start<void>& start) {
+    scan_mapped_copy(call, rest, map, start);
+  });
 }
 
 }  // namespace upsweep::detail

@@ -17,7 +17,8 @@ void check(const call_site& where, const offsets_job& job) {
 }  // namespace
 
 std::int64_t require_segments(const char* function, const any_array& offsets) {
-  if (offsets.size == 0) fail(function, "%s is empty, but has one item more than there are segments", offsets.name);
+  if (offsets.size == 0)
+    fail(function, "%s is empty, but has one item more than there are segments", offsets.name);
   return offsets.size - 1;
 }
 
@@ -41,7 +42,8 @@ void execute(const call_site& where, const expand_job& job) {
   require_dense(where, {job.values, job.offsets, job.lengths, job.out});
   require_all_apart(where.function, {job.out}, {job.values, job.offsets, job.lengths});
   if (job.values.name == nullptr && static_cast<std::uint64_t>(segments) > greatest_offset(job.out))
-    fail(where.function, "there are %lld segments, too many for labels of 32 bits", static_cast<long long>(segments));
+    fail(where.function, "there are %lld segments, too many for labels of 32 bits",
+         static_cast<long long>(segments));
   dispatch(where, job);
 }
 

@@ -50,7 +50,8 @@ void follow(Executor& on, const pack_job& job) {
     const segment_table places{offsets, pieces, job.out.size};
     mover.visit([&](auto move) {
       places.for_each_part(run, [&](std::int64_t piece, const auto& part) {
-        const std::int64_t shift = static_cast<std::int64_t>(index_at(job.starts, piece)) - places.offset(piece);
+        const std::int64_t shift =
+            static_cast<std::int64_t>(index_at(job.starts, piece)) - places.offset(piece);
         for_each_in(part, [&](std::int64_t i) { move(i, i + shift); });
       });
     });
@@ -62,7 +63,8 @@ void follow(Executor& on, const expand_job& job) {
   const bool has_lengths = job.lengths.name != nullptr;
   const std::int64_t count = has_lengths ? job.lengths.size : job.offsets.size - 1;
   const auto sums = on.template allocate<std::int64_t>(has_lengths ? count + 1 : 0);
-  const segment_table segments{has_lengths ? array_of(sums.data(), count + 1) : job.offsets, count, job.out.size};
+  const segment_table segments{has_lengths ? array_of(sums.data(), count + 1) : job.offsets, count,
+                               job.out.size};
   if (has_lengths) {
     follow(on, offsets_job{job.lengths, segments.offsets});
     on.for_each(1, [=] UPSWEEP_STEP(const typename Executor::run& run) {

@@ -14,9 +14,10 @@ bool try_axis_arithmetic(const builtin_operands& operands, Try attempt) {
   if constexpr (SkipsNan && half_number<Element> && !std::is_same_v<Op, plus>) {
     return false;
   } else if constexpr (one_of<Element, bool, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t, float16,
-                       bfloat16, float, double>) {
+                              bfloat16, float, double>) {
     using item = std::conditional_t<one_of<Element, bool, std::int64_t>, unsigned_like_t<Element>, Element>;
-    using arithmetic = axis_arithmetic<Op, item, std::is_floating_point_v<item> || (SkipsNan && half_number<item>)>;
+    using arithmetic =
+        axis_arithmetic<Op, item, std::is_floating_point_v<item> || (SkipsNan && half_number<item>)>;
     using node = typename arithmetic::node;
     // A change of sign is all that may happen between the accumulator and an integer output.
     return holds<node>(operands.accumulator) && holds<typename arithmetic::result>(operands.output.type) &&
@@ -58,9 +59,12 @@ bool try_axis_builtin(const builtin_operands& operands, opcode code, Try attempt
   bool found = false;
   element_types::visit(operands.input.type, [&]<class Element>(std::type_identity<Element>) {
     if (code == opcode_of<plus>) found = try_axis_arithmetic<plus, Element, SkipsNan>(operands, with_start);
-    if (code == opcode_of<multiplies>) found = try_axis_arithmetic<multiplies, Element, SkipsNan>(operands, with_start);
-    if (code == opcode_of<minimum>) found = try_axis_extremum<minimum, Element>(operands, SkipsNan, with_start);
-    if (code == opcode_of<maximum>) found = try_axis_extremum<maximum, Element>(operands, SkipsNan, with_start);
+    if (code == opcode_of<multiplies>)
+      found = try_axis_arithmetic<multiplies, Element, SkipsNan>(operands, with_start);
+    if (code == opcode_of<minimum>)
+      found = try_axis_extremum<minimum, Element>(operands, SkipsNan, with_start);
+    if (code == opcode_of<maximum>)
+      found = try_axis_extremum<maximum, Element>(operands, SkipsNan, with_start);
   });
   return found;
 }

@@ -35,8 +35,8 @@ class byte_reader {
   unsigned most_ = 0xFF;
 };
 
-/// A sum or a product. Halves are computed as floats, and integers in 64 bits. Halves cannot afford a test for
-/// NaN that is not wanted, so for them it takes a kernel of its own.
+/// A sum or a product. Halves are computed as floats, and integers in 64 bits. Halves cannot afford a test
+/// for NaN that is not wanted, so for them it takes a kernel of its own.
 template <class Op, class Item, bool MaySkipNan = std::is_floating_point_v<Item>>
 struct axis_arithmetic {
   static constexpr bool is_exact = std::is_integral_v<Item>;
@@ -100,8 +100,8 @@ struct axis_byte_extremum {
 /// the greatest of integers and floats alike.
 ///
 /// A float's bits ascend once those of the negative ones are reversed: NaN, -inf ... -0, +0 ... inf, NaN.
-/// Subtracting the number of NaNs at the low end then wraps them around to the top. To skip NaNs, those at the
-/// high end are wrapped around to the bottom instead.
+/// Subtracting the number of NaNs at the low end then wraps them around to the top. To skip NaNs, those at
+/// the high end are wrapped around to the bottom instead.
 template <std::unsigned_integral Bits>
 class sort_keys {
  public:
@@ -110,7 +110,8 @@ class sort_keys {
   /// A narrow item's key is in the top bits, where it wraps around for free.
   static constexpr unsigned spare_bits = 8 * (sizeof(key) - sizeof(Bits));
 
-  sort_keys(dtype type, bool greatest, bool skips_nan = false) : read_byte_(type), factor_(greatest ? 1 : ~key{0}) {
+  sort_keys(dtype type, bool greatest, bool skips_nan = false)
+      : read_byte_(type), factor_(greatest ? 1 : ~key{0}) {
     constexpr key unit = key{1} << spare_bits;
     key bias = 0;
     key nans = 0;

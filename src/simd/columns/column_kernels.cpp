@@ -143,7 +143,8 @@ class column_sweeps {
   template <std::size_t Steps>
   HWY_INLINE static void replace_nans(T stand_in, Node (&leaves)[Steps]) {
 #pragma GCC unroll 8
-    for (Node& leaf : leaves) leaf.parts[0] = hn::IfThenElse(hn::IsNaN(leaf.parts[0]), hn::Set(d, stand_in), leaf.parts[0]);
+    for (Node& leaf : leaves)
+      leaf.parts[0] = hn::IfThenElse(hn::IsNaN(leaf.parts[0]), hn::Set(d, stand_in), leaf.parts[0]);
   }
 
   /// With no state before them, the steps that start a recurrence end in their own b.

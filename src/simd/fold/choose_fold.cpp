@@ -39,7 +39,7 @@ bool try_kind(const line_job& job, int threads, const builtin_operands& operands
 
 template <class Item>
 bool try_builtin(const line_job& job, int threads, const builtin_operands& operands, opcode code,
- bool skips_nan = false) {
+                 bool skips_nan = false) {
   using key = std::make_signed_t<unsigned_like_t<Item>>;
   const void* const init = operands.start.init;
   const dtype accumulator = operands.accumulator;

@@ -35,10 +35,10 @@ struct sort_labels_job {
   any_array offsets;
 };
 
-/// Throws std::invalid_argument with the place and the value of a label that names no group. `label` is on the
-/// host.
-[[noreturn]] UPSWEEP_API void report_label(const char* function, std::int64_t place, dtype type, const void* label,
-                                           std::int64_t size);
+/// Throws std::invalid_argument with the place and the value of a label that names no group. `label` is on
+/// the host.
+[[noreturn]] UPSWEEP_API void report_label(const char* function, std::int64_t place, dtype type,
+                                           const void* label, std::int64_t size);
 
 UPSWEEP_API void execute(const call_site& where, const group_job& job);
 UPSWEEP_API void execute(const call_site& where, const sort_labels_job& job);
