@@ -47,18 +47,26 @@ void check_groups(Executor& on, const group_plan& job) {
   on.end_checks();
 }
 
+/// The engine for segments checks offsets itself. But what it found after a bad label would hide that fault.
+inline cpu_call without_status(const cpu_call& call) { return call; }
+inline gpu_call without_status(const gpu_call& call) { return {call.function, call.policy.status(nullptr)}; }
+
 template <class Executor>
 void fold_by_offsets(Executor& on, const group_plan& job) {
-  if (job.is_vector() && job.groups.order.name == nullptr && !job.is_reversed)
-    return on.scan(as_segments(on.function, job), operands_of(job), job.op);
-  check_groups(on, job);
-  if (job.out.size != 0 && job.folded != 0) walk_rows(on.call(), job);
+  const bool is_plain = job.is_vector() && job.groups.order.name == nullptr && !job.is_reversed;
+  if (job.groups.is_checked || !is_plain) check_groups(on, job);
+  if (is_plain) {
+    Executor(job.groups.is_checked ? without_status(on.call()) : on.call())
+        .scan(as_segments(on.function, job), operands_of(job), job.op);
+  } else if (job.out.size != 0 && job.folded != 0) {
+    walk_rows(on.call(), job);
+  }
 }
 
 /// Rows stay where they are, and only their indices are sorted. But a lone item is no larger than its index,
 /// so a reduction sorts the items themselves, and has nothing to gather.
-template <class Executor>
-void follow(Executor& on, group_plan job) {
+template <class Executor, class Sort>
+void follow(Executor& on, group_plan job, Sort sort) {
   const any_array labels = job.groups.labels;
   if (job.groups.offsets.name != nullptr) return fold_by_offsets(on, job);
 
@@ -73,15 +81,15 @@ void follow(Executor& on, group_plan job) {
       labels.size * static_cast<std::int64_t>(sorts_items ? job.in.item_bytes : index_bytes));
   const auto offsets =
       on.template allocate<std::byte>((job.groups.size + 1) * static_cast<std::int64_t>(index_bytes));
-  job.groups = {
-      .size = job.groups.size, .offsets = indices(offsets.data(), job.groups.size + 1), .is_checked = true};
+  job.groups.offsets = indices(offsets.data(), job.groups.size + 1);
+  job.groups.is_checked = true;
   if (sorts_items) {
     const any_array items = job.in;
     job.in.data = sorted.data();
-    perform(on.call(), label_sort_plan{labels, items, job.in, job.groups.offsets});
+    sort(label_sort_plan{labels, items, job.in, job.groups.offsets});
   } else {
     job.groups.order = indices(sorted.data(), labels.size);
-    perform(on.call(), label_sort_plan{labels, {}, job.groups.order, job.groups.offsets});
+    sort(label_sort_plan{labels, {}, job.groups.order, job.groups.offsets});
   }
   fold_by_offsets(on, job);
 }

@@ -242,7 +242,8 @@ void walk_rows(const cpu_call& call, const group_plan& job) {
 void perform(const cpu_call& call, const group_plan& job) {
   cpu_executor on(call);
   const bool has_words = job.is_vector() && std::max(job.in.item_bytes, job.out.item_bytes) <= 8;
-  has_words&& job.groups.labels.name != nullptr ? fold_vector_by_labels(on, job) : follow(on, job);
+  if (has_words && job.groups.labels.name != nullptr) return fold_vector_by_labels(on, job);
+  follow(on, job, [&](const label_sort_plan& sort) { perform(call, sort); });
 }
 
 }  // namespace upsweep::detail

@@ -9,9 +9,9 @@
 #include "gpu/gpu_executor.cuh"
 
 namespace upsweep::detail {
+namespace {
 
-void perform(const gpu_call& call, const label_sort_plan& job) {
-  gpu_executor on(call);
+void queue_label_sort(gpu_executor& on, const label_sort_plan& job) {
   const std::int64_t count = job.labels.size;
   const auto size = static_cast<std::uint64_t>(job.offsets.size - 1);
 
@@ -39,20 +39,25 @@ void perform(const gpu_call& call, const label_sort_plan& job) {
                           .descending = false,
                           .begin_bit = 0,
                           .end_bit = static_cast<int>(std::bit_width(std::max<std::uint64_t>(size, 1) - 1))};
-  if (count != 0) perform(call, sort_plan{by_label, count});
+  if (count != 0) perform(on.call(), sort_plan{by_label, count});
 
-  // Even after a bad label these offsets never decrease, since two searches part at a key between their
-  // labels. So no later pass records a fault of its own.
-  gpu_executor(call).for_each(job.offsets.size, [=] UPSWEEP_STEP(const lane_run& run) {
+  on.for_each(job.offsets.size, [=] UPSWEEP_STEP(const lane_run& run) {
     for_each_in(run, [&](std::int64_t label) {
       set_index(job.offsets, label, first_past(0, count, [&](std::int64_t i) { return sorted[i] >= label; }));
     });
   });
 }
 
+}  // namespace
+
+void perform(const gpu_call& call, const label_sort_plan& job) {
+  gpu_executor on(call);
+  queue_label_sort(on, job);
+}
+
 void perform(const gpu_call& call, const group_plan& job) {
   gpu_executor on(call);
-  follow(on, job);
+  follow(on, job, [&](const label_sort_plan& sort) { queue_label_sort(on, sort); });
 }
 
 }  // namespace upsweep::detail

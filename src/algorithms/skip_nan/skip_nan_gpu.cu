@@ -1,7 +1,6 @@
 // The axis kernel and the fold kernel skip NaNs themselves, and the flat kernel has a load and an operator
 // that do. Rare operators, types and layouts are mapped into scratch memory, for a plain job.
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -101,7 +100,7 @@ void scan_mapped_copy(const gpu_call& call, const nan_plan& job, const Map& map,
   });
 
   const std::int64_t kept = reduces ? 1 : shape.length;
-  const std::array<dimension, 2> others{
+  const dimension others[] = {
       dimension{shape.outer, {{shape.length * shape.inner}, {kept * shape.inner}}},
       dimension{shape.inner, {{1}, {1}}}};
   on.scan({call.function, arrange({}, {shape.length, {{shape.inner}, {reduces ? 0 : shape.inner}}}, others),
