@@ -44,8 +44,9 @@ void fold_groups(call& on, const input_tensor& x, const output_tensor& result, i
                  const optional_input& offsets) {
   scan_job scan = scan_of(on, x, result, op, form, initial);
   const late_initial start(on, late, scan.fold);
-  const grouping groups{on.take("labels", labels), size, on.take("labels", order),
-                        on.take("offsets", offsets), order.has_value()};
+  const grouping groups{on.take("labels", labels), size,
+                        on.take("labels", order),  on.take("offsets", offsets),
+                        order.has_value(),         true};
   const group_job job{scan.lines.in, scan.lines.out, scan.lines.what, direction(index, reverse),
                       groups,        scan.fold};
   if (!offsets) return run_by_labels(on, job, groups.labels, size);

@@ -47,7 +47,8 @@ def test_every_operator_and_dtype(on, op, dtype):
 
 
 @pytest.mark.parametrize(
-    ("shape", "size"), [((200_000,), 3), ((100_000, 8), 5), ((9000, 130), 40), ((3000, 2, 600), 2), ((5, 0), 2)]
+    ("shape", "size"),
+    [((200_000,), 3), ((100_000, 8), 5), ((9000, 130), 40), ((3000, 2, 600), 2), ((5, 0), 2), ((2000, 20), 900)],
 )
 def test_long_groups_follow_the_definition(on, shape, size):
     x, labels = noise(shape), skewed_labels(shape[0], size)
@@ -63,6 +64,16 @@ def test_long_groups_follow_the_definition(on, shape, size):
     backwards = [definition.scan(group, exclusive=True, reverse=True, initial=2) for group in groups]
     found = on(up.segmented_scan, x[order], offsets=offsets, exclusive=True, reverse=True, initial=2)
     assert_same(found, np.concatenate(backwards))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_a_vector_past_the_cache_has_the_cpu_s_bits(dtype):
+    cupy = pytest.importorskip("cupy")
+    x, labels = noise(7_000_000, dtype), skewed_labels(7_000_000, 70_000)
+    for groups in cupy.asarray(labels), up.Groups(cupy.asarray(labels)):
+        for function in up.group_reduce, up.group_scan:
+            assert_same(function(cupy.asarray(x), groups).get(), function(x, labels))
 
 
 @pytest.mark.parametrize("size", [1, 2048, 2049, 70_000, 20_000_000])
@@ -210,11 +221,12 @@ def test_the_bits_of_derivatives_are_pinned(library):
 def test_bfloat16_rows_and_the_gradient_of_weights(device):
     torch = pytest.importorskip("torch")
     x, labels = (
-        torch.from_numpy(noise((3000, 8))).to(device).bfloat16(),
+        torch.from_numpy(noise((3000, 24))).to(device).bfloat16(),
         torch.tensor(skewed_labels(3000, 9), device=device),
     )
-    assert torch.equal(up.group_scan(x, labels), up.group_scan(x.float(), labels).bfloat16())
-    assert torch.equal(up.group_reduce(x, labels), up.group_reduce(x.float(), labels).bfloat16())
+    for groups in labels, labels * labels * 30:  # long ones, and then mostly empty ones
+        for function in up.group_scan, up.group_reduce, partial(up.group_reduce, op="max", initial=0):
+            assert torch.equal(function(x, groups), function(x.float(), groups).bfloat16())
     weights = x[:, 0].float().requires_grad_()
     sums = up.bincount(labels, weights=weights)
     sums.backward(torch.arange(len(sums), device=device).float())

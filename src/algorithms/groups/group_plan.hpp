@@ -40,5 +40,6 @@ void perform(const gpu_call& call, const label_sort_plan& job);
 /// The engines for groups by offsets, with or without an order. They check nothing.
 void walk_rows(const cpu_call& call, const group_plan& job);
 void walk_rows(const gpu_call& call, const group_plan& job);
+void queue_group_walks(const gpu_call& call, const group_plan& job);
 
 }  // namespace upsweep::detail

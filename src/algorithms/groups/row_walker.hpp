@@ -208,7 +208,7 @@ class row_walker {
   std::byte* buffers_;
 
   std::size_t width_ = 0;
-  std::int64_t lead_ = 0;  // the rows from a read to its prefetch
+  std::int64_t lead_ = 0;     // the rows from a read to its prefetch
   std::int64_t fetched_ = 0;  // the bytes of that
   std::int64_t done_ = 0;
   std::array<const void*, 64> totals_{};    // for each set bit of `done_`, the total of a block

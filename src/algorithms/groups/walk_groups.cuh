@@ -28,6 +28,9 @@ struct group_walk {
   /// The rows of `nodes` that lower levels take.
   [[nodiscard]] UPSWEEP_HOST_DEVICE std::int64_t slots_below(int of_level) const {
     std::int64_t below = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
     for (int lower = 1; lower < of_level; ++lower) below += segments.items >> bits_of(lower);
     return below;
   }
@@ -56,73 +59,59 @@ struct group_walk {
 
 /// N neighbours in a row, which move as one.
 template <class T, unsigned N>
-struct alignas(N * sizeof(T)) row_vector {
+struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) row_vector {
   T values[N];
 };
 
-/// Under 2^31 rows of floats or halves, of which a thread takes four columns. Those are a vector if the rows
-/// are aligned, and otherwise so far apart that the loads of neighbouring threads coalesce.
-template <class Element>
+/// Under 2^31 rows of floats or halves, of which a thread takes `Width` columns. It moves them in aligned
+/// vectors of `Grain`, which lie so far apart that those of neighbouring threads coalesce.
+template <class Element, unsigned Width, unsigned Grain>
 struct float_rows {
-  static constexpr unsigned width = 4;
+  static constexpr unsigned width = Width;
+  static constexpr unsigned vectors = Width / Grain;
   using value = float;
-  using node = row_vector<value, width>;
-  using packed = row_vector<Element, width>;
+  using node = row_vector<value, Width>;
+  using packed = row_vector<Element, Grain>;
   using index = std::uint32_t;
 
-  /// The same rows from a slab's origin, for one thread.
+  /// The same rows from the origins of a slab, for one thread.
   [[nodiscard]] UPSWEEP_DEVICE float_rows at(std::int64_t in_origin, std::int64_t out_origin,
                                              std::int64_t thread) const {
-    const auto column = static_cast<index>(spread == 0 ? thread * width : thread);
+    const auto column = static_cast<index>(thread) * Grain;
     return {in + in_origin + column, out + out_origin + column, pitch, spread, pitch - column};
   }
 
   template <unsigned N>
   UPSWEEP_DEVICE void read(const items<index, N>& rows, unsigned count, items<node, N>& to) const {
-    const auto widen = [&](const auto& held) {
+    items<packed, N * vectors> held;
 #pragma unroll
-      for (unsigned k = 0; k < N * width; ++k)
-        to[k / width].values[k % width] = convert<value>(held[k / width].values[k % width]);
-    };
-    if (spread == 0) {
-      items<packed, N> held;
-#pragma unroll
-      for (unsigned k = 0; k < N; ++k)
-        held[k] =
-            k < count ? *reinterpret_cast<const packed*>(in + std::uint64_t{rows[k]} * pitch) : packed{};
-      widen(held);
-    } else {
-      items<packed, N> held;
-#pragma unroll
-      for (unsigned k = 0; k < N * width; ++k) {
-        const unsigned column = k % width * spread;
-        held[k / width].values[k % width] = k / width < count && column < room
-                                                ? (in + column)[std::uint64_t{rows[k / width]} * pitch]
-                                                : Element{};
-      }
-      widen(held);
+    for (unsigned k = 0; k < N * vectors; ++k) {
+      const Element* const from = in + k % vectors * spread + std::uint64_t{rows[k / vectors]} * pitch;
+      held[k] = k / vectors < count && has(k % vectors) ? *reinterpret_cast<const packed*>(from) : packed{};
     }
+#pragma unroll
+    for (unsigned i = 0; i < N * Width; ++i)
+      to[i / Width].values[i % Width] = convert<value>(held[i / Grain].values[i % Grain]);
   }
 
   UPSWEEP_DEVICE void write(index row, const node& from) const {
-    Element* const to = out + std::uint64_t{row} * pitch;
-    packed held;
 #pragma unroll
-    for (unsigned i = 0; i < width; ++i) held.values[i] = convert<Element>(from.values[i]);
-    if (spread == 0) {
-      *reinterpret_cast<packed*>(to) = held;
-      return;
-    }
+    for (unsigned k = 0; k < vectors; ++k) {
+      packed held;
 #pragma unroll
-    for (unsigned i = 0; i < width; ++i) {
-      if (i * spread < room) to[i * spread] = held.values[i];
+      for (unsigned i = 0; i < Grain; ++i) held.values[i] = convert<Element>(from.values[k * Grain + i]);
+      if (has(k)) *reinterpret_cast<packed*>(out + k * spread + std::uint64_t{row} * pitch) = held;
     }
+  }
+
+  [[nodiscard]] UPSWEEP_DEVICE bool has(unsigned vector) const {
+    return vector == 0 || vector * spread < room;
   }
 
   const Element* in;
   Element* out;
   index pitch;
-  index spread;    // from one of a thread's columns to the next, or 0 for a vector
+  index spread;    // the items from one of a thread's vectors to the next
   index room = 0;  // from its first to the row's end
 };
 
@@ -347,10 +336,19 @@ UPSWEEP_DEVICE group_task task_of(const group_walk& plan, std::int64_t thread) {
   return {static_cast<unsigned>(thread) % plan.by_row_threads, row % plan.by_pieces, row / plan.by_pieces};
 }
 
+/// Nodes are few, and must not take more registers than rows do.
+template <unsigned Batch>
+inline constexpr unsigned node_batch = Batch == 8 ? 4 : 2;
+
+/// The blocks of a multiprocessor that leave each thread the registers it needs.
+constexpr unsigned resident_walks(unsigned batch, bool scans) {
+  if (batch == 2) return scans ? 6 : 7;
+  if (scans) return 4;
+  return batch == 4 ? 5 : 6;
+}
+
 template <class Rows, class Op, unsigned Batch, bool Scans>
-__global__ void __launch_bounds__(gpu_tuning::row_walk_threads, Batch == 4 ? 8
-                                                                : Scans    ? 4
-                                                                           : 6)
+__global__ void __launch_bounds__(gpu_tuning::row_walk_threads, resident_walks(Batch, Scans))
     walk_groups_kernel(const __grid_constant__ group_walk plan, const __grid_constant__ Rows rows,
                        const __grid_constant__ Op op, const maybe<typename Rows::value> init,
                        const maybe<typename Rows::value> of_empty) {
@@ -395,9 +393,9 @@ __global__ void __launch_bounds__(gpu_tuning::row_walk_threads, Batch == 4 ? 8
   for (int level = top; level >= max(sums_up ? top : 0, 1); --level) {
     constexpr int children = 1 << gpu_tuning::row_node_bits;
     const std::int64_t index = begin >> plan.bits_of(level);
-    prefix =
-        walker.template walk<4>(nodes_from(level, index & -children), sums_up ? children : index % children,
-                                prefix, false, [](const auto&...) {});
+    prefix = walker.template walk<node_batch<Batch>>(nodes_from(level, index & -children),
+                                                     sums_up ? children : index % children, prefix, false,
+                                                     [](const auto&...) {});
   }
 
   const std::int64_t slab_items = plan.segments.items * plan.inner;

@@ -9,6 +9,7 @@
 
 #include "algorithms/segmented_softmax/segmented_softmax_plan.hpp"
 #include "algorithms/softmax/softmax_nodes.hpp"
+#include "gpu/fold_tree.cuh"
 #include "gpu/gpu_executor.cuh"
 #include "recipes/segment_table.hpp"
 
@@ -21,31 +22,28 @@ class strided_softmax_run {
   static constexpr int octets = softmax_run / 8;
 
  public:
-  UPSWEEP_DEVICE strided_softmax_run(const Element* first, std::int64_t stride, std::int64_t count)
-      : count_(static_cast<int>(count < softmax_run ? count : softmax_run)) {
-    T peaks[8];
-    for (T& peak : peaks) peak = -float_format<T>::infinity;
+  /// Reads the run, keeps its powers, and returns its node.
+  UPSWEEP_DEVICE softmax_node<T> take(const Element* first, std::int64_t stride, std::int64_t count) {
+    count_ = static_cast<int>(count < softmax_run ? count : softmax_run);
+    const auto masked = convert<Element>(-float_format<T>::infinity);
+#pragma unroll
+    for (int k = 0; k < int{softmax_run}; ++k, first += stride)
+      powers_[k] = convert<T>(k < count_ ? *first : masked);
+    peak_ = -float_format<T>::infinity;
     for_each_octet([&](int at) {
-      for (int k = 0; k < 8; ++k) {
-        const T item = convert<T>(first[(at + k < count_ ? at + k : at) * stride]);
-        x_[at + k] = choose(at + k < count_, item, -float_format<T>::infinity);
-      }
-      for (int k = 0; k < 8; ++k) peaks[k] = greater_or_nan(peaks[k], x_[at + k]);
+      for (int k = at; k < at + 8; ++k) peak_ = greater_or_nan(peak_, powers_[k]);
     });
-    peak_ = total_of(peaks, [](T a, T b) { return greater_or_nan(a, b); });
-  }
 
-  [[nodiscard]] UPSWEEP_DEVICE softmax_node<T> node() const {
     T sums[octets] = {};
     int ties = 0;
     for_each_octet([&](int at) {
-      T powers[8];
-      for (int k = 0; k < 8; ++k) {
-        const bool is_peak = x_[at + k] == peak_;
-        ties += is_peak ? 1 : 0;
-        powers[k] = choose(is_peak, T{0}, exp_of_gap(x_[at + k] - peak_));
-      }
-      sums[at / 8] = total_of(powers, plus{});
+      const auto term = [&](unsigned k) {
+        const T item = powers_[at + k];
+        powers_[at + k] = exp_of_gap(item - peak_);
+        ties += item == peak_ ? 1 : 0;
+        return item == peak_ ? T{0} : powers_[at + k];
+      };
+      sums[at / 8] = fold_tree<8>(term, plus{});
     });
     return {peak_, (sums[0] + sums[1]) + (sums[2] + sums[3]) + static_cast<T>(ties - 1)};
   }
@@ -53,10 +51,8 @@ class strided_softmax_run {
   UPSWEEP_DEVICE void write(const softmax_line<T>& line, Element* first, std::int64_t stride) const {
     const T scale = line.scale(peak_);
     for_each_octet([&](int at) {
-      T shares[8];
-      for (int k = 0; k < 8; ++k) shares[k] = exp_of_gap(x_[at + k] - peak_) * scale;
-      for (int k = 0; k < 8; ++k) {
-        if (at + k < count_) first[(at + k) * stride] = convert<Element>(shares[k]);
+      for (int k = at; k < at + 8; ++k, first += stride) {
+        if (k < count_) *first = convert<Element>(powers_[k] * scale);
       }
     });
   }
@@ -70,14 +66,9 @@ class strided_softmax_run {
     }
   }
 
-  template <class Op>
-  UPSWEEP_DEVICE static T total_of(const T (&x)[8], Op op) {
-    return op(op(op(x[0], x[1]), op(x[2], x[3])), op(op(x[4], x[5]), op(x[6], x[7])));
-  }
-
-  int count_;
-  T peak_;
-  T x_[softmax_run];
+  int count_ = 0;
+  T peak_ = 0;
+  T powers_[softmax_run] = {};
 };
 
 template <class Element, class T = softmax_value_t<Element>>
@@ -97,6 +88,9 @@ struct segment_softmax {
   /// lines.
   [[nodiscard]] UPSWEEP_HOST_DEVICE std::int64_t slots_below(int level) const {
     std::int64_t below = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
     for (int lower = 0; lower < level; ++lower) below += segments.items >> bits_of(lower == 0 ? 1 : lower);
     return below;
   }
@@ -116,8 +110,9 @@ struct segment_softmax {
     if (own.index < 0 || end == 0) return;
 
     const std::int64_t origin = (slab * segments.items + own.whole.first) * inner + column;
-    const auto run_at = [&](std::int64_t step) {
-      return strided_softmax_run<Element>(in + origin + step * inner, inner, end - step);
+    strided_softmax_run<Element> run;
+    const auto take_run = [&](std::int64_t step) {
+      return run.take(in + origin + step * inner, inner, end - step);
     };
     const auto node_at = [&](int level, std::int64_t index) -> node& {
       const std::int64_t slot =
@@ -133,20 +128,23 @@ struct segment_softmax {
       const std::int64_t last = level == 0 ? (end + softmax_run - 1) / softmax_run : end >> bits_of(level);
       const std::int64_t first = level == lowest ? begin >> bits_of(level) : last >> node_bits << node_bits;
       found = merged(static_cast<unsigned>(last - first), found, [&](unsigned k) {
-        return level == 0 ? run_at((first + k) * softmax_run).node() : node_at(level, first + k);
+        return level == 0 ? take_run((first + k) * softmax_run) : node_at(level, first + k);
       });
     }
     if (pass > 0 || (pass == 0 && own.index != 0)) node_at(pass, pass > 0 ? own.index : 0) = found;
     if (pass > 0) return;
     const softmax_line<T> line(found);
-    for (std::int64_t step = begin; step < end; step += softmax_run)
-      run_at(step).write(line, out + origin + step * inner, inner);
+    for (std::int64_t step = (end - 1) & -std::int64_t{softmax_run}; step >= begin; step -= softmax_run) {
+      if (pass < 0 || step + softmax_run < end) take_run(step);  // a segment's last run is still there
+      run.write(line, out + origin + step * inner, inner);
+    }
   }
 
   /// The balanced tree over child(0), ..., child(count - 1), `last`, and empty nodes.
   template <class Child>
   UPSWEEP_DEVICE static node merged(unsigned count, node last, Child child) {
     node frontier[node_bits + 1];
+#pragma unroll 1
     for (unsigned k = 0; k < count; ++k) {
       node total = child(k);
       unsigned level = 0;

@@ -100,9 +100,8 @@ void scan_mapped_copy(const gpu_call& call, const nan_plan& job, const Map& map,
   });
 
   const std::int64_t kept = reduces ? 1 : shape.length;
-  const dimension others[] = {
-      dimension{shape.outer, {{shape.length * shape.inner}, {kept * shape.inner}}},
-      dimension{shape.inner, {{1}, {1}}}};
+  const dimension others[] = {dimension{shape.outer, {{shape.length * shape.inner}, {kept * shape.inner}}},
+                              dimension{shape.inner, {{1}, {1}}}};
   on.scan({call.function, arrange({}, {shape.length, {{shape.inner}, {reduces ? 0 : shape.inner}}}, others),
            job.lines.what},
           {.accumulator = dtype_of<Mapped>,

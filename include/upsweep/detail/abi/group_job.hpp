@@ -16,6 +16,7 @@ struct grouping {
   any_array order{};
   any_array offsets{};
   bool is_checked = false;  // the order and the offsets are known to come from a sort_labels_job
+  bool covers = false;      // the caller refuses offsets that leave out a row
 };
 
 /// A scan's output has the input's shape, and may be the input. A reduction's has a row for each group.
