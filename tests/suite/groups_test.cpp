@@ -51,6 +51,7 @@ struct grouped {
       const std::size_t origin =
           total / shape.inner / size * shape.length * shape.inner + total % shape.inner;
       std::vector<T> line;
+      line.reserve(rows.size());
       for (const std::size_t row : rows) line.push_back(x[origin + row * shape.inner]);
       line = inclusive_by_definition<T>(line, op, init);
       for (std::size_t k = 0; k < rows.size(); ++k) {

@@ -192,7 +192,7 @@ void fold_line(const cpu_call& call, const group_plan& job, std::byte* items, st
   });
 }
 
-void fold_lines(const cpu_call& call, const group_plan& job) {
+void fold_each_line(const cpu_call& call, const group_plan& job) {
   const std::int64_t lines = job.shape.outer;
   const std::size_t in_bytes = job.in.bytes() / static_cast<std::size_t>(lines);
   const std::size_t out_bytes = job.out.bytes() / static_cast<std::size_t>(lines);
@@ -236,7 +236,7 @@ void fold_vector_by_labels(cpu_executor& on, const group_plan& job) {
 }  // namespace
 
 void walk_rows(const cpu_call& call, const group_plan& job) {
-  job.shape.inner == 1 ? fold_lines(call, job) : row_schedule(call, job).run();
+  job.shape.inner == 1 ? fold_each_line(call, job) : row_schedule(call, job).run();
 }
 
 void perform(const cpu_call& call, const group_plan& job) {

@@ -48,6 +48,7 @@ inline constexpr std::int64_t longest_lone_walk = 1 << 12;
 /// Where groups have fewer rows on average, finding them sets the pace. A thread then takes eight columns and
 /// two rows at a time, and shorter chunks keep its frontier small.
 inline constexpr std::int64_t least_rows_for_deep_batch = 4;
+inline constexpr std::int64_t least_shallow_columns = 16;  // so that each load still takes whole sectors
 inline constexpr unsigned most_shallow_row_chunk_bits = 6;
 
 /// A longer vector does not stay in L2, and to gather or scatter its items then takes longer than to sort

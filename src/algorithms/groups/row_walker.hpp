@@ -22,7 +22,7 @@ class row_strips {
   template <class Void>
   row_strips(const basic_array<Void>& array, dtype accumulator, std::int64_t pitch)
       : converting_(array, accumulator),
-        data_(static_cast<std::byte*>(const_cast<void*>(array.data))),
+        data_(const_cast<std::byte*>(static_cast<const std::byte*>(array.data))),
         item_bytes_(static_cast<std::int64_t>(size_of(array.type))),
         pitch_(pitch) {
     element_types::visit(promoted(accumulator), [&]<class T>(std::type_identity<T>) {

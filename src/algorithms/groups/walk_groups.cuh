@@ -100,7 +100,9 @@ struct float_rows {
       packed held;
 #pragma unroll
       for (unsigned i = 0; i < Grain; ++i) held.values[i] = convert<Element>(from.values[k * Grain + i]);
-      if (has(k)) *reinterpret_cast<packed*>(out + k * spread + std::uint64_t{row} * pitch) = held;
+      using bits = vector_of<sizeof(packed)>;  // nvcc would split a plain store into its items
+      if (has(k))
+        __stwb(reinterpret_cast<bits*>(out + k * spread + std::uint64_t{row} * pitch), bits_as<bits>(held));
     }
   }
 

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "/tmp/w/knob.h"
 #include "algorithms/groups/group_recipe.hpp"
 #include "algorithms/groups/walk_groups.cuh"
 #include "gpu/operator_families.cuh"
@@ -31,8 +30,8 @@ group_walk plan_group_walk(const group_plan& job, unsigned width, unsigned batch
       is_shallow ? gpu_tuning::most_shallow_row_chunk_bits : gpu_tuning::most_row_chunk_bits);
   plan.least_cut = std::int64_t{2} << plan.chunk_bits;
   if (job.what != emit::total && !is_shallow)
-    plan.least_cut = std::clamp(steps / knob("LS", gpu_tuning::lone_walk_share), plan.least_cut,
-                                gpu_tuning::longest_lone_walk);
+    plan.least_cut =
+        std::clamp(steps / gpu_tuning::lone_walk_share, plan.least_cut, gpu_tuning::longest_lone_walk);
   while (job.shape.length >= plan.least_cut && job.shape.length >> plan.bits_of(plan.levels + 1) != 0)
     ++plan.levels;
   plan.node_rows = plan.slots_below(plan.levels + 1);
@@ -99,7 +98,7 @@ bool try_float_rows(const gpu_call& call, const group_plan& job) {
   const auto addresses =
       reinterpret_cast<std::uintptr_t>(job.in.data) | reinterpret_cast<std::uintptr_t>(job.out.data);
   const bool is_aligned = job.shape.inner % grain == 0 && addresses % gpu_tuning::vector_bytes == 0;
-  const bool is_shallow = job.shape.length < job.folded * knob("DB", gpu_tuning::least_rows_for_deep_batch);
+  const bool is_shallow = job.shape.length < job.folded * gpu_tuning::least_rows_for_deep_batch;
   if (job.op != opcode_of<plus>) {
     if (!is_aligned || job.what != emit::total ||
         (job.op != opcode_of<minimum> && job.op != opcode_of<maximum>))
@@ -108,7 +107,7 @@ bool try_float_rows(const gpu_call& call, const group_plan& job) {
                                      any_extremum<float>(job.op == opcode_of<maximum>, true));
   } else if (!is_aligned) {
     launch_group_walks<8, true, true>(call, job, float_rows_of<Element, 4, 1>(job), plus{});
-  } else if (is_shallow && job.shape.inner >= 8) {
+  } else if (is_shallow && job.shape.inner >= gpu_tuning::least_shallow_columns) {
     launch_group_sums<2>(call, job, float_rows_of<Element, 8, grain>(job));
   } else {
     launch_group_sums<batch>(call, job, float_rows_of<Element, grain, grain>(job));

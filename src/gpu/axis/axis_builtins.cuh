@@ -11,10 +11,10 @@ namespace upsweep::detail {
 
 template <class Op, class Element, bool SkipsNan, class Try>
 bool try_axis_arithmetic(const builtin_operands& operands, Try attempt) {
-  if constexpr (SkipsNan && half_number<Element> && !std::is_same_v<Op, plus>) {
-    return false;
-  } else if constexpr (one_of<Element, bool, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t, float16,
-                              bfloat16, float, double>) {
+  constexpr bool is_common =
+      one_of<Element, bool, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t, float, double> ||
+      (half_number<Element> && (!SkipsNan || std::is_same_v<Op, plus>));
+  if constexpr (is_common) {
     using item = std::conditional_t<one_of<Element, bool, std::int64_t>, unsigned_like_t<Element>, Element>;
     using arithmetic =
         axis_arithmetic<Op, item, std::is_floating_point_v<item> || (SkipsNan && half_number<item>)>;

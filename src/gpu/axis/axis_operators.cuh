@@ -51,6 +51,7 @@ struct axis_arithmetic {
       return read_byte(value);
     } else if constexpr (MaySkipNan) {
       const part number = convert<part>(value);
+      // NOLINTNEXTLINE(misc-redundant-expression)
       return skips_nan && number != number ? part{std::same_as<Op, multiplies>} : number;
     } else {
       return convert<part>(value);
