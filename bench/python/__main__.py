@@ -81,12 +81,15 @@ def _run_on_gpu(sections: list[str]) -> None:
     if find_spec("cupy") is None:
         sys.exit(f"{sections[0]} needs CuPy, and PyTorch and JAX with CUDA")
     import frameworks
+    import groups
     import on_gpu
 
     if "python-gpu" in sections:
         on_gpu.run()
     if "frameworks-gpu" in sections:
         frameworks.run("cuda")
+    if "groups-gpu" in sections:
+        groups.run("cuda")
 
 
 def main(sections: list[str]) -> None:
@@ -106,7 +109,11 @@ def main(sections: list[str]) -> None:
         import frameworks
 
         frameworks.run("cpu")
-    on_gpu = [name for name in ("python-gpu", "frameworks-gpu") if not sections or name in sections]
+    if not sections or "groups" in sections:
+        import groups
+
+        groups.run("cpu")
+    on_gpu = [name for name in ("python-gpu", "frameworks-gpu", "groups-gpu") if not sections or name in sections]
     if on_gpu and not _native.gpu_available():
         print(f"\nSkipped {' and '.join(on_gpu)}: there is no GPU")
     elif on_gpu:

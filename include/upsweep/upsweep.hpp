@@ -6,6 +6,7 @@
 #include "upsweep/along.hpp"
 #include "upsweep/compact.hpp"
 #include "upsweep/error.hpp"
+#include "upsweep/groups.hpp"
 #include "upsweep/half.hpp"
 #include "upsweep/histogram.hpp"
 #include "upsweep/in_order.hpp"

@@ -135,6 +135,7 @@ Enum named(std::string_view name, std::initializer_list<std::string_view> names)
 void define_scans(nb::module_& module);
 void define_algorithms(nb::module_& module);
 void define_selective_scans(nb::module_& module);
+void define_groups(nb::module_& module);
 void define_shards(nb::module_& module);
 void define_xla(nb::module_& module);
 

@@ -62,6 +62,7 @@ NB_MODULE(_native, module) {
   define_scans(module);
   define_algorithms(module);
   define_selective_scans(module);
+  define_groups(module);
   define_shards(module);
   define_xla(module);
   define_plain_arrays(module);

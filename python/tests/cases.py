@@ -17,6 +17,23 @@ def quantized(x):
     return *codes, *up.quantize(x), up.dequantize(*codes, bits=4, group_size=8, length=x.shape[-1])
 
 
+def grouped(x, labels):
+    groups = up.Groups(labels, 99)
+    sums = up.group_reduce(x, labels, size=99, axis=1), up.histogram(x[0], 3, (-1, 2), weights=x[1])[0]
+    return *sums, up.group_reduce(x.T, groups, "max", initial=0), up.group_scan(x, labels, axis=1), groups.order
+
+
+def segments_of_rows(x, offsets):
+    totals = up.segmented_reduce(x, offsets=offsets, axis=1)
+    return (
+        up.run_length_decode(totals, offsets[1:] - offsets[:-1], axis=1, size=40),
+        up.segmented_scan(x.T, keys=x[0] > 0, reverse=True),
+        up.segmented_softmax(x.T, offsets),
+        up.offsets_to_labels(offsets, size=40),
+        up.reduce(x[None], axis=(0, 2), skip_nan=True),
+    )
+
+
 # Every function whose results' shapes do not depend on the data, and its arguments.
 STATIC = {
     "scans": (lambda x: (up.cumsum(x), up.cumprod(x, 0), up.cummax(x, 1), up.logcumsumexp(x, -1)), X),
@@ -32,6 +49,8 @@ STATIC = {
     "indices": (lambda x: (up.argmax(x, 0), up.argmin(x)), X),
     "offsets": (lambda x, o: (up.segmented_scan(x, offsets=o), up.segmented_reduce(x, offsets=o)), LINE, OFFSETS),
     "keys": (lambda x, k: (up.segmented_scan(x, "max", keys=k),), LINE, KEYS),
+    "groups": (grouped, X, KEYS),
+    "rows": (segments_of_rows, X, OFFSETS),
     "recurrence": (lambda a, b: (up.linear_recurrence(a, b, axis=0, initial=b[0]),), np.tanh(LINE), X),
     "packed": (lambda b, o: (up.linear_recurrence(0.9, b, offsets=o, reverse=True, initial=2),), X, OFFSETS),
     "softmax": (lambda x: (up.softmax(x, 0), up.log_softmax(x), up.logsumexp(x)), X),
@@ -126,6 +145,9 @@ def points(dtype, *shapes):
 SINGLE = [
     name for name in DIFFERENTIABLE if not name.startswith(("reduce", "minima", "flags", "complete", "two", "sort"))
 ]
+
+# test_groups.py has more of these, and their digest. The offsets serve as labels.
+DIFFERENTIABLE["groups"] = (lambda o, x: up.group_reduce(x, o, size=8), (6, 2))
 
 # Of their gradients and then their tangents in float32, with `weights_like` for the directions.
 DIGEST = "0672c37b05f12ade1d9333fb270ddaf52cb86d3b7732881c38373c192d482991"

@@ -68,3 +68,16 @@ def test_mamba_learns(device):
     # It sets PyTorch's default device, so it gets a process of its own.
     output = subprocess.check_output([sys.executable, EXAMPLES / "mamba.py", device], text=True)
     assert float(output.split()[-1]) > 0.95
+
+
+def test_graph_attention_trains_to_one_digest(run, device):
+    pytest.importorskip("torch")
+    first, second = (run("graph_attention.py", device) for _ in range(2))
+    assert first == second
+    assert float(first[0].split()[-1]) > 0.95
+
+
+def test_routing_gives_what_asking_every_expert_does(run):
+    loads, difference = run("experts.py")
+    assert sum(map(int, loads.split()[4:])) == 1024
+    assert float(difference.split()[-1]) < 1e-12

@@ -104,7 +104,7 @@ def test_opcheck(device):
 
         Recorder(graph).run(*arguments)
 
-    for case in "recurrence-all", "recurrence-numbers", "totals-max", "sort", "two", "softmax":
+    for case in "recurrence-all", "recurrence-numbers", "totals-max", "sort", "two", "softmax", "groups":
         function, given = prepared(case, device, "float32")
         record(lambda *x, function=function: torch.autograd.grad(function(*x).sum(), x), *given)
     differentiable = set(seen)

@@ -7,23 +7,25 @@ They work under PyTorch's and JAX's gradients, compilers and vmap.
 
 from . import _native
 from ._chunks import Reducer, Scanner
+from ._groups import Groups, group_reduce, group_scan
 from ._histograms import bincount, cdf, equalize, histogram, histogram_quantiles
 from ._map_reduce import aminmax, argmax, argmin, cummax, cummin, sum_and_squares
 from ._quantization import dequantize, quantize
 from ._recurrence import linear_recurrence
 from ._scans import cumprod, cumsum, cumulative_prod, cumulative_sum, logcumsumexp, reduce, scan
-from ._segments import segmented_reduce, segmented_scan
+from ._segments import segmented_reduce, segmented_scan, segmented_softmax
 from ._selection import compact, flatnonzero, stable_partition, unique, unique_consecutive
 from ._selective import multihead_selective_scan, selective_scan, selective_state_update
 from ._softmax import log_softmax, logsumexp, softmax
 from ._sorting import argsort, sort, sort_pairs
-from ._sparse import coo_to_csr, offsets, pack
+from ._sparse import coo_to_csr, offsets, offsets_to_labels, pack, run_length_decode
 from ._threads import get_num_threads, set_num_threads
 from ._types import Operator
 
 __version__: str = _native.version
 
 __all__ = [
+    "Groups",
     "Operator",
     "Reducer",
     "Scanner",
@@ -45,6 +47,8 @@ __all__ = [
     "equalize",
     "flatnonzero",
     "get_num_threads",
+    "group_reduce",
+    "group_scan",
     "histogram",
     "histogram_quantiles",
     "linear_recurrence",
@@ -53,12 +57,15 @@ __all__ = [
     "logsumexp",
     "multihead_selective_scan",
     "offsets",
+    "offsets_to_labels",
     "pack",
     "quantize",
     "reduce",
+    "run_length_decode",
     "scan",
     "segmented_reduce",
     "segmented_scan",
+    "segmented_softmax",
     "selective_scan",
     "selective_state_update",
     "set_num_threads",

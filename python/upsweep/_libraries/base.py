@@ -163,6 +163,10 @@ class Call(ABC):
         """`array[indices]` in C order, for valid indices."""
         return self.dense(array[indices])
 
+    def take(self, array: Array, indices: Array, axis: int) -> Array:
+        """For a vector of valid indices."""
+        return self.xp.take(array, indices, axis)
+
     def placement(self) -> dict[str, str]:
         """The options that make `xp.empty` put an array where the library would unpickle one of this call's."""
         return {}

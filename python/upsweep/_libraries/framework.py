@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._primitives.base import Arrays, Primitive, with_rank
-from .._primitives.lines import Lines
+from .._primitives.lines import GroupLines, Lines
 from .._primitives.pointwise import Pointwise
 from .._primitives.scans import Scan
 from .._primitives.sorts import Sort
@@ -42,6 +42,11 @@ class Framework(Call):
 
     def lines(self, shape: Shape, axis: int, reverse: bool = False, offsets: Array = None) -> Lines:
         return Lines(self, shape, axis, reverse, offsets)
+
+    def groups(
+        self, shape: Shape, axis: int, reverse: bool, size: int, labels: Array, order: Array, offsets: Array
+    ) -> Lines:
+        return GroupLines(self, shape, axis, reverse, offsets, size=size, labels=labels, order=order)
 
     def sorted(self, vector: Array) -> Array:
         return self.apply(Sort(descending=False), vector)[0]

@@ -195,6 +195,11 @@ class TorchCall(Framework):
         signed = array.view(self.own_dtypes[named(dtype.name[1:])])  # not every device indexes the wider ones
         return super().take_rows(signed, indices).view(array.dtype)
 
+    def take(self, array: Array, indices: Array, axis: int) -> Array:
+        if (dtype := self.dtype(array)).kind != "u":
+            return array.index_select(axis, indices)
+        return array.view(self.own_dtypes[named(dtype.name[1:])]).index_select(axis, indices).view(array.dtype)
+
     def placement(self) -> dict[str, str]:
         return {"device": str(self.device)}
 
