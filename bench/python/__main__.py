@@ -13,7 +13,7 @@ from random_cases import Size
 
 from upsweep import _native
 
-_ON_EITHER = "frameworks", "selective", "ranking"  # each is a module, a section, and another with "-gpu"
+_ON_EITHER = "frameworks", "selective", "groups", "ranking"  # each is a module, a section, and one with "-gpu"
 
 
 def _random_parser() -> argparse.ArgumentParser:

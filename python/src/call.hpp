@@ -136,6 +136,7 @@ void define_scans(nb::module_& module);
 void define_algorithms(nb::module_& module);
 void define_selective_scans(nb::module_& module);
 void define_ranking(nb::module_& module);
+void define_groups(nb::module_& module);
 void define_shards(nb::module_& module);
 void define_xla(nb::module_& module);
 

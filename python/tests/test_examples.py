@@ -79,3 +79,16 @@ def test_hugging_faces_mamba_agrees(device):
     differences = dict(line.split(": the greatest relative difference is ") for line in output.splitlines())
     assert list(differences) == ["logits", "gradients", "decoded logits"]
     assert all(0 < float(difference) < 1e-4 for difference in differences.values())  # 0 would be its own scan
+
+
+def test_graph_attention_trains_to_one_digest(run, device):
+    pytest.importorskip("torch")
+    first, second = (run("graph_attention.py", device) for _ in range(2))
+    assert first == second
+    assert float(first[0].split()[-1]) > 0.95
+
+
+def test_routing_gives_what_asking_every_expert_does(run):
+    loads, difference = run("experts.py")
+    assert sum(map(int, loads.split()[4:])) == 1024
+    assert float(difference.split()[-1]) < 1e-12

@@ -104,12 +104,16 @@ def test_opcheck(device):
 
         Recorder(graph).run(*arguments)
 
-    for case in "recurrence-all", "recurrence-numbers", "totals-max", "sort", "two", "softmax":
+    for case in "recurrence-all", "recurrence-numbers", "totals-max", "sort", "two", "softmax", "groups":
         function, given = prepared(case, device, "float32")
         record(lambda *x, function=function: torch.autograd.grad(function(*x).sum(), x), *given)
     differentiable = set(seen)
     for function, *arguments in STATIC.values():
         record(function, *(torch.from_numpy(np.array(x)).to(device) for x in arguments))
+    x, a, b = leaves(device, STATIC["selective"][1:])
+    record(lambda x, a, b: torch.autograd.grad(up.selective_scan(x, x, a, b, b, delta_softplus=True).sum(), x), x, a, b)
+    x, a, b = x.detach()[..., 0], a.detach(), b.detach()[..., 0]
+    record(up.selective_state_update, a[None].clone(), x, x, a, b, b)
     assert len(seen) == len(up._primitives.base.all_primitives())
     for operator, arguments in seen.items():
         for x in arguments:
