@@ -31,6 +31,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
+    if arguments.lines < 1 or arguments.words < 1:
+        parser.error("--lines and --words must be at least 1")
+    options = {name: getattr(arguments, name) for name in ("temperature", "top_k", "top_p")}
+    try:
+        upsweep.sample([0.0], 0, **options)
+    except ValueError as error:
+        parser.error(str(error))
+
     words, text = np.unique(arguments.text.read_text(encoding="utf-8-sig").split(), return_inverse=True)
     if text.size == 0:
         parser.error(f"{arguments.text} has no words")
@@ -41,7 +49,6 @@ def main() -> None:
 
     # The first words are many draws from one distribution, which is a search in its cdf.
     steps = [upsweep.searchsorted(upsweep.cdf(upsweep.bincount(text)), uniforms[0], side="right")]
-    options = {name: getattr(arguments, name) for name in ("temperature", "top_k", "top_p")}
     for step in uniforms[1:]:
         steps.append(upsweep.sample(logits_after(steps[-1], text, words.size), step, **options))
     for line in np.transpose(steps):

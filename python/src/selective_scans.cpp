@@ -69,6 +69,14 @@ class selective_arguments {
   std::list<std::array<std::int64_t, 3>> sides_;
 };
 
+/// A backward pass checks its offsets too, since a compiler may drop the forward one.
+void run_pass(const call& on, const auto& job, const selective_job& pass) {
+  if (pass.offsets.name == nullptr || pass.in.x.rank < 3) return on.run(job);
+  run_by_offsets(
+      on, [&](const call_site& where) { execute(where, job); }, pass.offsets,
+      pass.in.x.shape()[pass.form == selective_form::heads ? 1 : 2]);
+}
+
 void selective(call& on, std::string_view layout, bool has_softplus, const input_tensor& x,
                const input_tensor& dt, const input_tensor& a, const input_tensor& b, const input_tensor& c,
                const optional_input& d, const optional_input& z, const optional_input& bias,
@@ -78,13 +86,9 @@ void selective(call& on, std::string_view layout, bool has_softplus, const input
   const selective_job job{arrays.form,          arrays.take(x, dt, a, b, c, d, z, bias, initial),
                           has_softplus,         on.take("offsets", offsets),
                           arrays.items("y", y), on.take("the last state", last)};
-  if (!offsets || job.in.x.rank < 3) return on.run(job);
-  run_by_offsets(
-      on, [&](const call_site& where) { execute(where, job); }, job.offsets,
-      job.in.x.shape()[arrays.form == selective_form::heads ? 1 : 2]);
+  run_pass(on, job, job);
 }
 
-/// The forward pass has checked the offsets, so this one need not wait for that.
 void selective_adjoint(call& on, std::string_view layout, bool has_softplus, const input_tensor& x,
                        const input_tensor& dt, const input_tensor& a, const input_tensor& b,
                        const input_tensor& c, const optional_input& d, const optional_input& z,
@@ -95,10 +99,12 @@ void selective_adjoint(call& on, std::string_view layout, bool has_softplus, con
                        const optional_output& of_z, const optional_output& of_bias,
                        const optional_output& of_initial) {
   selective_arguments arrays(on, layout);
-  on.run(selective_adjoint_job{{arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus,
-                                on.take("offsets", offsets), arrays.items("the gradient of y", of_y),
-                                on.take("the gradient of the last state", of_last)},
-                               arrays.take(of_x, of_dt, of_a, of_b, of_c, of_d, of_z, of_bias, of_initial)});
+  const selective_adjoint_job job{
+      {arrays.form, arrays.take(x, dt, a, b, c, d, z, bias, initial), has_softplus,
+       on.take("offsets", offsets), arrays.items("the gradient of y", of_y),
+       on.take("the gradient of the last state", of_last)},
+      arrays.take(of_x, of_dt, of_a, of_b, of_c, of_d, of_z, of_bias, of_initial)};
+  run_pass(on, job, job.pass);
 }
 
 /// With no offsets. It leaves a transposed x to the function, which gives y that layout too.
@@ -129,6 +135,7 @@ nb::object plain_selective_adjoint(plain_call& on, std::string_view layout, bool
                                    const plain_array& a, const plain_array& b, const plain_array& c,
                                    const optional_array& d, const optional_array& z,
                                    const optional_array& bias, const optional_array& initial) {
+  if (x.size == 0) return {};
   nb::list found;
   const auto of = [&](const plain_array& input) {
     plain_array gradient = input.object.is_valid() ? on.empty(input.shape, input.type) : plain_array{};

@@ -4,6 +4,7 @@ import hashlib
 import math
 from bisect import bisect_right
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -57,10 +58,39 @@ def test_searchsorted_is_numpy_s(dtype, side):
     assert_same(up.searchsorted(tables, values, side=side), expected)
 
 
-def test_a_number_takes_the_precision_of_a_tensor_as_in_pytorch():
-    torch = pytest.importorskip("torch")
-    table = torch.tensor([0.1, 0.2])
-    assert up.searchsorted(table, 0.1, side="right") == torch.searchsorted(table, 0.1, side="right") == 1
+def test_no_library_rounds_or_wraps_what_it_compares(library):
+    for table, values in (
+        (np.uint32([1, 2**31 + 5]), 7),
+        (np.uint32([1, 2**31 + 5]), -1),
+        (np.uint16([1, 9]), np.int32([-1, 2**20])),
+        (np.float32([0.5, 1, 1]), 1 - 2**-30),
+        (np.float32([0.7, 0.8]), np.array([0.7, 0.8])),
+        (np.float32([2**24]), np.int32([2**24 + 1])),
+    ):
+        for side in "left", "right":
+            search = partial(up.searchsorted, values=values, side=side)
+            for each in search, *([pytest.importorskip("jax").jit(search)] if library.name == "jax" else []):
+                np.testing.assert_array_equal(library.get(each(library.put(table))), table.searchsorted(values, side))
+
+
+def test_no_library_rounds_uniforms_from_the_host(library):
+    logits, uniforms = library.put(np.zeros((2, 2), np.float32)), [0.5 - 2**-30, 1 - 2**-30]
+    for given, expected in (uniforms, [0, 1]), (np.array(uniforms), [0, 1]), (uniforms[0], [0, 0]):
+        draw = partial(up.sample, uniforms=given)
+        for each in draw, *([pytest.importorskip("jax").jit(draw)] if library.name == "jax" else []):
+            assert library.get(each(logits)).tolist() == expected
+
+
+def test_weights_lose_a_bit_in_a_row_of_more_than_2_to_the_23():
+    """The first logit has the weight 0.76 in units of 2^-40, which rounds to 1 there and to 0 in units of 2^-39."""
+    logits = np.zeros(2**23 + 1, np.float32)
+    logits[0] = -28
+    assert [up.sample(logits[:-1], 0.0), up.sample(logits, 0.0), up.sample(logits, 1 - 2**-53)] == [0, 1, 2**23]
+
+
+def test_a_temperature_counts_as_at_most_2_to_the_64_and_at_least_its_inverse():
+    for scale, beyond in (2.0**64, 2.0**100), (2.0**-64, 2.0**-100):
+        assert_same(up.sample(LOGITS * scale, UNIFORMS, temperature=beyond), up.sample(LOGITS, UNIFORMS))
 
 
 @pytest.mark.parametrize(
@@ -165,6 +195,8 @@ def test_the_gradient_of_topk_goes_to_the_items_that_it_chose(device):
         (lambda: up.sample(LOGITS, UNIFORMS, top_k=2.5), TypeError, "top_k is 2.5"),
         (lambda: up.sample(LOGITS, UNIFORMS, top_k=UNIFORMS), TypeError, "must hold integers"),
         (lambda: up.sample(LOGITS, UNIFORMS, top_p=0, check=False), ValueError, "top_p is 0"),
+        (lambda: up.sample(LOGITS, UNIFORMS, top_p=1.000001), ValueError, "top_p is 1.00000095"),
+        (lambda: up.sample(LOGITS, UNIFORMS, temperature=10**400), ValueError, "must be finite"),
         (lambda: up.sample(LOGITS, UNIFORMS, temperature=np.nan), ValueError, "temperature is nan"),
         (lambda: up.sample(LOGITS, UNIFORMS, min_p=np.arange(24)), ValueError, "min_p of row 2 "),
     ],

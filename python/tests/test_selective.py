@@ -77,6 +77,15 @@ def test_steep_and_growing_decays_without_softplus(device, make, rate):
     assert_close(found, layers.with_gradients(layers.by_definition, layer, softplus=False), 1e-4)
 
 
+@pytest.mark.parametrize("make", [lambda: channels(1, 8, 256, 16), lambda: heads(1, 2, 8, 256, 16)])
+def test_a_large_step_costs_the_gradient_of_a_only_a_few_digits(make):
+    layer = make()
+    layer |= {"dt": layer["dt"].abs() / 100, "bias": None}
+    layer["dt"].transpose(0, time_axis(layer))[::64] = 100
+    found, expected = (layers.with_gradients(f, layer, softplus=False) for f in (scan, layers.by_definition))
+    assert_close({"A": found["A"]}, expected, 2e-3)
+
+
 def test_the_digest_holds(device):
     found = [x for make in CASES.values() for x in layers.with_gradients(scan, on(device, make())).values()]
     assert hashlib.sha256(b"".join(x.float().numpy().tobytes() for x in found)).hexdigest() == DIGEST
@@ -88,6 +97,17 @@ def test_the_gpu_has_the_bits_of_the_cpu(case):
     layer = CASES[case]()
     found, expected = (layers.with_gradients(scan, on(device, layer)) for device in ("cuda", "cpu"))
     assert [name for name in found if not torch.equal(found[name], expected[name])] == []
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("make", [lambda: channels(1, 4, 8, 16), lambda: heads(1, 2, 4, 8, 16)])
+@pytest.mark.parametrize("name", ["x", "dt", "A", "B", "C", "z", "initial"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_what_is_not_finite_spreads_on_the_gpu_as_on_the_cpu(make, name, value):
+    layer = make()
+    layer[name].view(-1)[5 % layer[name].numel()] = value
+    found, expected = (layers.with_gradients(scan, on(device, layer)) for device in ("cuda", "cpu"))
+    assert_all_same(found.values(), expected.values())
 
 
 def test_heads_have_the_bits_of_channels(device):
@@ -191,7 +211,8 @@ def test_packed_gradients_follow_the_definition(device, make):
 
 
 def test_empty_shapes(device):
-    for layer in channels(0, 4, 5, 3), channels(2, 4, 0, 3), heads(2, 2, 3, 0, 4):
+    shapes = (0, 4, 5, 3), (2, 4, 0, 3), (2, 0, 5, 3), (2, 2, 3, 0, 4), (2, 2, 0, 5, 4)
+    for layer in [(channels if len(shape) == 4 else heads)(*shape) for shape in shapes]:
         found = layers.with_gradients(scan, on(device, layer))
         assert_same(found["last"], layer["initial"])
         assert found["y"].shape == layer["x"].shape
@@ -223,6 +244,14 @@ def test_jax_differentiates_compiles_and_maps():
             definition.assert_same(found[name], expected[name].numpy())
     mapped = jax.vmap(scan)(each(arrays, lambda x: jax.numpy.stack([x, x])))
     definition.assert_same(mapped[0][1], expected["y"].numpy())
+
+
+def test_jax_checks_the_offsets_of_a_gradient_that_needs_no_result():
+    jax = pytest.importorskip("jax")
+    layer = each(channels(1, 2, 9, 4, without=OPTIONAL), lambda x: jax.numpy.asarray(x.numpy()))
+    gradient = jax.jit(jax.grad(lambda x, offsets: scan(layer | {"x": x}, offsets=offsets)[0].sum()))
+    with pytest.raises(Exception, match="must go from 0 to the 9 items"):
+        gradient(layer["x"], np.int32([0, 3, 8])).block_until_ready()
 
 
 def test_torch_compiles_and_maps(device):

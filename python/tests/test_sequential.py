@@ -103,6 +103,13 @@ def test_pieces_have_the_bits_of_the_whole(cuts, width):
     assert_same(np.concatenate(pieces), loop(a, b, np.float32(0))[0])
 
 
+def test_pieces_of_halves_stay_halves(library):
+    a, b = library.put(np.tanh(noise((3, 50), "float16", 1))), library.put(noise((3, 50), "float16", 2))
+    _, state = up.linear_recurrence(a[:, :20], b[:, :20], order="sequential", return_last_state=True)
+    rest = up.linear_recurrence(a[:, 20:], b[:, 20:], initial=state, order="sequential")
+    assert_same(library.get(rest), library.get(up.linear_recurrence(a, b, order="sequential"))[:, 20:])
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize("order", ["tree", "sequential"])

@@ -2,16 +2,32 @@
 
 from typing import Literal
 
+import numpy as np
+
 from . import _native
 from ._compiling import compiled
 from ._libraries import Call, begin
 from ._primitives.ranking import Searchsorted, Topk
-from ._types import INT64, Array, DType
+from ._types import BFLOAT16, FLOAT32, INT64, Array, DType, named
 
 
 def _index_dtype(call: Call, greatest: int) -> DType:
     dtype = call.index_dtype()
     return dtype if dtype is INT64 or greatest < 2**31 else INT64
+
+
+def _dtype_for_both(first: DType, second: DType) -> DType:
+    """By NumPy's rule in every library. PyTorch's and JAX's would round one side, or wrap it."""
+    if first is second:
+        return first
+    return named(np.promote_types(*[(FLOAT32 if x is BFLOAT16 else x).name for x in (first, second)]).name)
+
+
+def _values(call: Call, values: Array, of_table: DType) -> Array:
+    """A Python integer that fits the table takes its dtype, which spares the table a conversion."""
+    if type(values) is int and of_table.kind in "iu" and 0 <= values < 2 ** (8 * of_table.size - 1):
+        return call.constant(np.array(values, of_table.name))
+    return call.array("values", values, "biuf")
 
 
 @compiled
@@ -49,7 +65,9 @@ def searchsorted(table: Array, values: Array, *, side: Literal["left", "right"] 
     with begin("searchsorted", table, values) as call:
         if side not in ("left", "right"):
             raise ValueError(call.says(f"side is {side!r}, but must be 'left' or 'right'"))
-        table, values = call.array("table", table, "biuf"), call.array("values", values, "biuf")
+        with call.unrounded():
+            table = call.array("table", table, "biuf")
+            values = _values(call, values, call.dtype(table))
         if table.ndim == 0:
             raise ValueError(call.says("table has no dimensions, but needs at least one"))
         if table.ndim > 1 and table.shape[:-1] != values.shape[:-1]:
@@ -59,10 +77,9 @@ def searchsorted(table: Array, values: Array, *, side: Literal["left", "right"] 
                     "but only their last extents may differ"
                 )
             )
-        dtype = call.dtype(table)
-        if call.dtype(values) is not dtype and not (dtype.kind == "f" and call.is_weak(values)):
-            dtype = call.promote(dtype, call.dtype(values))
-        rows = call.flat(values) if table.ndim == 1 else values
+        dtype = _dtype_for_both(call.dtype(table), call.dtype(values))
         search = Searchsorted(side == "right", _index_dtype(call, table.shape[-1]))
-        (places,) = call.apply(search, call.cast(table, dtype), call.cast(rows, dtype))
+        with call.unrounded():
+            rows = call.flat(values) if table.ndim == 1 else values
+            (places,) = call.apply(search, call.cast(table, dtype), call.cast(rows, dtype))
         return call.result(places.reshape(values.shape))

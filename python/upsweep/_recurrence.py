@@ -96,9 +96,10 @@ def linear_recurrence(
     Coefficients are multiplied together, which can overflow where a plain loop would not, and those near 1 drift
     over a long line. float64 avoids both, and so does the `order` "sequential", which is that loop.
 
-    `return_last_state` adds a second result: the state after each line, which for halves is float32. With `offsets`
-    it keeps the axis, and has a state for each sequence. In the sequential order, a call that starts from it goes on
-    with the bits of one long call. `out` receives `h`, and may be `a` or `b`.
+    `return_last_state` adds a second result: the state after each line, which for halves is float32. In the
+    sequential order, a call that starts from it goes on with the bits of one long call. With `offsets` it keeps the
+    axis and has a state for each sequence, so it cannot be an `initial`. With it, gradients of halves come from the
+    states before their rounding. `out` receives `h`, and may be `a` or `b`.
 
     >>> linear_recurrence([2, 3, 1, 0], [1, 0, 5, 7])
     array([1., 3., 8., 7.])
@@ -114,6 +115,9 @@ def linear_recurrence(
         given = {"a": a, "b": b} if initial is None else {"a": a, "b": b, "initial": initial}
         given = {name: value if _is_number(value) else call.array(name, value) for name, value in given.items()}
         dtype = _result_dtype(call, list(given.values()))
+        if order != "tree" or return_last_state:  # The last state of halves does not widen the next call.
+            own = _result_dtype(call, [given["a"], given["b"]])
+            dtype = own if own.accumulator is dtype else dtype
         a, b = (_operand(call, given[name], dtype) for name in "ab")
         rank = max(a.ndim, b.ndim)
         shape = broadcast_shape(with_rank(a, rank), with_rank(b, rank))

@@ -36,7 +36,7 @@ def _option(call: Call, name: str, value: Any, default: float, rows: Shape) -> t
         return _for_each_row(call, name, call.array(name, value, "iu" if name == "top_k" else "biuf"), rows), default
     if name == "top_k":
         return None, min(call.integer(name, value, 1), _NO_TOP_K)
-    if not math.isfinite(value):  # which a graph could not hold
+    if not (abs(value) < 2**128 if isinstance(value, int) else math.isfinite(value)):  # which a graph could not hold
         raise ValueError(call.says(f"{name} is {value}, but must be finite"))
     return None, float(value)
 
@@ -76,9 +76,10 @@ def sample(
         if call.dtype(logits).accumulator is not FLOAT32:
             logits = call.cast(logits, FLOAT32)
         rows = tuple(logits.shape[:-1])
-        if _is_number(uniforms):  # which a copy from the host would wait for
-            uniforms = call.result(call.constant(np.array(uniforms, float)))
-        uniforms = call.floats("uniforms", uniforms)
+        with call.unrounded():
+            if _is_number(uniforms):  # which a copy from the host would wait for
+                uniforms = call.constant(np.array(uniforms, float))
+            uniforms = _for_each_row(call, "uniforms", call.floats("uniforms", uniforms), rows)
         options = (
             _option(call, "temperature", temperature, 1.0, rows),
             _option(call, "top_k", top_k, _NO_TOP_K, rows),
@@ -87,5 +88,6 @@ def sample(
         )
         arrays, numbers = zip(*options, strict=True)
         draw = Sample(numbers, check if check is None else bool(check), call.index_dtype())
-        (tokens,) = call.apply(draw, logits, _for_each_row(call, "uniforms", uniforms, rows), *arrays)
+        with call.unrounded():
+            (tokens,) = call.apply(draw, logits, uniforms, *arrays)
         return call.result(tokens[..., 0])

@@ -132,6 +132,10 @@ class Call(ABC):
         """A NumPy array of our own making, for a kernel: unrounded, and for a number without waiting."""
         return self.from_host(array)
 
+    def unrounded(self) -> AbstractContextManager[object]:
+        """Within it, what comes from the host keeps its 64 bits."""
+        return nullcontext()
+
     def index_dtype(self) -> DType:
         return INT64
 

@@ -4,6 +4,7 @@ Kernels write some results in 64 bits whatever `jax_enable_x64` says. `result` c
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import ClassVar
 
 import jax
@@ -79,6 +80,9 @@ class JaxCall(Framework):
     def constant(self, array: Array) -> Array:
         with enable_x64(True):
             return self.from_host(array)
+
+    def unrounded(self) -> AbstractContextManager[object]:
+        return enable_x64(True)  # type: ignore[no-any-return]
 
     def is_weak(self, array: Array) -> bool:
         return bool(array.weak_type)

@@ -102,10 +102,15 @@ class SelectiveAdjoint(Primitive):
 
     def compute(self, call: Call, *inputs: Array) -> Arrays:
         *layer, offsets, of_y, of_last = inputs
+        if 0 in of_y.shape[2:] if self.layout == "heads" else layer[2].shape[0] == 0:  # no channels
+            return tuple(call.zeros((0,), FLOAT32) if x is None else call.zeros(x.shape, call.dtype(x)) for x in layer)
         given = *layer, offsets if offsets is None else call.dense(offsets), of_y, of_last
         blanks = [x if x is None else _like(call, x) for x in layer]
         found = iter(call.launch(_native.selective_adjoint, self.layout, self.softplus, *given, *blanks))
         return tuple(call.empty((0,), FLOAT32) if x is None else next(found) for x in layer)
+
+    def refuses_data(self, *inputs: Array) -> bool:
+        return inputs[-3] is not None
 
     @staticmethod
     def _has_no_derivative(call: Call) -> NotImplementedError:

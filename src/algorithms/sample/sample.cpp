@@ -19,11 +19,11 @@ void require_options_in_range(const char* function, const sample_job& job) {
   const row_rules rules{0, number(job.top_k), number(job.temperature), number(job.top_p), number(job.min_p)};
   const fault found = rules.fault_of_options();
   if (found == fault::bad_temperature)
-    fail(function, "temperature is %g, but must be finite and at least 0", double{rules.temperature});
+    fail(function, "temperature is %.9g, but must be finite and at least 0", double{rules.temperature});
   if (found == fault::bad_top_k)
     fail(function, "top_k is %lld, but must be at least 1", static_cast<long long>(rules.top_k));
-  if (found == fault::bad_top_p) fail(function, "top_p is %g, but must be in (0, 1]", double{rules.top_p});
-  if (found == fault::bad_min_p) fail(function, "min_p is %g, but must be in [0, 1]", double{rules.min_p});
+  if (found == fault::bad_top_p) fail(function, "top_p is %.9g, but must be in (0, 1]", double{rules.top_p});
+  if (found == fault::bad_min_p) fail(function, "min_p is %.9g, but must be in [0, 1]", double{rules.min_p});
 }
 
 }  // namespace

@@ -60,8 +60,12 @@ class row_sampler {
     }
 
     const bool has_top_k = rules.kept_by_top_k() < plan_.length;
-    if (has_top_k) logits = keep_top_k(logits, rules.kept_by_top_k());
     const weigher weight = plan_.weigher_of(rules, peak);
+    if (has_top_k) {
+      const auto k = static_cast<std::size_t>(rules.kept_by_top_k());
+      logits = k * cpu_tuning::sample_dense_top_k > length_ ? keep_many(logits, weight, least, k)
+                                                            : keep_few(logits, rules.kept_by_top_k());
+    }
     const std::uint64_t total = simd_.weigh(weight, logits, weights_.data());
     kept_logits kept{least, logits.size() - 1, plan_.least_weight(rules)};
     if (rules.top_p < 1) {
@@ -83,7 +87,7 @@ class row_sampler {
   }
 
   /// The k best logits in the order of their indices, which stand for the row from here on.
-  std::span<const float> keep_top_k(std::span<const float> logits, std::int64_t k) {
+  std::span<const float> keep_few(std::span<const float> logits, std::int64_t k) {
     const auto vector = []<class T>(const T* items, std::int64_t size) {
       return any_array{"scratch", const_cast<T*>(items), size, sizeof(T), dtype_of<T>};
     };
@@ -94,6 +98,23 @@ class row_sampler {
     execute(here, sort_job{indices, indices, {}, {}, false, 0, 32});
     for (std::int64_t i = 0; i < k; ++i) best_.data()[i] = logits[best_indices_.data()[i]];
     return {best_.data(), static_cast<std::size_t>(k)};
+  }
+
+  /// The same. The last of them is where top-p would cut if each logit had the weight 1.
+  std::span<const float> keep_many(std::span<const float> logits, const weigher& weight, float least,
+                                   std::size_t k) {
+    std::fill_n(weights_.data(), logits.size(), 1);
+    const std::size_t last = find_last_kept(logits, weight, least, k);
+    const float cut = logits[last];
+    std::size_t count = 0;
+    const auto keep = [&](std::size_t i, bool is_kept) {
+      best_.data()[count] = logits[i];
+      best_indices_.data()[count] = static_cast<std::uint32_t>(i);
+      count += is_kept ? 1 : 0;
+    };
+    for (std::size_t i = 0; i <= last; ++i) keep(i, logits[i] >= cut);
+    for (std::size_t i = last + 1; i < logits.size(); ++i) keep(i, logits[i] > cut);
+    return {best_.data(), k};
   }
 
   /// The index of the logit at which the weight from the top reaches `needed`. The first round has bins that

@@ -214,10 +214,9 @@ class item_thread {
     return make_quad([&, real = count(index)](int j) { return j < real ? steps[j] : 0; });
   }
 
-  /// A step that is NaN needs none, since its drive is NaN too.
   [[nodiscard]] UPSWEEP_DEVICE bool needs_care(const quad& steps) const {
-    return !is_within_reach(
-        fmaxf(fmaxf(fabsf(steps[0]), fabsf(steps[1])), fmaxf(fabsf(steps[2]), fabsf(steps[3]))), steepest_);
+    const auto of_pair = [&](int j) { return greater_or_nan(fabsf(steps[j]), fabsf(steps[j + 1])); };
+    return !is_within_reach(greater_or_nan(of_pair(0), of_pair(2)), steepest_);
   }
 
   /// Adds up the lanes' sums from the first to the last, or in pairs.

@@ -164,8 +164,29 @@ inline constexpr std::size_t topk_counted_sort = 24;
 // one, each item would miss the TLB. Longer ones would take too much memory.
 inline constexpr std::int64_t topk_longest_copied_column = 1 << 18;
 
+// A draw that keeps more than one logit in so many finds its cut with a histogram, and not with a top-k.
+inline constexpr std::size_t sample_dense_top_k = 32;
+
 // Threads share a line only in pieces of so many times k, or merging them would cost more than it saves.
 inline constexpr std::int64_t topk_piece_ratio = 32;
+
+// So many places to write to stay in L2, so labels below this are sorted in one pass.
+inline constexpr std::int64_t most_direct_labels = 2048;
+
+// More labels are first split by so many of their high bits, into buckets that fit the cache.
+inline constexpr int label_bucket_bits = 8;
+
+// Of a row, at a time. The low levels of a frontier of such strips stay in L2, and threads seldom share a
+// page.
+inline constexpr std::int64_t row_strip_bytes = 16 << 10;
+
+// Rows in no order are fetched this far ahead, which is about what a core can have in flight. After the
+// start of a long row, the hardware takes over.
+inline constexpr std::int64_t gathered_row_prefetch_bytes = 4 << 10;
+inline constexpr std::int64_t gathered_row_start_bytes = 512;
+
+// A chunk of a long group has at least so many rows, which bounds the scratch memory for its totals.
+inline constexpr std::int64_t least_row_chunk = 256;
 
 inline constexpr unsigned spins_before_yield = 256;
 

@@ -237,4 +237,30 @@ inline constexpr std::int64_t topk_longest_shortlist = 4096;
 inline constexpr std::int64_t topk_least_piece = 8192;
 inline constexpr std::int64_t topk_piece_ratio = 8;
 
+inline constexpr unsigned row_walk_threads = 128;
+
+// A chunk of a long group has from 2^4 to 2^8 rows: fewer would need too much scratch memory, and with more
+// the last threads would run alone. Within that, chunks are short enough to make about so many threads.
+inline constexpr unsigned least_row_chunk_bits = 4;
+inline constexpr unsigned most_row_chunk_bits = 8;
+inline constexpr std::int64_t row_chunk_threads = 1 << 16;
+
+// The totals of chunks meet in groups of 2^5. Each level of that tree costs a launch.
+inline constexpr unsigned row_node_bits = 5;
+
+// A scan reads a group twice if it cuts it into chunks. So one thread walks a group if that takes at most
+// this share of all threads' steps, which is about a third of the whole job's time.
+inline constexpr std::int64_t lone_walk_share = 1 << 15;
+inline constexpr std::int64_t longest_lone_walk = 1 << 12;
+
+// Where groups have fewer rows on average, finding them sets the pace. A thread then takes eight columns and
+// two rows at a time, and shorter chunks keep its frontier small.
+inline constexpr std::int64_t least_rows_for_deep_batch = 4;
+inline constexpr std::int64_t least_shallow_columns = 16;  // so that each load still takes whole sectors
+inline constexpr unsigned most_shallow_row_chunk_bits = 6;
+
+// A longer vector does not stay in L2, and to gather or scatter its items then takes longer than to sort
+// them.
+inline constexpr std::size_t most_gathered_bytes = 24 << 20;
+
 }  // namespace upsweep::detail::gpu_tuning
