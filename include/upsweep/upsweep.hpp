@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include "upsweep/adjacent_difference.hpp"
 #include "upsweep/along.hpp"
+#include "upsweep/axes.hpp"
 #include "upsweep/compact.hpp"
 #include "upsweep/error.hpp"
 #include "upsweep/groups.hpp"
