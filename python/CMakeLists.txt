@@ -10,11 +10,27 @@ target_compile_options(_native PRIVATE -O2)
 target_compile_definitions(_native PRIVATE UPSWEEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE upsweep::upsweep Python::NumPy)
 
+# The package carries all that NVRTC reads to compile a traced operator, each file under the name that includes it.
+function(carry_headers folder)
+  foreach(header IN LISTS ARGN)
+    configure_file("${PROJECT_SOURCE_DIR}/${folder}/${header}" "upsweep/include/${header}" COPYONLY)
+  endforeach()
+endfunction()
+carry_headers(include upsweep/half.hpp upsweep/operators.hpp upsweep/detail/collective/registers.cuh upsweep/detail/cuda/ptx.cuh)
+foreach(name bits config elementary log_add_exp numbers rounded standard)
+  carry_headers(include upsweep/detail/core/${name}.hpp)
+endforeach()
+foreach(name program_grid.hpp program_items.cuh program_kernel.cuh program_operations.hpp program_tree.cuh
+             program_tuning.hpp standard_subset.hpp)
+  carry_headers(src algorithms/program/${name})
+endforeach()
+
 if(SKBUILD)
   # A wheel can hold no links, so each library goes in once, under the name that the loader asks for.
   set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   set_target_properties(upsweep PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH OFF BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS _native DESTINATION upsweep)
+  install(DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/upsweep/include" DESTINATION upsweep)
   foreach(library upsweep hwy::hwy hwy::hwy_contrib TBB::tbb)
     get_target_property(type ${library} TYPE)
     if(type STREQUAL "SHARED_LIBRARY")

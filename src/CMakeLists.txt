@@ -26,6 +26,8 @@ target_compile_options(upsweep PRIVATE
 
 # Many steps are plain loops that the compiler must vectorise, which it does only if comparisons may be reordered.
 target_compile_options(upsweep PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ftree-vectorize;-fno-trapping-math>")
+# Nor does it vectorise a square root that must set errno.
+set_source_files_properties(algorithms/program/instruction_loops.cpp PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
 # dynamic linker from putting its copies in place of ours.
@@ -37,7 +39,7 @@ set_target_properties(upsweep PROPERTIES
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
   target_sources(upsweep PRIVATE runtime/data_check.cpp runtime/devices.cpp ${kernels})
-  target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
+  target_link_libraries(upsweep PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
   target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
 else()
   target_sources(upsweep PRIVATE runtime/no_devices.cpp)
