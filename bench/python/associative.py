@@ -41,7 +41,7 @@ def affine(p: Arrays, q: Arrays) -> Arrays:
 
 
 def _rotations(size: int, dtype: torch.dtype, shape: Shape, device: str) -> Arrays:
-    turns = torch.linalg.qr(torch.randn(1009, size, size, dtype=torch.float64))[0].to(device, dtype)
+    turns = torch.linalg.qr(torch.randn(1009, size, size, dtype=torch.float64))[0].contiguous().to(device, dtype)
     return (turns[torch.randint(1009, shape, device=device)],)
 
 
@@ -66,8 +66,8 @@ class Case(NamedTuple):
 
 
 TARGETS = [
-    Case(*operator, shape, axis)
-    for operator in (
+    Case(name, fn, make, shape, axis)
+    for name, fn, make in (
         ("2x2 products", products, partial(_rotations, 2, torch.float32)),
         ("moments", moments, _observations),
     )

@@ -33,7 +33,8 @@ def inverse(m: Array) -> Array:
     """Of 2 x 2 matrices. `np.linalg.inv` works too, but cannot be traced, so the scan would go level by level."""
     a, b, c, d = m[..., 0, 0], m[..., 0, 1], m[..., 1, 0], m[..., 1, 1]
     adjugate = np.stack([np.stack([d, -b], -1), np.stack([-c, a], -1)], -2)
-    return np.divide(adjugate, (a * d - b * c)[..., None, None])
+    found: Array = adjugate / (a * d - b * c)[..., None, None]
+    return found
 
 
 def join(first: Run, then: Run) -> Run:

@@ -3,6 +3,8 @@
 Each operator takes the library's namespace. None commutes, and NumPy rounds each of their operations as written.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from definition import assert_same, noise
@@ -80,10 +82,12 @@ def _prefixes(fn, items, start):
 
 def scan(fn, elems, reverse=False, axis=0, *, initial=None, exclusive=False, offsets=None):
     lines = [np.moveaxis(x, axis, 0) for x in elems]
-    start = initial and tuple(np.broadcast_to(h, x.shape[1:]).astype(x.dtype)[None] for h, x in zip(initial, lines))
+    start = initial and tuple(
+        np.broadcast_to(h, x.shape[1:]).astype(x.dtype)[None] for h, x in zip(initial, lines, strict=True)
+    )
     results, way = [np.empty_like(x) for x in lines], -1 if reverse else 1
     bounds = [0, len(lines[0])] if offsets is None else offsets
-    for begin, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for begin, end in pairwise(bounds):
         for i, found in enumerate(_prefixes(fn, tuple(x[begin:end][::way] for x in lines), start)):
             results[i][begin:end] = (np.concatenate([start[i], found])[:-1] if exclusive else found)[::way]
     return tuple(np.moveaxis(x, 0, axis) for x in results)

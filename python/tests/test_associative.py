@@ -332,6 +332,8 @@ def test_a_changed_closure_is_seen(arrays):
     assert last() == 23
     settings["join"] = np.maximum
     assert last() == 21
+    for weights[0] in 1, 2, 3:
+        assert up.associative_reduce(lambda a, b: weights, np.zeros(2, np.float32)) == weights[0]
     assert [np.signbit(once(arrays, lambda a, b, z=z: a * z, *np.ones((2, 1)), float)) for z in (0.0, -0.0)] == [0, 1]
 
 

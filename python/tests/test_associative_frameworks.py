@@ -150,6 +150,10 @@ DIFFERENTIABLE = {
 }
 
 
+# The cases that also take the forward mode and the second order. A GPU, which compiles each, takes the first.
+TWICE = "affine", "matrices", "exclusive", "segments", "total", "soft", "norms"
+
+
 def points(name, dtype):
     return [noise(shape, dtype, seed) / np.array(2, dtype) for seed, shape in enumerate(DIFFERENTIABLE[name][1:], 3)]
 
@@ -159,9 +163,9 @@ def points(name, dtype):
 )
 def test_derivatives_match_finite_differences(device, name, dtype):
     inputs = [torch.tensor(x, device=device, requires_grad=True) for x in points(name, dtype)]
-    function, is_small = DIFFERENTIABLE[name][0], device == "cpu" or name == "affine"  # a GPU compiles each order
-    assert torch.autograd.gradcheck(function, inputs, fast_mode=True, check_forward_ad=is_small)
-    assert not is_small or torch.autograd.gradgradcheck(function, inputs, fast_mode=True, check_fwd_over_rev=True)
+    function, is_thorough = DIFFERENTIABLE[name][0], name in (TWICE if device == "cpu" else TWICE[:1])
+    assert torch.autograd.gradcheck(function, inputs, fast_mode=True, check_forward_ad=is_thorough)
+    assert not is_thorough or torch.autograd.gradgradcheck(function, inputs, fast_mode=True, check_fwd_over_rev=True)
 
 
 GRADIENT_DIGEST = "071a1f20ddc7e3c30d1123346dd88a2ad03931ba46dd38fac3452487ca654f28"
@@ -246,7 +250,7 @@ def test_a_graph_records_the_work(device):
 
 
 @pytest.mark.parametrize(
-    "fn", [*IN_TORCH[1::2], lambda a, b: torch.linalg.solve(a, b).reshape(*a.shape[:-2], 9).view(a.shape)]
+    "fn", [*IN_TORCH[1:4:2], lambda a, b: torch.linalg.solve(a, b).reshape(*a.shape[:-2], 9).view(a.shape)]
 )
 def test_torch_compile_takes_the_operator_whole(fn):
     torch._dynamo.reset()

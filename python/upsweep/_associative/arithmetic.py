@@ -95,7 +95,7 @@ def _sign(x: Value) -> Value:
 
 
 def _operation(name: str) -> Callable[..., Value]:
-    return lambda x, *others: x.then(name, *others)  # type: ignore[no-any-return]
+    return lambda x, *others: x.then(name, *others)
 
 
 def _by_parts(name: str) -> Callable[..., Complex]:

@@ -77,12 +77,9 @@ def tangent_program(program: Program, sources: Sequence[Slot], targets: Sequence
         roots = [routine[i] for i in indices]
         return or_zeros(tangents(roots, **of_leaves), roots)
 
-    return Program(
-        program.inputs + added,
-        _formats(targets, program.outputs),
-        *(routine and routine + slopes(routine, varying) for routine in program.routines[:3]),
-        slopes(program.finish, _places(targets, program.outputs)),
-    )
+    start, lift, combine = (routine and routine + slopes(routine, varying) for routine in program.routines[:3])
+    finish = slopes(program.finish, _places(targets, program.outputs))
+    return Program(program.inputs + added, _formats(targets, program.outputs), start, lift, combine, finish)
 
 
 class Adjoint(NamedTuple):

@@ -11,7 +11,7 @@ _DIGEST_BYTES = 32
 
 def _private_folder() -> Path:
     """Raises OSError if anybody else could plant code in it."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111: Path's raises
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's may raise)
     root = Path(os.environ.get("UPSWEEP_CACHE_DIR") or Path(home, "upsweep"))
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = root / f"kernels-{os.geteuid()}"

@@ -157,13 +157,13 @@ def _replay(like: Symbolic, record: Any, arguments: Sequence[Symbolic]) -> list[
         return remember((like.serial, values.dtype, values.shape, values.tobytes()), lambda: lifted(like, values))
 
     def read(atom: Any) -> Symbolic:
-        return constant(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else known[atom]
+        return constant(atom.val, atom.aval.dtype) if hasattr(atom, "val") else known[atom]  # a literal has one
 
     known |= {x: constant(value, x.aval.dtype) for x, value in zip(record.jaxpr.constvars, record.consts, strict=True)}
     for equation in record.jaxpr.eqns:
         arrays = list(map(read, equation.invars))
         if equation.primitive.name in ("jit", "pjit"):
-            found = _replay(like, equation.params["jaxpr"], arrays)
+            found: Any = _replay(like, equation.params["jaxpr"], arrays)
         else:
             atoms = [(x.aval.shape, x.aval.dtype) for x in (*equation.invars, *equation.outvars)]
             key = equation.primitive, str(equation.params), *atoms, like.serial, *(x.serial for x in arrays)

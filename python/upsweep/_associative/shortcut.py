@@ -10,18 +10,20 @@ from operator import is_
 from typing import Any, NamedTuple
 
 from .. import _native
-from .._types import Array, DType
+from .._libraries import Call
+from .._types import DType
 from .operands import Combine, Operands
 from .sweep import Sweep
-from .symbolic import note, recall
+from .symbolic import Symbolic, note, recall
 from .tracing import Trace
 from .trees import Tree
 
 
 class _Precedent(NamedTuple):
     traced: Trace
-    float_dtype: DType  # PyTorch's is a setting
     sweep: Sweep
+    call: Call
+    float_dtype: DType  # in PyTorch it is a setting
 
 
 def _as_sequence(tree: Tree) -> Sequence[Any]:
@@ -41,8 +43,10 @@ def set_precedent(operands: Operands, elems: Tree, axis: int, traced: Trace, swe
     call, arrays = operands.call, _as_sequence(elems)
     is_flat = len(arrays) == len(operands.arrays) and all(map(call.owns, arrays))
     is_plain = is_flat and call.library != "JAX" and call.has_values(arrays[0])
-    if is_plain and len({x.shape[: traced.rank] for x in arrays}) == 1:
-        note(_key(operands.fn, elems, sweep.form, axis, sweep.reverse), _Precedent(traced, call.float_dtype(), sweep))
+    is_symbolic = all(isinstance(x, Symbolic) for x in traced.returned)  # any other array could change
+    if is_plain and is_symbolic and len({x.shape[: traced.rank] for x in arrays}) == 1:
+        key = _key(operands.fn, elems, sweep.form, axis, sweep.reverse)
+        note(key, _Precedent(traced, sweep, call, call.float_dtype()))
 
 
 def try_as_before(fn: Combine, elems: Tree, form: str, axis: int, reverse: bool) -> Tree:
@@ -50,22 +54,15 @@ def try_as_before(fn: Combine, elems: Tree, form: str, axis: int, reverse: bool)
     try:
         if (precedent := recall(_key(fn, elems, form, axis, reverse))) is None:
             return None
-        traced, float_dtype, sweep = precedent
+        traced, sweep, call, float_dtype = precedent
         returned = fn(_like(elems, traced.earlier), _like(elems, traced.later))
     except Exception:  # the full path will meet it again
         return None
-    is_same = type(returned) is type(_like(elems, traced.returned)) and len(_as_sequence(returned)) == len(
-        traced.returned
-    )
-    if not (
-        is_same
-        and all(map(is_, _as_sequence(returned), traced.returned))
-        and traced.earlier[0].call.float_dtype() is float_dtype
-    ):
+    arrays, results = _as_sequence(elems), _as_sequence(returned)
+    is_nested_alike = (results is returned) == (arrays is elems) and len(results) == len(arrays)
+    if not (is_nested_alike and all(map(is_, results, traced.returned)) and call.float_dtype() is float_dtype):
         return None
-    found: list[Array] | None = _native.try_program(
-        _as_sequence(elems), sweep.code, sweep.constants, form, sweep.rank, sweep.along, reverse
-    )
+    found = _native.try_program(arrays, sweep.code, sweep.constants, form, sweep.rank, sweep.along, reverse)
     if found is not None and form == "total":
         found = [x[(*[slice(None)] * sweep.along, 0)] for x in found]
     return found and _like(elems, found)

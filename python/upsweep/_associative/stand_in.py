@@ -62,6 +62,9 @@ class StandIn(Symbolic):
     def dim(self) -> int:
         return self.ndim
 
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """A method is the function of its name."""
         table = IN_TORCH if self.call.library == "PyTorch" else IN_NUMPY

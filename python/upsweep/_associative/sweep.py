@@ -144,8 +144,9 @@ def _adjoint_sweeps(
 ) -> tuple[Sweep | None, Sweep]:
     slots = [_slot(i, named(dtype)) for i, (dtype, _) in needed]
     prefixes, backward = adjoint_programs(Program.decoded(sweep.code, sweep.constants), sweep.form, given, slots)
-    return (
-        prefixes
-        and sweep.of_program(prefixes, [(x.dtype.name, (x.numbers,)) for x in prefixes.outputs], form="exclusive"),
-        sweep.of_program(backward, [item for _, item in needed], form="exclusive", reverse=not sweep.reverse),
-    )
+    second = sweep.of_program(backward, [item for _, item in needed], form="exclusive", reverse=not sweep.reverse)
+    if prefixes is None:
+        return None, second
+    return sweep.of_program(
+        prefixes, [(x.dtype.name, (x.numbers,)) for x in prefixes.outputs], form="exclusive"
+    ), second

@@ -92,12 +92,12 @@ def remember(key: Hashable, make: Callable[[], _Result]) -> _Result:
     return note(key, make()) if (found := recall(key)) is None else found
 
 
-def _key(x: Any) -> Hashable:
+def _key(x: Any) -> Any:
     if isinstance(x, Symbolic):
         return x.serial
     kind = type(x)
     if kind is str or x is None or x is ...:
-        return x  # type: ignore[no-any-return]
+        return x
     if kind is float or kind is complex:
         return kind, repr(x)  # the two zeros are equal, and NaN is not
     if isinstance(x, tuple | list):
@@ -256,7 +256,7 @@ def expanded(x: Symbolic, axes: int | Sequence[int]) -> Symbolic:
 def concatenated(arrays: Sequence[Any], axis: int) -> Symbolic:
     """The other dimensions broadcast, since a constant has none that count items."""
     parts = promoted(arrays)
-    axis = [_within_item(x, axis) for x in parts][0]
+    (axis,) = {_within_item(x, axis) for x in parts}
     dims = common_dims(*((*x.dims[:axis], 1, *x.dims[axis + 1 :]) for x in parts))
     numbers = np.concatenate(
         [broadcast(x, (*dims[:axis], x.dims[axis], *dims[axis + 1 :])).numbers for x in parts], axis

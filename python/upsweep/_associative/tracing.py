@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._types import DType, Shape
@@ -22,7 +22,7 @@ from .values import Value, in_order, leaves, real_dtype, register_dtype
 
 _MOST_OPERATIONS = 4096
 _MOST_HINTS = 1024
-_last_ranks: dict[Hashable, int] = {}  # by the operator's code; it only changes the order of the tries
+_last_ranks: dict[object, int] = {}  # by the operator's code; it only changes the order of the tries
 
 
 class Trace(NamedTuple):

@@ -75,6 +75,7 @@ class lane_array {
   lane_array(const program_array& array, item_format format, bool is_output)
       : array_(array),
         numbers_(format.numbers),
+        item_bytes_(format.bytes()),
         type_(register_type(format.type())),
         bytes_(std::max<std::int64_t>(format.bytes() / numbers_, 4)),
         is_plain_(type_ == format.type()),
@@ -101,7 +102,8 @@ class lane_array {
     return buffers_.row(0) + (step * numbers_ + number) * lanes_ * bytes_;
   }
 
-  void read(const lane_tile& tile) const {
+  void read(const lane_tile& tile) {
+    expect_next(tile);
     if (tile.shape.is_of_columns) {
       for_each_step(tile, [&](std::int64_t first, std::int64_t position) {
         if (movers_.split != nullptr) return movers_.split(at(first), row(position, 0), lanes_, tile.lanes());
@@ -109,7 +111,7 @@ class lane_array {
           memory_.read(first + k, array_.column_stride * numbers_, size(tile.lanes()), row(position, k));
       });
     } else if (std::byte* const run = whole_run(tile)) {
-      transpose_(run, lanes_, width_, row(0, 0), next_run(tile, run));
+      transpose_(run, lanes_, width_, row(0, 0), nullptr);
     } else {
       for_each_run(tile,
                    [&](std::int64_t first, std::int64_t stride, std::int64_t count, std::byte* staged,
@@ -118,7 +120,8 @@ class lane_array {
     }
   }
 
-  void write(const lane_tile& tile) const {
+  void write(const lane_tile& tile) {
+    expect_next(tile);
     if (tile.shape.is_of_columns) {
       for_each_step(tile, [&](std::int64_t first, std::int64_t position) {
         if (movers_.join != nullptr) return movers_.join(row(position, 0), lanes_, at(first), tile.lanes());
@@ -126,13 +129,20 @@ class lane_array {
           memory_.write(first + k, numbers_, size(tile.lanes()), row(position, k));
       });
     } else if (std::byte* const run = whole_run(tile)) {
-      transpose_(row(0, 0), width_, lanes_, run, next_run(tile, run));
+      transpose_(row(0, 0), width_, lanes_, run, nullptr);
     } else {
       transpose_(row(0, 0), width_, lanes_, staging(), nullptr);
       for_each_run(tile,
                    [&](std::int64_t first, std::int64_t stride, std::int64_t count, std::byte* staged,
                        std::int64_t spacing) { memory_.write(first, stride, size(count), staged, spacing); });
     }
+  }
+
+  /// Starts to fetch a part of the next tile, of which there are two for each step of the chunks. The sweeps
+  /// call it as they go, so that memory works while they compute.
+  void prefetch(std::int64_t part) const {
+    prefetch_ahead(array_.data, size(run_bytes_ / 2),
+                   next_ + part / 2 * run_stride_ + part % 2 * run_bytes_ / 2);
   }
 
   /// Reads each line's first item into the rows of step 0, a line to a lane.
@@ -186,9 +196,20 @@ class lane_array {
     return at(first);
   }
 
-  [[nodiscard]] const void* next_run(const lane_tile& tile, const std::byte* run) const {
-    const std::int64_t leap = tile.reverse && tile.line_count() == 1 ? -tile.stride : tile.stride;
-    return std::bit_cast<const void*>(std::bit_cast<std::intptr_t>(run) + leap * lanes_ * width_ * bytes_);
+  /// Guesses where this thread's next tile lies: further along the lines, or else in the lines that follow.
+  void expect_next(const lane_tile& tile) {
+    const program_line& line = tile.lines.front();
+    const std::int64_t step_bytes = array_.step_stride * item_bytes_;
+    const bool is_long = line.length > tile.shape.steps();
+    if (tile.shape.is_of_columns) {
+      run_bytes_ = tile.lanes() * array_.column_stride * item_bytes_;
+      run_stride_ = step_bytes;
+    } else {
+      run_stride_ = run_bytes_ = step_bytes != 0 ? tile.lanes() * item_bytes_ : 0;
+    }
+    const std::int64_t leap = (tile.reverse && is_long ? -tile.stride : tile.stride) * tile.shape.chunk_steps;
+    next_ =
+        array_.index_of(line.outer, tile.share_of(line).step, line.column) * item_bytes_ + leap * run_stride_;
   }
 
   /// Calls move(first, stride, count, place in `staging`, its stride) for evenly spaced runs of numbers.
@@ -208,25 +229,17 @@ class lane_array {
     }
   }
 
-  /// For columns. Calls move(first number, position) for each step, and prefetches that of the next tile.
+  /// For columns. Calls move(first number, position) for each step.
   template <class Move>
   void for_each_step(const lane_tile& tile, Move move) const {
     const auto [step, position, count] = tile.share_of(tile.lines.front());
-    const std::int64_t leap = (tile.reverse ? -tile.stride : tile.stride) * tile.shape.steps();
-    const std::int64_t item_bytes = numbers_ * bytes_;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t first = first_number(tile.lines.front(), step + i);
-      if (is_plain_) {
-        prefetch_ahead(at(first), size(tile.lanes() * array_.column_stride * item_bytes),
-                       leap * array_.step_stride * item_bytes);
-      }
-      move(first, position + i);
-    }
+    for (std::int64_t i = 0; i < count; ++i) move(first_number(tile.lines.front(), step + i), position + i);
   }
 
   program_array array_;
   std::int64_t numbers_;
-  dtype type_;  // of its registers
+  std::int64_t item_bytes_;  // in memory
+  dtype type_;               // of its registers
   std::int64_t bytes_;
   bool is_plain_;  // it needs no conversion
   converting_array memory_;
@@ -237,6 +250,11 @@ class lane_array {
   std::int64_t lanes_ = 0;  // likewise
   std::int64_t room_ = 0;
   lane_rows buffers_;
+
+  // The next tile, as a run of bytes for each step of the chunks.
+  std::int64_t next_ = 0;
+  std::int64_t run_bytes_ = 0;
+  std::int64_t run_stride_ = 0;
 };
 
 }  // namespace upsweep::detail

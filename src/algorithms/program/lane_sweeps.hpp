@@ -78,7 +78,7 @@ class lane_sweeps {
     // With nothing before a line, its first chunk computes with this, and is then mended.
     const edge_states lines{{before != nullptr ? before : &after}, {&after}, before != nullptr};
     sweep_rows_down(0, shape.chunk_steps, shape.chunks == 1 ? lines : sweep_lanes_down(lines));
-    for (const lane_array& each : outputs_)
+    for (lane_array& each : outputs_)
       what == emit::total ? each.write_totals(tile_, tile_.mirrored(last_step, shape.steps()))
                           : each.write(tile_);
   }
@@ -169,11 +169,21 @@ class lane_sweeps {
       machine_.bind(code_.flags + flag, flags_.row(2 * row + flag));
   }
 
+  /// A reduction has no down-sweep to fetch the later parts.
+  void prefetch(std::int64_t part) const {
+    for (const input& each : inputs_) {
+      each.array.prefetch(part);
+      if (program_.plan.job.what == emit::total) each.array.prefetch(part ^ tile_.shape.chunk_steps);
+    }
+    for (const lane_array& each : outputs_) each.prefetch(part);
+  }
+
   lane_states& node(std::int64_t row) { return nodes_.data()[row]; }
 
   /// Leaves at each row the total of the largest block that ends there.
   void sweep_rows_up(std::int64_t first, std::int64_t count) {  // NOLINT(misc-no-recursion): four deep
     if (count == 1) {
+      prefetch(first);
       bind_item(lift_routine, first);
       machine_.bind(code_.results, node(first));
       return machine_.run(lift_routine, tile_.lanes());
@@ -237,6 +247,7 @@ class lane_sweeps {
   }
 
   void finish(std::int64_t row, const lane_states& prefixes) {
+    prefetch(tile_.shape.chunk_steps + row);
     bind_item(finish_routine, row);
     machine_.bind(code_.earlier, prefixes);
     for (int next = code_.results; const lane_array& each : outputs_) {

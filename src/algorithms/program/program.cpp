@@ -132,6 +132,7 @@ void execute(const call_site& where, const program_job& job) {
     fail(function, "these are not the arrays that the operator was traced for");
 
   std::vector<dense_axis> boxes;
+  boxes.reserve(job.inputs.size() + job.outputs.size());
   for (std::size_t i = 0; i < job.inputs.size(); ++i)
     boxes.push_back(items_of(function, job, job.inputs[i], code.inputs[i]));
   for (std::size_t i = 0; i < job.outputs.size(); ++i)

@@ -107,7 +107,8 @@ class bundle_schedule {
       const std::int64_t begin = bounds_.data()[segment];
       if (const std::int64_t length = bounds_.data()[segment + 1] - begin; length != 0)
         add(own, {outer, column, begin, length}, std::min(columns_, plan_.inner - column));
-      if ((column += columns_) < plan_.inner) continue;
+      column += columns_;
+      if (column < plan_.inner) continue;
       column = 0;
       if (++segment == plan_.segments()) segment = 0, ++outer;
     }

@@ -14,6 +14,7 @@
 #include "algorithms/program/program_plan.hpp"
 #include "algorithms/program/program_tuning.hpp"
 #include "upsweep/detail/abi/data_check.hpp"
+#include "upsweep/detail/core/layout.hpp"
 #include "upsweep/detail/cuda/launch.cuh"
 #include "upsweep/detail/cuda/segment_marks.cuh"
 

@@ -143,10 +143,10 @@ class program_block {
   }
 
   /// Calls visit(place, inputs) for this thread's item of each round. Several are read before any is used.
-  template <class Inputs, unsigned MostBatch, class Place, class Visit>
+  template <class Inputs, class Place, class Visit>
   UPSWEEP_DEVICE void for_each_round(Place place_in, Visit visit) const {
     constexpr unsigned batch = [] {
-      unsigned count = least_of(chunk_steps, MostBatch);
+      unsigned count = least_of(chunk_steps, gpu_tuning::program_batch_items);
       while (count > 1 && count * sizeof(Inputs) > gpu_tuning::program_batch_bytes) count /= 2;
       return count;
     }();
@@ -176,15 +176,14 @@ class program_block {
     if (teams() >> across == 1) {
       const team_tile own = tile_of(column);
       const slots team(column, grid_.team_bits);
-      for_each_round<Inputs, gpu_tuning::program_batch_items>(
-          [&](unsigned round) { return place{own, team, steps_before(round)}; }, visit);
+      for_each_round<Inputs>([&](unsigned round) { return place{own, team, steps_before(round)}; }, visit);
       return;
     }
     const auto place_in = [&](unsigned round) {
       const unsigned team = (steps_before(round) >> tile_bits() << across) + column;
       return place{tile_of(team), {team, grid_.team_bits}, steps_before(round) & ((1U << tile_bits()) - 1)};
     };
-    for_each_round<Inputs, gpu_tuning::program_batch_items / 2>(place_in, visit);
+    for_each_round<Inputs>(place_in, visit);
   }
 
   UPSWEEP_DEVICE void load() const {

@@ -116,20 +116,19 @@ class team_tree {
   template <class Start>
   UPSWEEP_DEVICE void look_back(const team_tile& tile, state_mailbox<T>* own, std::int64_t stride,
                                 unsigned tiers, bool wants_prefixes, Start start) const {
-    if (tiers == 0 && rank_ >= warp_size) return;
+    if (rank_ >= warp_size) return;
     const unsigned radix_bits = min(levels_, warp_bits);
     const unsigned last_digit = (1U << radix_bits) - 1;
-    const unsigned sibling = rank_ & last_digit;
     const auto digit = [&](unsigned tier) { return tile.index >> (tier * radix_bits) & last_digit; };
     const unsigned last_slot = slots_.last((1U << levels_) - 1);
     T total = States::get(last_slot);
 
-    // Sweeps up, in this warp's spare slots, so many earlier siblings in a tier and then `total`.
+    // Sweeps up, in the spare slots, so many earlier siblings in a tier and then `total`.
     const auto gather = [&](unsigned tier, unsigned siblings) {
       const unsigned shift = tier * radix_bits;
-      const unsigned back = ((digit(tier) - sibling - 1) << shift) + (tile.index & ((1U << shift) - 1)) + 1;
+      const unsigned back = ((digit(tier) - rank_ - 1) << shift) + (tile.index & ((1U << shift) - 1)) + 1;
       T leaf = total;
-      if (sibling < siblings) leaf = own[-stride * back].wait();
+      if (rank_ < siblings) leaf = own[-stride * back].wait();
       sweep_spares_up(leaf, radix_bits);
     };
 
@@ -145,28 +144,19 @@ class team_tree {
       }
       if (lanes_where(climbs) == 0) break;
       gather(tier, climbs ? last_digit : 0);
-      if (climbs) total = States::get(slots_.spare(rank_ | last_digit));
+      if (climbs) total = States::get(slots_.spare(last_digit));
     }
 
-    // From the top tier down, thread 0 folds the blocks before the tile, and thread 1 those up to its end. A
-    // team of several warps gathers a tier in each, so that their round trips overlap.
-    const auto nodes_before = [&](unsigned tier) { return wants_prefixes ? digit(tier) : 0; };
-    const auto nodes_to_end = [&](unsigned tier) {
-      return wants_prefixes && tier >= own_tier ? digit(tier) + (tier == own_tier ? 1 : 0) : 0;
-    };
-    const unsigned warps = 1U << (levels_ - radix_bits);
+    // From the top tier down, thread 0 folds the blocks before the tile, and thread 1 those up to its end.
     maybe<T> prefix = start();
 #pragma unroll 1
-    for (unsigned top = tiers, lowest = 0; top != 0; top = lowest) {
-      lowest = top - min(top, warps);
-      const unsigned gathered = lowest + (rank_ >> radix_bits);
-      if (lanes_where(gathered < top && (nodes_before(gathered) | nodes_to_end(gathered)) != 0) != 0)
-        gather(gathered, nodes_before(gathered));
-      if (warps > 1) __syncthreads();
-#pragma unroll 1
-      for (unsigned tier = top; rank_ < 2 && tier-- != lowest;)
-        fold(prefix, (tier - lowest) << radix_bits, rank_ == 0 ? nodes_before(tier) : nodes_to_end(tier));
-      if (warps > 1 && lowest != 0) __syncthreads();
+    for (unsigned tier = tiers; tier-- != 0;) {
+      const unsigned siblings = wants_prefixes ? digit(tier) : 0;
+      const unsigned up_to_end =
+          wants_prefixes && tier >= own_tier ? siblings + (tier == own_tier ? 1 : 0) : 0;
+      if (lanes_where((siblings | up_to_end) != 0) == 0) continue;
+      gather(tier, siblings);
+      fold(prefix, rank_ == 0 ? siblings : rank_ == 1 ? up_to_end : 0);
     }
     __syncwarp();
     if (rank_ == 0) States::set(slots_.spare(0), prefix.value);
@@ -220,12 +210,12 @@ class team_tree {
     return select(prefix.present, op_(prefix.value, block), block);
   }
 
-  /// Extends a prefix over so many leaves of the tree in the spare slots, which starts at chunk `first`.
-  UPSWEEP_DEVICE void fold(maybe<T>& prefix, unsigned first, unsigned leaves) const {
+  /// Extends a prefix over so many leaves of the tree in the spare slots.
+  UPSWEEP_DEVICE void fold(maybe<T>& prefix, unsigned leaves) const {
 #pragma unroll 1
     for (unsigned done = 0; done != leaves;) {
       done += 1U << (31 - __clz(static_cast<int>(leaves - done)));
-      prefix = {extend(prefix, States::get(slots_.spare(first + done - 1))), true};
+      prefix = {extend(prefix, States::get(slots_.spare(done - 1))), true};
     }
   }
 
@@ -250,7 +240,7 @@ class team_tree {
     }
   }
 
-  /// By a whole warp. Each group of 2^levels threads has a tree, and each thread a leaf in its spare slot.
+  /// By a whole warp. Each of a team's first 2^levels threads brings a leaf for its spare slot.
   UPSWEEP_DEVICE void sweep_spares_up(T total, unsigned levels) const {
     __syncwarp();
     States::set(slots_.spare(rank_), total);
