@@ -15,6 +15,7 @@ import torch
 from timing import Contender, print_head, print_row, race
 
 import upsweep
+from upsweep._libraries.xla import enable_x64
 
 Arrays = tuple[Any, ...]
 Shape = tuple[int, ...]
@@ -117,7 +118,7 @@ def scan_row(device: str, case: Case) -> None:
         partial(upsweep.associative_reduce, case.fn, elems, case.axis, fallback=False),
         lambda: [x.clone() if device == "cuda" else x.copy() for x in elems],
     ]
-    with jax.enable_x64(True):
+    with enable_x64(True):
         peer = partial(jax.jit(_jax_scan(case)), tuple(jnp.from_dlpack(x) for x in tensors))
         scan, reduce, copy, theirs = _race(device, ours, [peer])
     print_row(case.label, scan * 1e6, scan / copy, theirs / scan, reduce / copy)

@@ -26,7 +26,7 @@ HWY_FLATTEN void each_lane(const void* first, const void* second, const void* th
   const auto* const z = static_cast<const Z*>(third);
   auto* const result = static_cast<Result*>(results);
 #pragma GCC unroll 2
-  for (std::ptrdiff_t i = 0; i < groups * lane_group; ++i) {
+  for (std::ptrdiff_t i = 0; i < groups * group_lanes; ++i) {
     if constexpr (std::is_invocable_v<decltype(Function), X>) {
       result[i] = Function(x[i]);
     } else if constexpr (std::is_invocable_v<decltype(Function), X, Y>) {

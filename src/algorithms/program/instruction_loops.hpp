@@ -8,7 +8,7 @@
 namespace upsweep::detail {
 
 /// A loop takes whole groups of lanes, so it needs no tail.
-inline constexpr std::ptrdiff_t lane_group = 16;
+inline constexpr std::ptrdiff_t group_lanes = 16;
 
 using instruction_loop = void (*)(const void* x, const void* y, const void* z, void* result,
                                   std::ptrdiff_t groups);

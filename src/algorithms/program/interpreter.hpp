@@ -16,14 +16,16 @@
 
 namespace upsweep::detail {
 
-inline std::int64_t in_whole_groups(std::int64_t lanes) { return divide_up(lanes, lane_group) * lane_group; }
+inline std::int64_t in_whole_groups(std::int64_t lanes) {
+  return divide_up(lanes, group_lanes) * group_lanes;
+}
 
 /// Zeroed memory for some rows of lanes. A loop may start at any lane, so each row has a group to spare.
 class lane_rows {
  public:
   lane_rows() = default;
   lane_rows(std::int64_t rows, std::int64_t lanes, std::int64_t number_bytes)
-      : pitch_((in_whole_groups(lanes) + lane_group) * number_bytes),
+      : pitch_((in_whole_groups(lanes) + group_lanes) * number_bytes),
         memory_(static_cast<std::size_t>(rows * pitch_) / sizeof(cache_line)) {}
 
   [[nodiscard]] std::byte* row(std::int64_t index) const {
@@ -136,7 +138,7 @@ class interpreter {
   /// It also computes, and overwrites, the lanes up to the end of a group.
   void run(routine which, std::int64_t lanes) const {
     std::byte* const* const rows = registers_.data();
-    const std::int64_t groups = divide_up(lanes, lane_group);
+    const std::int64_t groups = divide_up(lanes, group_lanes);
     for (const auto& [loop, result, operands] : program_.routines[which])
       loop(rows[operands[0]], rows[operands[1]], rows[operands[2]], rows[result], groups);
   }

@@ -83,13 +83,13 @@ class bundle_schedule {
   /// Or more. It spares a small call the memory of a whole tile.
   [[nodiscard]] std::int64_t all_chunks() const {
     return plan_.outer * plan_.inner *
-           (plan_.segments() - 1 + divide_up(power_at_least(plan_.length), lane_group));
+           (plan_.segments() - 1 + divide_up(power_at_least(plan_.length), group_lanes));
   }
 
   [[nodiscard]] lane_shape shape_for(std::int64_t length) const {
-    const std::int64_t most_steps = power_at_most(cpu_tuning::program_lanes * lane_group / columns_);
+    const std::int64_t most_steps = power_at_most(cpu_tuning::program_lanes * group_lanes / columns_);
     const std::int64_t steps = std::min(power_at_least(length), most_steps);
-    const std::int64_t chunk_steps = std::min(steps, lane_group);
+    const std::int64_t chunk_steps = std::min(steps, group_lanes);
     if (is_of_columns_) return {columns_, 1, chunk_steps, true};
     const std::int64_t chunks = steps / chunk_steps;
     return {most_lanes_ / chunks, chunks, chunk_steps, false};
