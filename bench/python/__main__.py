@@ -80,6 +80,7 @@ def run_random(arguments: list[str]) -> None:
 def _run_on_gpu(sections: list[str]) -> None:
     if find_spec("cupy") is None:
         sys.exit(f"{sections[0]} needs CuPy, and PyTorch and JAX with CUDA")
+    import associative
     import frameworks
     import on_gpu
 
@@ -87,6 +88,8 @@ def _run_on_gpu(sections: list[str]) -> None:
         on_gpu.run()
     if "frameworks-gpu" in sections:
         frameworks.run("cuda")
+    if "associative-gpu" in sections:
+        associative.run("cuda")
 
 
 def main(sections: list[str]) -> None:
@@ -106,7 +109,11 @@ def main(sections: list[str]) -> None:
         import frameworks
 
         frameworks.run("cpu")
-    on_gpu = [name for name in ("python-gpu", "frameworks-gpu") if not sections or name in sections]
+    if not sections or "associative" in sections:
+        import associative
+
+        associative.run("cpu")
+    on_gpu = [name for name in ("python-gpu", "frameworks-gpu", "associative-gpu") if not sections or name in sections]
     if on_gpu and not _native.gpu_available():
         print(f"\nSkipped {' and '.join(on_gpu)}: there is no GPU")
     elif on_gpu:

@@ -134,6 +134,7 @@ Enum named(std::string_view name, std::initializer_list<std::string_view> names)
 
 void define_scans(nb::module_& module);
 void define_algorithms(nb::module_& module);
+void define_programs(nb::module_& module);
 void define_shards(nb::module_& module);
 void define_xla(nb::module_& module);
 

@@ -61,6 +61,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // a daemon thread keeps its objects past the interpreter's end
   define_scans(module);
   define_algorithms(module);
+  define_programs(module);
   define_shards(module);
   define_xla(module);
   define_plain_arrays(module);

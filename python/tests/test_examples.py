@@ -68,3 +68,23 @@ def test_mamba_learns(device):
     # It sets PyTorch's default device, so it gets a process of its own.
     output = subprocess.check_output([sys.executable, EXAMPLES / "mamba.py", device], text=True)
     assert float(output.split()[-1]) > 0.95
+
+
+def test_kalman_agrees_with_the_loop(run):
+    sensor, filtered, gap = (float(line.split()[-1]) for line in run("kalman.py"))
+    assert filtered < 0.8 * sensor
+    assert gap < 1e-10
+
+
+def test_viterbi_finds_the_best_of_all_paths(run):
+    rolls, model = "6663666121435241", runpy.run_path(str(EXAMPLES / "viterbi.py"))
+    paths = np.indices([2] * len(rolls)).reshape(len(rolls), -1).T
+    scores = model["START"][paths[:, 0]] + model["SWITCH"][paths[:, :-1], paths[:, 1:]].sum(1)
+    scores += model["ROLL"][paths, np.array(list(rolls), int) - 1].sum(1)
+    assert run("viterbi.py", rolls)[1] == "".join("FL"[state] for state in paths[scores.argmax()]) == "L" * 7 + "F" * 9
+
+
+def test_running_variance_does_not_cancel(run):
+    exact, ours, usual = (float(line.split()[-1]) for line in run("running_variance.py"))
+    assert ours == pytest.approx(exact, abs=0.002)
+    assert usual != pytest.approx(exact, abs=1)

@@ -6,6 +6,7 @@ They work under PyTorch's and JAX's gradients, compilers and vmap.
 """
 
 from . import _native
+from ._associative import associative_reduce, associative_scan, check_associative, explain_associative
 from ._chunks import Reducer, Scanner
 from ._histograms import bincount, cdf, equalize, histogram, histogram_quantiles
 from ._map_reduce import aminmax, argmax, argmin, cummax, cummin, sum_and_squares
@@ -30,8 +31,11 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "associative_reduce",
+    "associative_scan",
     "bincount",
     "cdf",
+    "check_associative",
     "compact",
     "coo_to_csr",
     "cummax",
@@ -42,6 +46,7 @@ __all__ = [
     "cumulative_sum",
     "dequantize",
     "equalize",
+    "explain_associative",
     "flatnonzero",
     "get_num_threads",
     "histogram",

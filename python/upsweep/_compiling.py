@@ -47,3 +47,16 @@ def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
 
 def never_compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     return compiled_if(lambda _: False)(function)
+
+
+def compiled_with_operator(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For a function whose first argument is one of the user's."""
+    public, name = compiled(function), function.__name__
+
+    def inlined(*arguments: Any, **options: Any) -> Any:
+        from ._associative import dynamo
+
+        return dynamo.call(name, *arguments, **options)
+
+    vars(function)["_torchdynamo_inline"] = inlined
+    return public

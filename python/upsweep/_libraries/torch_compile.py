@@ -26,14 +26,18 @@ def _is_in_dual_level() -> bool:
     return False
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def upsweep_call(name: str, /, *arguments: Any, **options: Any) -> Any:
+def as_node(function: Any, /, *arguments: Any, **options: Any) -> Any:
     known = forward_ad._current_level
     forward_ad._current_level = 0 if _is_in_dual_level() else known
     try:
-        return FUNCTIONS[name](*tree_map(_number, arguments), **tree_map(_number, options))
+        return function(*tree_map(_number, arguments), **tree_map(_number, options))
     finally:
         forward_ad._current_level = known
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def upsweep_call(name: str, /, *arguments: Any, **options: Any) -> Any:
+    return as_node(FUNCTIONS[name], *arguments, **options)
 
 
 def _between_graphs(reason: str) -> Any:
@@ -45,11 +49,11 @@ def _between_graphs(reason: str) -> Any:
 
 
 _with_dynamic_shape = _between_graphs(DEPENDS_ON_DATA)
-_without_tensors = _between_graphs("its arguments must be tensors and Python's own numbers")
+without_tensors = _between_graphs("its arguments must be tensors and Python's own numbers")
 
 
 def call(name: str, is_static: bool, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     given = *arguments, *options.values()
     if not any(isinstance(x, torch.Tensor) for x in given) or any(isinstance(x, np.ndarray) for x in given):
-        return _without_tensors(name, arguments, options)
+        return without_tensors(name, arguments, options)
     return upsweep_call(name, *arguments, **options) if is_static else _with_dynamic_shape(name, arguments, options)

@@ -130,8 +130,8 @@ class Composable(_Rules):
 def call_operator(function: str, primitive: Any, inputs: Arrays) -> Arrays:
     options = [getattr(primitive, field.name) for field in fields(primitive)]
     text = repr((function, *(option.name if isinstance(option, DType) else option for option in options)))
-    found = _operators[type(primitive)](*inputs, text)
-    return (found,) if primitive.results == 1 else tuple(found)
+    found = _operators[type(primitive)](*([inputs] if primitive.is_variadic else inputs), text)
+    return (found,) if isinstance(found, torch.Tensor) else tuple(found)
 
 
 @lru_cache(4096)
@@ -141,17 +141,23 @@ def _parse(kind: Any, text: str) -> tuple[str, Primitive]:
     return function, kind(*(named(option) if field.name == "dtype" else option for field, option in given))
 
 
-def _define(kind: type[Primitive], real: type[TorchCall], fake: type[TorchCall]) -> None:
-    name = re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower()
+def _signature(kind: type[Primitive]) -> str:
+    if kind.is_variadic:
+        return "(Tensor[] inputs, str options) -> Tensor[]"
     first, *others = kind.inputs
     parameters = ", ".join([f"Tensor {first}", *(f"Tensor? {other}" for other in others), "str options"])
-    _library.define(
-        f"{name}({parameters}) -> ({', '.join(['Tensor'] * kind.results)})", tags=torch.Tag.pt2_compliant_tag
-    )
+    return f"({parameters}) -> ({', '.join(['Tensor'] * kind.results)})"
+
+
+def _define(kind: type[Primitive], real: type[TorchCall], fake: type[TorchCall]) -> None:
+    name = re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower()
+    _library.define(name + _signature(kind), tags=torch.Tag.pt2_compliant_tag)
     _operators[kind] = getattr(torch.ops.upsweep, name).default
 
     def kernel(body: Callable[[str, Primitive, Arrays], Arrays]) -> Callable[..., Any]:
         def enter(*arguments: Any) -> Any:
+            if kind.is_variadic:
+                return list(body(*_parse(kind, arguments[1]), tuple(arguments[0])))
             results = body(*_parse(kind, arguments[-1]), arguments[:-1])
             return results[0] if kind.results == 1 else results
 
@@ -172,9 +178,11 @@ def _define(kind: type[Primitive], real: type[TorchCall], fake: type[TorchCall])
             return results
         return attach_derivative((function, primitive, results), *inputs)
 
-    def batch(info: Any, dims: tuple[int | None, ...], *arguments: Any) -> tuple[Any, int]:
+    def batch(info: Any, dims: tuple[Any, ...], *arguments: Any) -> tuple[Any, int]:
         def mapped(function: str, primitive: Primitive, inputs: Arrays) -> Arrays:
-            return Composable.vmap(info, (None, *dims[:-1]), (function, primitive), *inputs)[0]
+            return Composable.vmap(
+                info, (None, *(dims[0] if kind.is_variadic else dims[:-1])), (function, primitive), *inputs
+            )[0]
 
         return kernel(mapped)(*arguments), 0
 

@@ -41,6 +41,7 @@ class Primitive(ABC):
     inputs: ClassVar[tuple[str, ...]] = ("x",)  # any but the first may be None
     shared: ClassVar[tuple[str, ...]] = ()  # the inputs that are the same for all lines
     results: ClassVar[int] = 1
+    is_variadic: ClassVar[bool] = False  # whether `inputs` and `results` depend on the options; then no input is None
     broadcasts: ClassVar[bool] = False  # whether the other inputs may have extents of 1; they all have one rank
 
     # Counted from the end, so that a batch can go in front. The other dimensions count independent lines. It may also
