@@ -13,7 +13,8 @@ from random_cases import Size
 
 from upsweep import _native
 
-_ON_EITHER = "frameworks", "selective", "groups", "ranking"  # each is a module, a section, and one with "-gpu"
+# Each is a module, a section, and one with "-gpu".
+_ON_EITHER = "frameworks", "selective", "groups", "ranking", "associative"
 
 
 def _random_parser() -> argparse.ArgumentParser:

@@ -64,6 +64,7 @@ NB_MODULE(_native, module) {
   define_selective_scans(module);
   define_ranking(module);
   define_groups(module);
+  define_programs(module);
   define_shards(module);
   define_xla(module);
   define_plain_arrays(module);
