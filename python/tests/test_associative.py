@@ -430,3 +430,27 @@ def test_associativity_is_tried_on_the_data(arrays):
             up.check_associative(fn, arrays.put(x))
     with pytest.raises(ValueError, match="not associative"):
         up.check_associative(operator.add, arrays.put(noise(999)), tolerance=0)
+
+
+def test_an_operator_may_change_its_arrays_in_place():
+    def through_a_view(a, b):
+        total = np.zeros_like(a)
+        first = total[..., 0]
+        first += a[..., 0] + b[..., 0]
+        total[..., 1] = b[..., 1]
+        return total
+
+    def into_its_argument(a, b):
+        a += b
+        return a
+
+    x = np.arange(10).reshape(5, 2)
+    assert_same(up.associative_scan(through_a_view, x), np.stack([x[:, 0].cumsum(), x[:, 1]], 1))
+    assert_same(up.associative_scan(into_its_argument, x), x.cumsum(0))
+    assert_same(x, np.arange(10).reshape(5, 2))
+    assert up.explain_associative(into_its_argument, x).reason == "fn changes an array in place, as += does"
+
+
+def test_an_empty_array_beside_another():
+    found = up.associative_scan(lambda a, b: (a[0] + b[0], a[1] + b[1]), (np.ones(3), np.ones((3, 0))))
+    assert_all_same(found, (np.array([1.0, 2, 3]), np.ones((3, 0))))

@@ -282,3 +282,36 @@ def test_a_cuda_graph_replays():
         x.fill_(value)
         graph.replay()
         assert y[-1] == 1 + 50_000 * (value + 1)
+
+
+class Doubling(torch.autograd.Function):
+    @staticmethod
+    def forward(context, a, b):
+        return a + b
+
+    @staticmethod
+    def backward(context, gradient):
+        return 2 * gradient, 2 * gradient
+
+
+def ignoring_the_later(a, b):
+    with torch.no_grad():
+        constant = b * 1
+    return a + constant
+
+
+@pytest.mark.parametrize(("fn", "expected"), [(Doubling.apply, [11, 10, 6, 4]), (ignoring_the_later, [4, 0, 0, 0])])
+def test_an_operator_keeps_its_own_gradient(fn, expected):
+    def total(x):
+        return up.associative_scan(lambda a, b: fn(a, b), x).sum()
+
+    for each in total, torch.compile(total, backend="aot_eager"):
+        x = torch.ones(4, requires_grad=True)
+        assert torch.autograd.grad(each(x), x)[0].tolist() == expected
+
+
+@pytest.mark.parametrize("fn", [lambda a, b: a[..., [0, 1]] + b, lambda a, b: a + b + torch.zeros(a.shape)])
+def test_torch_compiles_around_what_a_tape_cannot_hold(fn):
+    x = torch.arange(10.0).reshape(5, 2)
+    torch.compiler.reset()
+    assert torch.equal(torch.compile(lambda x: up.associative_scan(fn, x), backend="aot_eager")(x), x.cumsum(0))

@@ -119,13 +119,19 @@ def test_no_labels_make_no_groups():
         ([0, 1], {}, ValueError, "labels has 2 items, but x has 3 along axis 0"),
         ([[0, 1, 1]], {}, ValueError, "one dimension"),
         ([0, 0, 0], {"size": -1}, ValueError, "size is -1"),
-        ([0, 2, 2], {"op": "min"}, ValueError, "1 is empty"),
+        ([0, 2, 2], {"op": "min"}, ValueError, "group 1 is empty"),
     ],
 )
 def test_bad_labels_are_named(on, labels, options, error, words):
     for shape in (3,), (3, 4):
         with pytest.raises(error, match=words):
             on(up.group_reduce, np.ones(shape), np.array(labels), **options)
+
+
+def test_a_bad_label_that_jax_never_checks_has_no_groups_gradient():
+    jax = pytest.importorskip("jax")
+    gradient = jax.jit(jax.grad(lambda x, labels: up.group_reduce(x, labels, size=2) @ np.float32([10, 20])))
+    np.testing.assert_array_equal(gradient(np.ones(3, np.float32), np.int32([0, -1, 7])), [10, np.nan, np.nan])
 
 
 def test_other_bad_arguments_are_named(on):

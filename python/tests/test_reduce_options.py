@@ -68,6 +68,23 @@ def test_a_skipped_nan_has_no_gradient(device, op):
         assert found[[0, 2]].tolist() == [0, 0]
 
 
+@pytest.mark.parametrize(
+    ("function", "items", "options", "expected"),
+    [
+        (up.reduce, [np.nan, -np.inf, np.nan], {}, [0, 1, 0]),
+        (up.scan, [-np.inf, np.nan, np.nan], {}, [3, 0, 0]),
+        (up.reduce, [1.0, 2.0], {"initial": np.nan}, [0, 1]),
+        (up.scan, [1.0, 2.0, 3.0], {"initial": np.nan, "exclusive": True}, [1, 1, 0]),
+    ],
+)
+def test_a_skipped_nan_neither_ties_nor_wins(device, function, items, options, expected):
+    torch = pytest.importorskip("torch")
+    for op, sign in ("max", 1), ("min", -1):
+        x = torch.tensor(items, device=device, requires_grad=True)
+        function(x * sign, op, skip_nan=True, **options).sum().backward()
+        assert (x.grad * sign).tolist() == expected
+
+
 @pytest.mark.parametrize("order", ["tree", "sequential"])
 @pytest.mark.parametrize("axes", [(0, 2), (2, 0), (-1, 1), (1,), (0, 1, 2, 3), (), (1, 3)])
 def test_several_axes_are_flattened_in_c_order(on, axes, order):

@@ -4,6 +4,7 @@ Its front end, Dynamo, follows a function's `_torchdynamo_inline` in place of th
 of the graph. The back end then runs that node under its tracer, which records the primitives.
 """
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -51,12 +52,23 @@ def never_compiled(function: Callable[_Arguments, _Result]) -> Callable[_Argumen
 
 def compiled_with_operator(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """For a function whose first argument is one of the user's."""
-    public, name = compiled(function), function.__name__
+    name = function.__name__
+
+    @wraps(function)
+    def entry(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        """After a break in the graph, Dynamo compiles this. It must not go on into the tracer."""
+        if "torch" not in sys.modules or not sys.modules["torch"].compiler.is_dynamo_compiling():
+            return function(*arguments, **options)
+        from ._libraries import torch_compile
+
+        return torch_compile.without_tensors(name, arguments, options)  # type: ignore[no-any-return]
 
     def inlined(*arguments: Any, **options: Any) -> Any:
         from ._associative import dynamo
 
         return dynamo.call(name, *arguments, **options)
 
-    vars(function)["_torchdynamo_inline"] = inlined
+    public = compiled(entry)
+    vars(entry)["_torchdynamo_inline"] = inlined
+    FUNCTIONS[name] = function
     return public

@@ -24,8 +24,8 @@ def _labels(call: Call, given: Array) -> Array:
         message = f"labels has the dtype {dtype}, but must hold integers"
         if call.has_values(labels):
             values = call.to_host(labels)
-            place = int(np.argmax(~np.isfinite(values) | (values != np.round(values.real))))
-            message += f": labels[{place}] is {values[place]}"
+            for place in np.flatnonzero(~np.isfinite(values) | (values != np.round(values.real)))[:1]:
+                message += f": labels[{place}] is {values[place]}"
         raise TypeError(call.says(message))
     return call.indices("labels", given if dtype.kind in "fc" else labels)  # an empty list has no type
 
@@ -100,6 +100,8 @@ class Groups:
     def __init__(self, labels: Array, size: int | None = None) -> None:
         self.labels, self.order, self.offsets = _sort_labels(labels, size=size)
         self.size = self.offsets.shape[0] - 1
+        if isinstance(self.order, np.ndarray):
+            self.labels.flags.writeable = self.order.flags.writeable = self.offsets.flags.writeable = False
 
     def __repr__(self) -> str:
         return f"<upsweep.Groups: {self.labels.shape[0]} labels in {self.size} groups>"

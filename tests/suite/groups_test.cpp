@@ -142,7 +142,7 @@ TYPED_TEST(Groups, BadDataIsNamed) {
   const buffer<std::int64_t> labels{0, -1, 1L << 32, 1, 0};
   EXPECT_THAT(minima(up::by_labels(labels.first(2), 3)), refuses("labels[1]"));
   EXPECT_THAT(minima(up::by_labels(labels.slice(2, 2), 3)), refuses("labels[0]"));
-  EXPECT_THAT(minima(up::by_labels(labels.slice(3, 2), 3)), refuses("segment 2 is empty"));
+  EXPECT_THAT(minima(up::by_labels(labels.slice(3, 2), 3)), refuses("group 2 is empty"));
   const buffer<int> offsets{0, 2, 1, 2};
   EXPECT_THAT(minima(up::by_offsets(offsets)), refuses("offsets[2] is less"));
   const buffer<int> rows{0, 2};

@@ -51,6 +51,10 @@ def _sample(x: Any) -> Any:
     return x.detach().to("meta") if isinstance(x, torch.Tensor) else x
 
 
+def _has_list(index: Any) -> bool:
+    return any(isinstance(x, list) for x in (index if isinstance(index, tuple) else (index,)))
+
+
 class Extent:
     """Of a dimension up to the axis. It is left for the back end to find, since it differs from level to level."""
 
@@ -63,6 +67,7 @@ class Tape:
         self.device, self.axis, self.count = device, axis, 0
         self.steps: list[Step] = []
         self.is_whole = True  # a function of NumPy's gets past the recorders
+        self.has_gradients = torch.is_grad_enabled()
 
     def reference(self, x: Any) -> Any:
         if isinstance(x, (Recorder, Extent)):
@@ -78,6 +83,9 @@ class Tape:
         return recorder
 
     def record(self, namespace: str, name: str, arguments: Any, options: Any) -> Any:
+        if name in ("getitem", "__getitem__") and _has_list(arguments[1]):
+            torch._dynamo.graph_break()  # a sample cannot be indexed so
+        self.is_whole = self.is_whole and torch.is_grad_enabled() == self.has_gradients
         self.steps.append((namespace, name, _mapped(self.reference, arguments), _mapped(self.reference, options)))
         sample = _perform(namespace, name, _mapped(_sample, arguments), _mapped(_sample, options))
         whole = self.recorder(sample)
@@ -160,8 +168,10 @@ def call(name: str, fn: Any, elems: Any, *arguments: Any, **options: Any) -> Any
         return without_tensors(name, (fn, elems, *arguments), options)
 
     tape = Tape(arrays[0].device, axis % arrays[0].ndim)
+    # They need gradients as the arrays do, or Dynamo would take an autograd.Function for its `forward` alone.
     samples = [
-        _sample(x).to(torch.promote_types(x.dtype, torch.float32) if x.is_floating_point() else x.dtype) for x in arrays
+        x.to("meta").to(torch.promote_types(x.dtype, torch.float32) if x.is_floating_point() else x.dtype)
+        for x in arrays
     ]
     recorders = iter([tape.recorder(x) for x in samples + samples])
     with Recording():

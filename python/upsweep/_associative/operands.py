@@ -88,7 +88,8 @@ class Operands:
     def combined(self, earlier: Sequence[Array], later: Sequence[Array]) -> list[Array]:
         """The operator on real arrays. Its results get the shapes and dtypes of `later`."""
         call, results = self.call, []
-        for i, (x, like) in enumerate(zip(self.apply(*earlier, *later), later, strict=True)):
+        own = [x if call.library == "JAX" else call.join([x]) for x in (*earlier, *later)]  # which fn may change
+        for i, (x, like) in enumerate(zip(self.apply(*own), later, strict=True)):
             x = call.array("a result of fn", x)
             self.require_kind(call.dtype(x), i)
             if not _broadcasts(x.shape, like.shape):

@@ -4,6 +4,7 @@ functions of NumPy, PyTorch and CuPy hand a call over."""
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -22,6 +23,9 @@ _REDUCTIONS = {"add": "sum", "multiply": "prod", "minimum": "amin", "maximum": "
 
 _cast = remembered(cast)
 
+is_grad_enabled: ContextVar[Callable[[], bool] | None] = ContextVar("is_grad_enabled", default=None)
+"""PyTorch's function, while an operator is traced whose gradient is wanted."""
+
 
 class Branches(TypeError):
     """No way can run such an operator, so this reaches the user."""
@@ -33,7 +37,13 @@ class Branches(TypeError):
         )
 
 
+def _require_own_gradient() -> None:
+    if (ask := is_grad_enabled.get()) is not None and not ask():
+        raise Untraceable("turns gradients off, as no_grad and an autograd.Function do")
+
+
 def _call(table: dict[str, Callable[..., Any]], name: str, /, *arguments: Any, **options: Any) -> Any:
+    _require_own_gradient()
     if name not in table:
         raise Untraceable(f"calls {name}")
     return table[name](*arguments, **{_KEYWORDS.get(key, key): value for key, value in options.items()})
@@ -77,6 +87,7 @@ class StandIn(Symbolic):
         return partial(_call, table, name, self)
 
     def __getitem__(self, index: Any) -> Symbolic:
+        _require_own_gradient()
         return indexed(self, index)
 
     def __iter__(self) -> Iterator[Symbolic]:
@@ -121,17 +132,24 @@ def _define_binary(name: str) -> None:
     function = IN_NUMPY[name]
 
     def method(x: StandIn, y: Any) -> Any:
+        _require_own_gradient()
         if type(y) is not StandIn:
             return function(x, y)
         key = name, x.serial, y.serial  # as the function would, but in a fifth of the time
         return note(key, function(x, y)) if (found := recall(key)) is None else found
 
+    def in_place(x: StandIn, y: Any) -> Any:
+        if x.call.library != "JAX":  # where it only binds the name anew
+            raise Untraceable("changes an array in place, as += does")
+        return method(x, y)
+
     setattr(StandIn, f"__{name}__", method)
     if name in _ARITHMETIC:
-        setattr(StandIn, f"__r{name}__", lambda x, y: function(y, x))
+        setattr(StandIn, f"__r{name}__", lambda x, y: _call(IN_NUMPY, name, y, x))
+        setattr(StandIn, f"__i{name}__", in_place)
 
 
 for _name in (*_ARITHMETIC, "lt", "le", "gt", "ge", "eq", "ne"):
     _define_binary(_name)
 for _name in "neg", "pos", "abs", "invert":
-    setattr(StandIn, f"__{_name}__", lambda x, function=IN_NUMPY[_name]: function(x))
+    setattr(StandIn, f"__{_name}__", lambda x, name=_name: _call(IN_NUMPY, name, x))

@@ -15,7 +15,7 @@ from .._types import DType, Shape
 from .arithmetic import Complex, Untraceable, parts_of
 from .operands import Misfit, Operands
 from .program import Format, Program, input_values
-from .stand_in import Branches, StandIn
+from .stand_in import Branches, StandIn, is_grad_enabled
 from .sweep import Sweep
 from .symbolic import MOST_NUMBERS, MixesItems, Symbolic, broadcast, cast, promoted, remember
 from .values import Value, in_order, leaves, real_dtype, register_dtype
@@ -68,6 +68,8 @@ def _all_dims(shapes: Sequence[Shape], rank: int) -> tuple[Shape, ...]:
         return tuple([labels + tuple(map(int, shape[rank:])) for shape in shapes])
     extents = [max(shape[i] for shape in shapes if i < len(shape)) for i in range(rank)]
     if any(own not in (1, n) for shape in shapes for own, n in zip(shape, extents, strict=False)):
+        raise MixesItems
+    if any(0 in shape[:rank] for shape in shapes):  # the others would be broadcast to nothing
         raise MixesItems
     return tuple(
         tuple(label if own == n else 1 for label, own, n in zip(labels, shape, extents, strict=False))
@@ -151,7 +153,13 @@ def _by_way_of_jax(operands: Operands, shapes: Sequence[Shape]) -> Trace | list[
 def trace(operands: Operands) -> Trace | str:
     """Or else the reason why there is no program."""
     shapes = [tuple(x.shape) for x in operands.arrays]
-    failures = _search(operands, operands.apply, shapes)
+    xp = operands.call.xp
+    has_gradient = operands.call.library == "PyTorch" and any(x.requires_grad for x in operands.arrays)
+    token = is_grad_enabled.set(xp.is_grad_enabled if has_gradient and xp.is_grad_enabled() else None)
+    try:
+        failures = _search(operands, operands.apply, shapes)
+    finally:
+        is_grad_enabled.reset(token)
     if isinstance(failures, Trace):
         return failures
     if "jax" in sys.modules and (

@@ -171,6 +171,10 @@ class JaxCall(Framework):
             return jnp.where(places[..., None] == jnp.arange(length), rows[..., None], 0).sum(-2)
         return jnp.put_along_axis(jnp.zeros((*rows.shape[:-1], length), rows.dtype), places, rows, -1, inplace=False)
 
+    def take(self, array: Array, indices: Array, axis: int) -> Array:
+        """XLA may have dropped the call that checks the indices. Then a negative one gives NaN, as one past the end."""
+        return jnp.take(array, jnp.where(indices < 0, array.shape[axis], indices), axis)
+
     def permuted(self, array: Array, axes: Sequence[int]) -> Array:
         return array.transpose(axes)
 

@@ -27,6 +27,7 @@ class Lines:
     reverse: bool
     offsets: Array
     sequential: bool = False
+    skips_nan: bool = False  # in a minimum or a maximum
 
     def steps(self, first: int | None, end: int | None) -> tuple[object, ...]:
         return (..., slice(first, end), *[slice(None)] * (-1 - self.axis))
@@ -94,7 +95,8 @@ class Lines:
     def _fold(self, x: Array, op: str, form: str, dtype: DType, reverse: bool, initial: bytes, late: Array) -> Array:
         apply = self.call.apply
         if self.offsets is None:
-            return apply(Scan(op, form, self.axis, dtype, reverse, initial, self.sequential), x, late)[0]
+            skips_nan = self.skips_nan and op != "sum"
+            return apply(Scan(op, form, self.axis, dtype, reverse, initial, self.sequential, skips_nan), x, late)[0]
         if x.ndim == 1 and not reverse:
             return apply(Segments(op, form, "offsets", dtype, initial), x, late, self.offsets)[0]
         return apply(GroupFold(op, form, self.axis, dtype, reverse, initial), x, late, None, None, self.offsets)[0]

@@ -66,7 +66,7 @@ def _partials(
 
 
 def _is_picked(lines: Lines, x: Array, extreme: Array) -> Array:
-    return (x == extreme) | lines.call.xp.isnan(x)
+    return x == extreme if lines.skips_nan else (x == extreme) | lines.call.xp.isnan(x)
 
 
 def _total_path(lines: Lines, op: str, x: Array, start: Array, y: Array, dtype: DType, source: int) -> list[Linear]:

@@ -76,7 +76,8 @@ class Scan(Differentiable):
         masks = []
         if self.skips_nan:
             is_nan = call.xp.isnan(x)
-            x = call.xp.where(is_nan, NAN_STAND_INS[self.op], x)
+            lines.skips_nan = self.op in ("min", "max")  # whose stand-ins would tie with real infinities
+            x = x if lines.skips_nan else call.xp.where(is_nan, NAN_STAND_INS[self.op], x)
             masks = [] if source else [Linear(*[lambda t, _: call.xp.where(is_nan, 0, t)] * 2)]
         return [*masks, *fold_path(lines, self.op, self.form, self.initial, x, late, y, source)]
 

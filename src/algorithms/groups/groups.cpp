@@ -40,8 +40,11 @@ void report_label(const char* function, std::int64_t place, dtype type, const vo
   element_types::visit(type, [&]<class T>(std::type_identity<T>) {
     if constexpr (offset_type<T>) value = std::to_string(unpack<T>(static_cast<const std::byte*>(label)));
   });
-  fail(function, "labels[%lld] is %s, but must be at least 0 and below the %lld groups",
-       static_cast<long long>(place), value.c_str(), static_cast<long long>(size));
+  if (value.starts_with('-'))
+    fail(function, "labels[%lld] is %s, but cannot be negative", static_cast<long long>(place),
+         value.c_str());
+  fail(function, "labels[%lld] is %s, but must be below the %lld groups", static_cast<long long>(place),
+       value.c_str(), static_cast<long long>(size));
 }
 
 void execute(const call_site& where, const group_job& job) {
