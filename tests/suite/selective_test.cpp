@@ -172,7 +172,7 @@ TYPED_TEST(Selective, TheGradientsKeepTheirDigests) {
       up::selective_gradients{items(of.x, all), items(of.dt, all), of.rates_in(of.a), items(of.b, 20),
                               items(of.c, 20), of.d, items(of.z, all), of.bias},
       items(of_y, all));
-  EXPECT_EQ(digest(), "?1");
+  EXPECT_EQ(digest(), "df4c2d8ea14540ec72bdb7d020208cac42c9e0fc5949d91314542205b0683377");
 
   // The same memory as two heads of 9 channels, for 300 steps of 10 states.
   const auto of_heads = [](const buffer<float>& array) { return up::view(array.begin(), {1, 300, 2, 9}); };
@@ -192,7 +192,7 @@ TYPED_TEST(Selective, TheGradientsKeepTheirDigests) {
                                                                 .C = of_rows(of.c),
                                                                 .D = of.d.first(2)},
                                         of_heads(of_y));
-  EXPECT_EQ(digest(), "?2");
+  EXPECT_EQ(digest(), "4f9d6de82e3238e32284f94eaa68b7dd7fa0711672b5735bf78b0ac29d07f650");
 }
 
 TYPED_TEST(Selective, BadArgumentsAreRefused) {

@@ -21,9 +21,10 @@ TYPED_TEST_SUITE(SeveralAxes, policies, );
 using four = std::array<std::int64_t, 4>;
 
 /// Every set of axes, against a reduction of lines that were collected here.
-template <class T, class Policy>
+template <class T, class Drawn = T, class Policy>
 void check_all_axes(Policy policy, four shape, four strides, std::int64_t origin) {
-  const std::vector<T> items = random_values<T>(150'000, 1);
+  const std::vector<Drawn> drawn = random_values<Drawn>(150'000, 1);
+  const std::vector<T> items(drawn.begin(), drawn.end());
   const buffer<T> x(items);
   for (unsigned mask = 1; mask < 16; ++mask) {
     std::vector<int> over;
@@ -60,7 +61,7 @@ TYPED_TEST(SeveralAxes, AreFlattenedInCOrder) {
   check_all_axes<float>(this->policy, {5, 31, 9, 101}, {28179, 909, 101, 1}, 0);
   check_all_axes<float>(this->policy, {3, 4, 1, 7}, {1, -3, 50, 24}, 9);
   check_all_axes<std::uint8_t>(this->policy, {3, 4, 5, 7}, {0, 70, 14, 2}, 1);
-  check_all_axes<std::complex<double>>(this->policy, {3, 4, 5, 7}, {140, 35, 7, 1}, 0);
+  check_all_axes<std::complex<double>, double>(this->policy, {3, 4, 5, 7}, {140, 35, 7, 1}, 0);
 }
 
 TYPED_TEST(SeveralAxes, TakeWhatOneAxisTakes) {
