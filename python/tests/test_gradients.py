@@ -114,6 +114,7 @@ def test_opcheck(device):
     record(lambda x, a, b: torch.autograd.grad(up.selective_scan(x, x, a, b, b, delta_softplus=True).sum(), x), x, a, b)
     x, a, b = x.detach()[..., 0], a.detach(), b.detach()[..., 0]
     record(up.selective_state_update, a[None].clone(), x, x, a, b, b)
+    record(lambda x: up.associative_scan(torch.add, x), x)
     assert len(seen) == len(up._primitives.base.all_primitives())
     for operator, arguments in seen.items():
         for x in arguments:

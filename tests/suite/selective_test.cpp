@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <numbers>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -33,10 +34,11 @@ floats spread(std::size_t count, std::size_t skipped, float scale = 1) {
 }
 
 float decay_by_definition(float step, float a) {
-  const float rate = a * 0x1.715476p+0F;
+  const float rate = a * std::numbers::log2e_v<float>;
   const auto k = static_cast<float>(std::nearbyint(double{step} * rate));
   const float f = std::fma(step, rate, -k);
   float series = 0x1.5bda4p-10F;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): it is fitted, and not ln 2
   for (const float term : {0x1.3ce8acp-7F, 0x1.c6b6d8p-5F, 0x1.ebf9c2p-3F, 0x1.62e42ap-1F, 1.0F})
     series = std::fma(series, f, term);
   return k < -125 ? 0 : std::ldexp(series, static_cast<int>(k));

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 #include "algorithms/axes/gather_plan.hpp"
@@ -89,7 +90,7 @@ class axes_merger {
     plan.append(words, 1);
     for (std::size_t axis = shape_.size(); axis-- != 0;) {
       strides_[axis] = plan.size / words;
-      if (axis == axes_.back()) std::for_each(axes_.rbegin(), axes_.rend(), append);
+      if (axis == axes_.back()) std::ranges::for_each(std::views::reverse(axes_), append);
       if (!is_reduced(axis)) append(axis);
     }
     dispatch(where_, plan);

@@ -19,6 +19,16 @@
 
 namespace upsweep::detail {
 
+/// nvcc would split a plain store into its items.
+template <class Vector>
+UPSWEEP_DEVICE void store_whole(Vector* global, const Vector& bits) {
+#ifdef __CUDA_ARCH__
+  __stwb(global, bits);
+#else
+  *global = bits;
+#endif
+}
+
 struct group_walk {
   /// A node of a level is the total of 2^this rows.
   [[nodiscard]] UPSWEEP_HOST_DEVICE unsigned bits_of(int of_level) const {
@@ -100,9 +110,10 @@ struct float_rows {
       packed held;
 #pragma unroll
       for (unsigned i = 0; i < Grain; ++i) held.values[i] = convert<Element>(from.values[k * Grain + i]);
-      using bits = vector_of<sizeof(packed)>;  // nvcc would split a plain store into its items
+      using bits = vector_of<sizeof(packed)>;
       if (has(k))
-        __stwb(reinterpret_cast<bits*>(out + k * spread + std::uint64_t{row} * pitch), bits_as<bits>(held));
+        store_whole(reinterpret_cast<bits*>(out + k * spread + std::uint64_t{row} * pitch),
+                    bits_as<bits>(held));
     }
   }
 

@@ -17,6 +17,7 @@ inline constexpr int run_states = 4;
 struct decay_series {
   /// 2^f for |f| up to 1/2, within 9.4e-8.
   static constexpr float terms[] = {
+      // NOLINTNEXTLINE(modernize-use-std-numbers): it is fitted, and not ln 2
       1, 0x1.62e42ap-1F, 0x1.ebf9c2p-3F, 0x1.c6b6d8p-5F, 0x1.3ce8acp-7F, 0x1.5bda4p-10F};
 
   /// A sum with this is rounded to an integer, which it has in its low bits.
