@@ -160,7 +160,7 @@ class slice_sheets {
   template <class D>
   HWY_INLINE void find_decays(D d, int column, int state, float* to) const {
     constexpr int lanes = hn::MaxLanes(D());
-    constexpr auto& terms = decay_series::terms;
+    constexpr const auto& terms = decay_series::terms;
     constexpr int together =
         2 * run_states;  // the series is one long chain, so several take each step of it in turn
     const float* const own = rates + state * pitch + column;
