@@ -17,6 +17,12 @@ UPSWEEP_DEVICE quad make_quad(F of_step) {
   return {{of_step(0), of_step(1), of_step(2), of_step(3)}};
 }
 
+/// A NaN is the greatest of all.
+UPSWEEP_DEVICE float greatest_magnitude(const quad& values) {
+  const auto of_pair = [&](int j) { return greater_or_nan(fabsf(values[j]), fabsf(values[j + 1])); };
+  return greater_or_nan(of_pair(0), of_pair(2));
+}
+
 // NOLINTNEXTLINE(performance-enum-size): a kernel compares an int in fewer instructions
 enum class quad_format : int { none, floats, bfloats, halves, mixed };
 

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 
+#include "algorithms/selective/selective_backward.hpp"
 #include "algorithms/selective/selective_rows.hpp"
 #include "upsweep/detail/cuda/gpu_tuning.cuh"
 
@@ -95,5 +96,39 @@ struct selective_layout : tile_extents {
     return take(varies[which] ? 0 : channels * bands * constant_pitch);
   }
 };
+
+template <bool IsPerHead>
+using window_walker = walker_kind<IsPerHead ? gradient_slice_channels(true, 0) / gradient_columns : 1,
+                                  gradient_run_states(IsPerHead)>;
+
+/// The further arrays of a window of the backward pass. A tile has at most four quads, so one quad has a
+/// total for each.
+struct window_layout : selective_layout {
+  template <class Kind>
+  UPSWEEP_HOST_DEVICE constexpr window_layout(Kind kind, const tile_extents& shape)
+      : selective_layout(kind, shape),
+        across_pitch(columns + 1),
+        across(take(quads * bands * Kind::states * across_pitch)),
+        rated_sums(take(Kind::is_per_head ? 0 : quads * sum_pitch)),
+        probes(take(quads * item_pitch)),
+        of_steps(take(Kind::is_per_head ? quads * item_pitch : 0)),
+        changes(take(channels)),
+        totals(take(2 * channels)) {
+    sums = take(quads * sum_pitch);
+  }
+
+  int across_pitch;
+  int across;      // for each state: its value in each channel, or with heads each column's chain
+  int rated_sums;  // without heads: sums over the states, weighted by their rates
+  int probes;
+  int of_steps;  // with heads: each channel's part of the gradient of dt
+  int changes;   // for each channel, its quads' changes of the gradient of the exponent
+  int totals;    // and their totals for D or the bias, and then for a head's A
+};
+
+/// The largest tile for so many states.
+UPSWEEP_HOST_DEVICE constexpr tile_extents window_extents(bool is_per_head, int states) {
+  return {states, gradient_slice_channels(is_per_head, states), is_per_head ? 2 : quad::steps};
+}
 
 }  // namespace upsweep::detail

@@ -55,8 +55,7 @@ class fetched_item {
 /// Of a run of states.
 UPSWEEP_DEVICE quad decays_of(float step, const quad& a) {
   const quad rates = make_quad([&](int s) { return a[s] * elementary_constants<float>::log2_e; });
-  const auto of_pair = [&](int s) { return greater_or_nan(fabsf(rates[s]), fabsf(rates[s + 1])); };
-  if (is_within_reach(step, greater_or_nan(of_pair(0), of_pair(2))))
+  if (is_within_reach(step, greatest_magnitude(rates)))
     return make_quad([&](int s) { return decay_of<false>(step, rates[s]); });
   return make_quad([&](int s) { return decay_of(step, rate_of(a[s])); });
 }

@@ -187,8 +187,7 @@ class item_thread {
   }
 
   [[nodiscard]] UPSWEEP_DEVICE bool needs_care(const quad& steps) const {
-    const auto of_pair = [&](int j) { return greater_or_nan(fabsf(steps[j]), fabsf(steps[j + 1])); };
-    return !is_within_reach(greater_or_nan(of_pair(0), of_pair(2)), steepest_);
+    return !is_within_reach(greatest_magnitude(steps), steepest_);
   }
 
   /// Adds up the bands' sums from the first to the last, or in pairs.

@@ -9,39 +9,6 @@
 
 namespace upsweep::detail {
 
-template <bool IsPerHead>
-using window_walker = walker_kind<IsPerHead ? gradient_slice_channels(true, 0) / gradient_columns : 1,
-                                  gradient_run_states(IsPerHead)>;
-
-/// The further arrays. A tile has at most four quads, so one quad has a total for each.
-struct window_layout : selective_layout {
-  template <class Kind>
-  UPSWEEP_HOST_DEVICE constexpr window_layout(Kind kind, const tile_extents& shape)
-      : selective_layout(kind, shape),
-        across_pitch(columns + 1),
-        across(take(quads * bands * Kind::states * across_pitch)),
-        rated_sums(take(Kind::is_per_head ? 0 : quads * sum_pitch)),
-        probes(take(quads * item_pitch)),
-        of_steps(take(Kind::is_per_head ? quads * item_pitch : 0)),
-        changes(take(channels)),
-        totals(take(2 * channels)) {
-    sums = take(quads * sum_pitch);
-  }
-
-  int across_pitch;
-  int across;      // for each state: its value in each channel, or with heads each column's chain
-  int rated_sums;  // without heads: sums over the states, weighted by their rates
-  int probes;
-  int of_steps;  // with heads: each channel's part of the gradient of dt
-  int changes;   // for each channel, its quads' changes of the gradient of the exponent
-  int totals;    // and their totals for D or the bias, and then for a head's A
-};
-
-/// The largest tile for so many states.
-UPSWEEP_HOST_DEVICE constexpr tile_extents window_extents(bool is_per_head, int states) {
-  return {states, gradient_slice_channels(is_per_head, states), is_per_head ? 2 : quad::steps};
-}
-
 struct window_tiling : selective_tiling {
   window_tiling(const selective_adjoint_plan& job, int channels)
       : selective_tiling(job, channels),
