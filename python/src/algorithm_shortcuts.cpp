@@ -166,7 +166,7 @@ nb::object cdf(plain_call& on, plain_array& weights, optional_axis axis, bool no
   on.make_dense(weights);
   const int index = on.along(weights, axis);
   const plain_array out =
-      on.empty(weights.shape, has_kind(weights, "f") ? accumulator_for(weights.type) : dtype_of<double>);
+      on.empty(weights.shape, has_kind(weights, "f") ? half_as_float(weights.type) : dtype_of<double>);
   on.run(cdf_job{weights, out, index, normalize}, data_errors::thrown);
   return out.object;
 }
@@ -213,7 +213,7 @@ bool are_plain_options(std::int64_t bits, std::optional<std::int64_t> group_size
 
 nb::object quantize(plain_call& on, plain_array& x, std::int64_t bits, bool symmetric,
                     std::optional<std::int64_t> group_size) {
-  if (!on.is_short_on_cpu() || accumulator_for(x.type) != dtype_of<float> ||
+  if (!on.is_short_on_cpu() || half_as_float(x.type) != dtype_of<float> ||
       !are_plain_options(bits, group_size))
     return {};
   on.make_dense(x);
@@ -238,7 +238,7 @@ nb::object dequantize(plain_call& on, plain_array& q, plain_array& scale, option
   const bool symmetric = q.type == dtype_of<std::int8_t>;
   const dtype type = wanted.value_or(dtype_of<float>);
   if (!on.is_short_on_cpu() || !are_plain_options(bits, group_size) || scale.type != dtype_of<float> ||
-      accumulator_for(type) != dtype_of<float> || (!symmetric && q.type != dtype_of<std::uint8_t>) ||
+      half_as_float(type) != dtype_of<float> || (!symmetric && q.type != dtype_of<std::uint8_t>) ||
       (zero_point ? zero_point.type != dtype_of<std::int32_t> : !symmetric))
     return {};
   const int last = q.shape.rank - 1;

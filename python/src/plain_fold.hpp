@@ -28,11 +28,11 @@ struct plain_fold {
       : op(static_cast<opcode>(row - all_operators.begin())),
         result(wanted.value_or(row->what == effect::grows ? on.sum_type(x.type) : x.type)),
         is_plain(row->takes(kind_of_dtype(result)) && widens_to(x.type, result)) {
-    if (initial) is_plain = is_plain && initial->store(accumulator_for(result), &start.emplace());
+    if (initial) is_plain = is_plain && initial->store(half_as_float(result), &start.emplace());
   }
 
   [[nodiscard]] builtin_fold fold(bool skips_nan = false) const {
-    return {op, accumulator_for(result), start ? &*start : nullptr, skips_nan};
+    return {op, half_as_float(result), start ? &*start : nullptr, skips_nan};
   }
 
   opcode op;

@@ -19,11 +19,6 @@ inline constexpr auto all_operators = []<class... Ops>(type_list<Ops...>) {
   return std::array{facts_of<Ops>...};
 }(builtin_operators{});
 
-/// Halves are computed in float.
-inline dtype accumulator_for(dtype result) {
-  return result == dtype_of<float16> || result == dtype_of<bfloat16> ? dtype_of<float> : result;
-}
-
 /// `initial` has the bytes of an accumulator, or none.
 inline const void* init_in(raw_bytes initial, dtype accumulator) {
   return initial.size() == size_of(accumulator) ? initial.data() : nullptr;
@@ -89,7 +84,7 @@ inline scan_job scan_of(call& on, const input_tensor& x, const output_tensor& re
   const auto* const row = std::ranges::find(all_operators, op, &operator_facts::name);
   if (row == all_operators.end()) throw nb::value_error("upsweep._native: an unknown operator");
   const line_request lines{on.take("x", x), on.take("out", result), emit_named(form)};
-  const dtype accumulator = accumulator_for(lines.out.type);
+  const dtype accumulator = half_as_float(lines.out.type);
   return {lines,
           {static_cast<opcode>(row - all_operators.begin()), accumulator, init_in(initial, accumulator)}};
 }

@@ -62,7 +62,7 @@ nb::object two_results(plain_call& on, item_array& x, std::string_view name, opt
   const map_reduce kind = map_reduce_named(name);
   dtype first_type = x.type;
   if (kind == map_reduce::moments)
-    first_type = has_kind(x, "f")   ? accumulator_for(x.type)
+    first_type = has_kind(x, "f")   ? half_as_float(x.type)
                  : has_kind(x, "u") ? dtype_of<std::uint64_t>
                                     : dtype_of<std::int64_t>;
   const bool has_indices = kind != map_reduce::moments && kind != map_reduce::range;
@@ -127,7 +127,7 @@ nb::object recurrence(plain_call& on, const plain_array& b, nb::handle given_a, 
                       nb::handle initial, bool reverse, const optional_array& offsets) {
   if (!has_kind(b, "fc") || (offsets && !is_index_vector(offsets))) return {};
   const int index = on.index_of(b, axis);
-  const dtype accumulator = accumulator_for(b.type);
+  const dtype accumulator = half_as_float(b.type);
 
   plain_array a;
   plain_number::room coefficient{};
@@ -161,7 +161,7 @@ nb::object adjoint(plain_call& on, const plain_array& b, plain_array& a, const o
   const plain_array g = on.empty(b.shape, b.type);
   const plain_array products = h ? on.empty(b.shape, b.type) : plain_array{};
   on.run(
-      adjoint_job{{a, b, g, direction(on.index_of(b, axis), reverse), accumulator_for(b.type)}, h, products});
+      adjoint_job{{a, b, g, direction(on.index_of(b, axis), reverse), half_as_float(b.type)}, h, products});
   return h ? nb::make_tuple(g.object, products.object) : nb::make_tuple(g.object);
 }
 

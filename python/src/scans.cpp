@@ -109,7 +109,7 @@ void recurrence(call& on, const input_tensor& a, const input_tensor& b, const ou
   const broadcast_view coefficients(on.take("a", a), out.shape());
   const broadcast_view terms(on.take("b", b), out.shape());
   const broadcast_view starts(on.take("initial", states), lines);
-  const dtype accumulator = accumulator_for(out.type);
+  const dtype accumulator = half_as_float(out.type);
   const recurrence_job job{coefficients.array(),
                            terms.array(),
                            out,

@@ -136,7 +136,7 @@ void scan_shard(call& on, const nb::capsule& ranks, const input_tensor& x, const
 void recurrence_shard(call& on, const nb::capsule& ranks, const input_tensor& a, const input_tensor& b,
                       const output_tensor& h, int index, raw_bytes initial) {
   recurrence_job job{on.take("a", a), on.take("b", b), on.take("h", h), index, {}};
-  job.accumulator = accumulator_for(job.h.type);
+  job.accumulator = half_as_float(job.h.type);
   job.initial = init_in(initial, job.accumulator);
   run_on_shard(on, job, ranks_in(ranks));
 }

@@ -209,9 +209,4 @@ axis axis_of(const upsweep_options& options) {
   return options.sequential ? along.sequential() : along;
 }
 
-dtype accumulator_of(const any_array& output) {
-  return output.type == dtype_of<float16> || output.type == dtype_of<bfloat16> ? dtype_of<float>
-                                                                               : output.type;
-}
-
 }  // namespace upsweep::detail::c

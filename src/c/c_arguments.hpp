@@ -73,6 +73,5 @@ void require_unused(const char* function, const char* what, std::span<const std:
 call_site site_of(const char* function, const upsweep_policy& policy);
 opcode opcode_for(const char* function, upsweep_op op, dtype output);
 axis axis_of(const upsweep_options& options);
-dtype accumulator_of(const any_array& output);
 
 }  // namespace upsweep::detail::c

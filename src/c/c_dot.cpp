@@ -20,9 +20,6 @@
 namespace upsweep::detail::c {
 namespace {
 
-/// On shorter lines, the calls of the back end cost more than storing the products.
-constexpr std::int64_t least_dotted_items = 512;
-
 /// A vector, or the rows of a matrix, each with one call of the back end. They have some items.
 template <class T>
 class contiguous_dots {
@@ -105,7 +102,7 @@ bool are_worth_a_call_each(const call& on, const any_array& x, const any_array& 
   if (out.size == 1) return true;
   const bool sends_whole_rows =
       on.ranks == nullptr || out.bytes() <= ranks_tuning::most_row_bytes(on.ranks->ranks());
-  return !on.where.is_gpu && sends_whole_rows && x.shape().back() >= least_dotted_items;
+  return !on.where.is_gpu && sends_whole_rows && x.shape().back() >= cpu_tuning::least_dotted_items;
 }
 
 void reduce_products(const call& on, const any_array& x, const any_array& y, const any_array& out,

@@ -26,7 +26,7 @@ upsweep_status scan(const char* function, const upsweep_policy* policy, const up
     const bool by_offsets = is_given(options.offsets);
     const auto marks = by_offsets ? argument(function, "offsets", options.offsets, index_integers)
                                   : argument::if_given(function, "flags", options.flags, real_numbers);
-    const dtype accumulator = accumulator_of(out);
+    const dtype accumulator = half_as_float(out.type);
     scan_job job{
         {in, out, what, axis_of(options)},
         {opcode_for(function, op, out.type), accumulator, initial.as_initial(accumulator), options.skip_nan}};
@@ -49,7 +49,7 @@ void recur(const call& on, argument&& a, argument&& b, const argument& h, const 
   const auto offsets = argument::if_given(function, "offsets", options.offsets, index_integers);
   const auto last = argument::if_given(function, "last_state", options.last_state);
   offsets.require_vector();
-  recurrence_job job{a, b, h, axis_of(options), accumulator_of(h), nullptr, {}, offsets, last};
+  recurrence_job job{a, b, h, axis_of(options), half_as_float(h.type), nullptr, {}, offsets, last};
   if (initial.rank == 0) {
     job.initial = initial.as_initial(job.accumulator);
   } else {

@@ -1,11 +1,10 @@
-// Each way in which the kernels for lines of one length cut an array, for each type that they have. The
-// results do not depend on that, so both back ends must pass. g++ compiles this file for both.
+// Scans and reductions in every regime, for each type that the kernels have. The results do not depend on
+// the regime, so both back ends must pass. g++ compiles this file for both.
 
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <numeric>
 #include <string>
@@ -13,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/lines.hpp"
+#include "support/regimes.hpp"
 
 namespace test::regimes_test {
 namespace {
@@ -21,60 +20,6 @@ namespace {
 template <class Policy>
 using Regimes = on_every_backend<Policy>;
 TYPED_TEST_SUITE(Regimes, policies, );
-
-#ifdef UPSWEEP_TEST_GPU
-constexpr bool on_gpu = true;
-#else
-constexpr bool on_gpu = false;
-#endif
-
-constexpr std::int64_t guard_items = 40;
-
-struct regime {
-  placement input;
-  int axis;
-};
-
-/// A dense (outer, length, inner) array.
-regime dense(std::int64_t outer, std::int64_t length, std::int64_t inner) {
-  return {placement({outer, length, inner}), 1};
-}
-
-regime strided(extents shape, extents strides, int axis) {
-  placement input(std::move(shape));
-  input.strides = std::move(strides);
-  input.size = 1;
-  for (std::size_t i = 0; i < input.shape.size(); ++i) input.size += (input.shape[i] - 1) * input.strides[i];
-  return {input, axis};
-}
-
-/// Nearly all have odd pitches, and end in a smaller tile.
-std::vector<regime> small_regimes() {
-  return {dense(5003, 1, 1),  // whole slabs with no chunk
-          dense(3001, 3, 1),
-          dense(101, 15, 7),
-          dense(601, 23, 1),  // with chunks and a rest
-          dense(37, 64, 5),
-          dense(23, 777, 1),
-          dense(1, 2, 9001),  // strips of whole lines, with long runs and with short ones
-          dense(2, 45, 301),
-          dense(1, 128, 160),
-          dense(2, 20011, 1),  // parts of lines, in one run
-          dense(1, 16384, 2),
-          dense(2, 1500, 11),
-          dense(1, 400, 131),  // parts of lines, in strips
-          dense(1, 512, 96),
-          dense(3, 197, 67),  // for the fold kernel: strips that cross slabs, and several launches
-          dense(1, 2999, 65),
-          dense(2, 11003, 3),  // several steps as one row
-          strided({301, 70}, {200, 2}, 0),
-          strided({150, 99}, {200, 2}, 1),  // gaps within runs, and between them
-          strided({7, 30, 70}, {5000, 141, 1}, 0),
-          strided({6, 7, 9, 40}, {20000, 2001, 150, 1}, 1),
-          strided({40, 900}, {1, 1}, 1),     // windows that overlap
-          strided({131, 201}, {1, 131}, 1),  // transposed
-          strided({37, 5, 83}, {1, 37, 185}, 1)};
-}
 
 template <class T>
 using number_t = up::detail::half_as_float_t<T>;
@@ -102,18 +47,6 @@ std::vector<T> items_for(std::int64_t count) {
     }
   }
   return items;
-}
-
-/// An array that starts `shift` items into its buffer.
-placement shifted(placement array, std::int64_t shift) {
-  array.origin += shift;
-  array.size += shift;
-  return array;
-}
-
-std::string describe(const regime& where) {
-  return testing::PrintToString(std::vector{where.input.shape, where.input.strides}) + ", axis " +
-         std::to_string(where.axis);
 }
 
 extents shape_of_totals(const regime& where) {
@@ -282,72 +215,6 @@ TYPED_TEST(Regimes, ThreadsShareAFewLongLines) {
   }
 }
 
-/// Weights of many magnitudes, a quarter of them zero, so that the sums step down and move at zeros.
-template <class T>
-std::vector<T> weights_for(const regime& where) {
-  std::vector<T> weights;
-  for (const std::uint64_t bits : random_values<std::uint64_t>(static_cast<std::size_t>(where.input.size))) {
-    const int exponent = static_cast<int>(bits % 40) * std::numeric_limits<T>::digits / 24;
-    weights.push_back(bits >> 62 == 0 ? 0 : std::ldexp(static_cast<T>(bits >> 8), -exponent));
-  }
-  for (const auto& places : where.input.lines(1)) weights[places[places.size() / 2]] = 1;
-  return weights;
-}
-
-template <class T, class Policy>
-void check_cdf(Policy policy, const regime& where) {
-  SCOPED_TRACE(describe(where));
-  const std::vector<T> weights = weights_for<T>(where);
-  std::vector<T> sums(weights.size());
-  std::vector<T> shares(weights.size());
-  for (const auto& places : where.input.lines(1)) {
-    std::vector<T> line;
-    line.reserve(places.size());
-    for (const std::size_t place : places) line.push_back(weights[place]);
-    T peak = 0;
-    for (std::size_t k = 0; const T sum : inclusive_by_definition(line, std::plus<>{})) {
-      if (line[k] > 0) peak = std::max(peak, sum);
-      sums[places[k++]] = peak;
-    }
-    for (const std::size_t place : places) shares[place] = sums[place] / peak;
-  }
-  const buffer<T> in(weights);
-  const buffer<T> out(weights.size() + guard_items);
-  up::cdf(policy, where.input.in(in), where.input.in(out), 1, up::unnormalized);
-  EXPECT_TRUE(same_bits(out.get(0, sums.size()), sums));
-  EXPECT_TRUE(out.untouched(sums.size(), guard_items));
-  up::cdf(policy, where.input.in(in), shifted(where.input, 1).in(out), 1);
-  EXPECT_TRUE(same_bits(out.get(1, shares.size()), shares));
-  up::cdf(policy, where.input.in(in), where.input.in(in), 1);
-  EXPECT_TRUE(same_bits(in.get(), shares));
-}
-
-TYPED_TEST(Regimes, CdfsFollowTheDefinition) {
-  for (const regime& where : small_regimes()) {
-    if (where.axis != 1 || where.input.strides != placement(where.input.shape).strides) continue;
-    check_cdf<float>(this->policy, where);
-    if (on_gpu) check_cdf<double>(this->policy, where);
-  }
-}
-
-TYPED_TEST(Regimes, ACdfNamesThePlaceOfItsFault) {
-  for (const regime& where : {dense(601, 23, 1), dense(2, 45, 301), dense(2, 1500, 11), dense(2, 400, 131)}) {
-    const auto lines = where.input.lines(1);
-    const std::vector<std::size_t>& line = lines[lines.size() * 3 / 4];
-    std::vector<float> weights = weights_for<float>(where);
-    const auto cdf = [&] {
-      const buffer<float> values(weights);
-      with_data_checks(this->policy, [&](auto checked) {
-        up::cdf(checked, where.input.in(values), where.input.in(values), 1);
-      });
-    };
-    for (const std::size_t place : line) weights[place] = 0;
-    EXPECT_THAT(cdf, refuses("weights[" + std::to_string(line.back()) + "] is all zeros"));
-    weights[line[line.size() * 2 / 3]] = -1;
-    EXPECT_THAT(cdf, refuses("weights[" + std::to_string(line[line.size() * 2 / 3]) + "] is negative"));
-  }
-}
-
 TYPED_TEST(Regimes, AnyByteButZeroIsTrue) {
   // The last is for the general kernel.
   for (const regime& where : {dense(1, 50000, 1), dense(2, 45, 301), dense(2, 200, 301), dense(1, 1, 999),
@@ -382,12 +249,6 @@ TYPED_TEST(Regimes, AnyByteButZeroIsTrue) {
 
 #ifdef UPSWEEP_TEST_GPU
 
-/// Tiles of the full size, and enough of them in a line for three tiers of groups. Each tile of the last two
-/// gathers its frontier in several rounds.
-std::vector<regime> large_regimes() {
-  return {dense(1, 1500001, 3), dense(1, 70001, 67), dense(1, 16384, 300)};
-}
-
 TYPED_TEST(Regimes, LongLinesOfFullSizeTilesFollowTheDefinition) {
   for (std::size_t variant = 0; const regime& where : large_regimes()) {
     check_fold<float, float, up::plus>(this->policy, where, form::inclusive, variant++);
@@ -396,7 +257,6 @@ TYPED_TEST(Regimes, LongLinesOfFullSizeTilesFollowTheDefinition) {
     check_fold<double, double, up::plus>(this->policy, where, form::total, 0);
     check_fold<std::uint8_t, std::uint64_t, up::plus>(this->policy, where, form::total, 1);
     check_indices_and_range<double>(this->policy, where);
-    check_cdf<float>(this->policy, where);
   }
 }
 

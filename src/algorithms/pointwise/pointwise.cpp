@@ -9,8 +9,7 @@ namespace upsweep::detail {
 
 void execute(const call_site& where, const pointwise_job& job) {
   const any_array& out = job.out;
-  const bool is_half = out.type == dtype_of<float16> || out.type == dtype_of<bfloat16>;
-  pointwise_plan plan{job.what, is_half ? dtype_of<float> : out.type, {}, out.output(), out.size};
+  pointwise_plan plan{job.what, half_as_float(out.type), {}, out.output(), out.size};
   bool is_defined = false;
   visit_inexact(plan.accumulator, [&]<class T>(std::type_identity<T>) {
     visit_formula<T>(job.what, [&](auto /*function*/) { is_defined = true; });

@@ -164,9 +164,7 @@ class lane_array {
   }
 
  private:
-  static dtype register_type(dtype type) {
-    return type == dtype_of<float16> || type == dtype_of<bfloat16> ? dtype_of<float> : promoted(type);
-  }
+  static dtype register_type(dtype type) { return promoted(half_as_float(type)); }
 
   static std::size_t size(std::int64_t count) { return static_cast<std::size_t>(count); }
 

@@ -23,10 +23,7 @@
 namespace upsweep::detail {
 namespace {
 
-bool is_real(dtype type) {
-  return type == dtype_of<float> || type == dtype_of<double> || type == dtype_of<float16> ||
-         type == dtype_of<bfloat16>;
-}
+bool is_real(dtype type) { return half_as_float(type) == dtype_of<float> || type == dtype_of<double>; }
 
 class folded_rows final : public sharded_rows {
  public:
@@ -273,7 +270,8 @@ void execute(const call_site& where, const scan_job& job, collective_call& ranks
   const kernel_fold fold(where.function, job.fold, job.lines.what == emit::exclusive);
   const folded_rows rows(where, job, fold);
   const bool is_vector = rows.in.width == 1 && rows.in.is_dense() && rows.out.is_dense();
-  is_vector&& rows.what != emit::total ? scan_vector(rows, job, fold, ranks) : run_across_ranks(rows, ranks);
+  if (is_vector && rows.what != emit::total) return scan_vector(rows, job, fold, ranks);
+  run_across_ranks(rows, ranks);
 }
 
 }  // namespace upsweep::detail

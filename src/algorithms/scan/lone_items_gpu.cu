@@ -26,9 +26,8 @@ __global__ void copy_kernel(const std::uint8_t* from, std::uint8_t* to, std::siz
 bool try_lone_items(const line_job& job, const gpu& policy, const builtin_operands& operands) {
   const line_layout& layout = job.layout;
   const dtype type = operands.input.type;
-  const bool is_half = type == dtype_of<float16> || type == dtype_of<bfloat16>;
   const bool is_kept = operands.output.type == type && operands.start.init == nullptr &&
-                       (operands.accumulator == type || (is_half && operands.accumulator == dtype_of<float>));
+                       (operands.accumulator == type || operands.accumulator == half_as_float(type));
   const bool is_dense = layout.columns.extent == layout.line_count() && layout.columns.stride.in.first == 1 &&
                         layout.columns.stride.out.first == 1;
   if (layout.steps.extent != 1 || job.is_segmented() || !is_kept || !is_dense) return false;

@@ -75,6 +75,11 @@ constexpr std::size_t size_of(dtype type) {
   return sizes[static_cast<std::size_t>(type)];
 }
 
+/// As half_as_float_t.
+constexpr dtype half_as_float(dtype type) {
+  return type == dtype_of<float16> || type == dtype_of<bfloat16> ? dtype_of<float> : type;
+}
+
 /// Whether elements of `type` already have the bits of a T.
 template <class T>
 UPSWEEP_HOST_DEVICE constexpr bool holds(dtype type) {

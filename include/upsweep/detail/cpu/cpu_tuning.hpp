@@ -188,6 +188,9 @@ inline constexpr std::int64_t gathered_row_start_bytes = 512;
 // A chunk of a long group has at least so many rows, which bounds the scratch memory for its totals.
 inline constexpr std::int64_t least_row_chunk = 256;
 
+// For dot products of shorter lines, a call for each line costs more than storing the products.
+inline constexpr std::int64_t least_dotted_items = 512;
+
 inline constexpr unsigned spins_before_yield = 256;
 
 /// The size of a tile of T, as a power of two.
