@@ -11,7 +11,7 @@ validation: { omitted_files: warn, absolute_links: warn, unrecognized_links: war
 
 nav:
   - Start:
-      - index.md
+      - Overview: index.md
       - install.md
       - tutorial-python.md
       - tutorial-cpp.md
@@ -28,9 +28,8 @@ nav:
           - associative.md
           - distributed.md
           - collectives.md
-  - Reference: # hooks.py puts the pages of the modules and the headers first
-      - reproducibility.md
-      - limits.md
+      - Promises: [reproducibility.md, limits.md]
+  - Reference: [] # hooks.py lists the modules and the headers
   - Performance:
       - performance.md
       - bench/figures.csv.md
@@ -69,8 +68,9 @@ plugins:
             show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_overloads: false
             show_root_toc_entry: false
             show_signature_annotations: true
             show_source: false
-            summary: { functions: true }
+            summary: { classes: true, functions: true }

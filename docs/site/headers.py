@@ -15,6 +15,8 @@ _NOISE = (
     r"^#(?!define UPSWEEP_\w+\().*\n",  # the macros that take arguments stay
     r'^extern "C" \{\n|^\}\n',
     r"^// (clang-format|NOLINT).*\n| *// (NOLINT|IWYU).*",
+    # These overloads only repeat another, to warn of an operator.
+    r"^ *template <.*\bnot_associative Op\b.*>\n[^;]*;\n",
     r"\[\[\w+\]\] |UPSWEEP_(API|INLINE|NOT_ASSOCIATIVE) ",
     r"^struct \w+;\n|(?<=\{\n)(?:  +(?:using|typename) .*\n)+\n(?= public:)",
     r"\n+ (private|protected):\n(?: .*\n|\n)*?(?= public:|\};)",
@@ -103,24 +105,36 @@ def _folded(title: str, code: str) -> str:
     return f'??? note "{title}"\n\n' + textwrap.indent(_fenced(code), "    ")
 
 
-def _signatures(name: str, overloads: str) -> str:
+def _signatures(name: str, overloads: str) -> list[str]:
     """The `call`s of a struct of overloads, as the functions that they stand for."""
     members = textwrap.dedent(overloads[overloads.index("{\n") + 2 : overloads.rindex("}")]).split("\n\n")
     calls = (member for member in members if re.search(r"\bcall\([^,]*backend", member))
     renamed = (re.sub(r"static ([^;]*?)call\([^,]*,\s*", rf"\1{name}([policy,] ", call) for call in calls)
-    return "\n\n".join(re.sub(r",\n {12,}", ",\n    ", call).strip() for call in renamed)
+    return [re.sub(r",\n {12,}", ",\n    ", call).strip() for call in renamed]
+
+
+def _types(name: str, overloads: str, internals: dict[str, str]) -> list[str]:
+    """The signatures of the function `name`, a `function_object<overloads>`."""
+    struct = re.findall(r"\w+_overloads", overloads)[0]
+    own = [] if overloads.startswith("counting<") else _signatures(name, internals[struct])
+    if "emit::" in overloads:  # a scan and a reduction share the struct
+        own = [
+            each.replace("What == emit::total && ", "") for each in own if "total" in overloads or "What" not in each
+        ]
+    if twin := re.search(r"counting<(?:detail::)?(\w+)", overloads + internals[struct]):  # it returns the twin's count
+        into = (each.replace("void ", "std::size_t ") for each in _signatures(name, internals[twin[1]]))
+        own[:0] = (re.sub(r",\s*std::uint64_t\* count", "", each) for each in into)
+    return own
 
 
 def _entry(entry: Entry, internals: dict[str, str]) -> list[str]:
     inner = entry.namespace.removeprefix("upsweep").removeprefix("::")
     parts = ["## " + ", ".join(f"`{inner}{inner and '::'}{name}`" for name in entry.names)]
-    if objects := re.findall(r"function_object<\s*detail::(\w+)([^;]*?)(\w+);", entry.code):
+    if objects := re.findall(r"function_object<\s*detail::([^;]*?)(\w+);", entry.code):
         paragraphs = entry.comment.split("\n\n")
         parts.append(_prose("\n\n".join(sorted(paragraphs, key=lambda each: not each.startswith("    ")))))
-        typed = (_signatures(name, internals[struct]) for struct, _, name in objects if struct.endswith("_overloads"))
-        if signatures := "\n\n".join(filter(None, typed)):
-            takes_policy = not objects[0][1].startswith(", false")
-            parts.append(_folded("Types", signatures if takes_policy else signatures.replace("[policy,] ", "")))
+        types = "\n\n".join(each for overloads, name in objects for each in _types(name, overloads, internals))
+        parts.append(_folded("Types", types.replace("[policy,] ", "") if ", false" in objects[0][0] else types))
     else:
         parts += [_fenced(entry.code), _prose(entry.comment)]
         if base := re.search(r": public detail::(\w+)", entry.code):

@@ -21,6 +21,16 @@ import figures  # noqa: E402
 
 INCLUDE = ROOT / "include/upsweep"
 LINK_TO_A_FILE = re.compile(r"\]\(\.\./([^)#]+)")
+FORTRAN = "include/upsweep/fortran/upsweep_procedures.inc"
+
+LEGEND = """# C++ and C reference
+
+In a call such as `f([policy,] in, out [, op])`, what is in brackets may be left out. The headers' comments use these
+words: [policy](../cpp.md#policies), [init and range form](../cpp.md#functions),
+[built-in, accumulator and halves](../cpp.md#operators), [line](../shapes.md),
+[error in the data and status word](../shapes.md#errors-in-the-data), and
+[canonical order](../reproducibility.md#the-canonical-order).
+"""
 
 # Internal headers that declare some of a public one's names.
 DECLARED_IN = {
@@ -34,7 +44,9 @@ def _header_page(path: Path) -> str:
     name = path.relative_to(INCLUDE).as_posix()
     sources = [(INCLUDE / each).read_text() for each in (name, *DECLARED_IN.get(name, []))]
     is_in_main_header = f'"upsweep/{name}"' in (INCLUDE / "upsweep.hpp").read_text()
-    return headers.page(name, "upsweep.hpp" if is_in_main_header else name, sources)
+    page = headers.page(name, "upsweep.hpp" if is_in_main_header else name, sources)
+    to_top = "../" * (name.count("/") + 2)
+    return re.sub(r"\bdocs/(\w+\.md)", rf"[docs/\1]({to_top}\1)", page)
 
 
 def _public_headers() -> dict[str, str]:
@@ -44,17 +56,23 @@ def _public_headers() -> dict[str, str]:
     return {path: page for path, page in pages.items() if "\n## " in page}
 
 
+def _anchor(heading: str) -> str:
+    return re.sub(r"[^\w ]", "", heading).replace(" ", "-").lower()
+
+
 def _index_of_headers() -> str:
-    legend = "In a call such as `f([policy,] in, out [, op])`, what is in brackets may be left out."
-    lines = ["# C++ and C reference", "", legend, "", "| Header | Declares |", "|---|---|"]
+    lines = [LEGEND, "| Header | Declares |", "|---|---|"]
     for path, page in _public_headers().items():
-        names = ", ".join(dict.fromkeys(re.findall(r"^## (.*)", page, re.MULTILINE)))
-        lines.append(f"| [{path.removeprefix('include/upsweep/')}]({path.removeprefix('include/')}.md) | {names} |")
+        url = f"{path.removeprefix('include/')}.md"
+        headings = dict.fromkeys(re.findall(r"^## (.*)", page, re.MULTILINE))
+        names = ", ".join(f"[{heading}]({url}#{_anchor(heading)})" for heading in headings)
+        lines.append(f"| [{path.removeprefix('include/upsweep/')}]({url}) | {names} |")
     return "\n".join(lines)
 
 
 def _figures_page() -> str:
-    lines = ["# All figures", "", "This is `bench/figures.csv`, by the sections of the benchmark."]
+    unsearched = "---\nsearch: { exclude: true }\n---"  # its cells name every function
+    lines = [unsearched, "# All figures", "", "This is `bench/figures.csv`, by the sections of the benchmark."]
     by_section = sorted(figures.load(), key=lambda figure: figure.section)
     for section, of_section in groupby(by_section, lambda figure: figure.section):
         lines += ["", f"## `{section}`"]
@@ -78,13 +96,13 @@ def _page_of(name: str) -> str:
         return _index_of_headers()
     if path == figures.FILE:
         return _figures_page()
-    if path.is_relative_to(INCLUDE):
+    if path.is_relative_to(INCLUDE) and path.parent.name != "fortran":
         return _header_page(path)
     if path.is_relative_to(ROOT / "python/upsweep"):
         module = ".".join(path.relative_to(ROOT / "python").with_suffix("").parts).removesuffix(".__init__")
         return f"# {module}\n\n::: {module}\n"
-    language = {".cu": "cuda", ".f90": "fortran"}.get(path.suffix, path.suffix[1:])
-    return f"# {name}\n\n````{language}\n{path.read_text()}````\n"
+    language = {".cu": "cuda", ".f90": "fortran", ".inc": "fortran"}.get(path.suffix.lower(), path.suffix[1:])
+    return f"---\nhide: [toc]\n---\n# {name}\n\n````{language}\n{path.read_text()}````\n"
 
 
 def _readme() -> str:
@@ -102,16 +120,17 @@ def _modules() -> list[str]:
 def on_config(config: MkDocsConfig) -> None:
     assert config.nav is not None
     reference = next(section["Reference"] for section in config.nav if "Reference" in section)
-    reference[:0] = [
+    reference += [
         {"Python": [f"{path}.md" for path in _modules()]},
         {"C++ and C": [{"All headers": "include/upsweep.md"}, *(f"{path}.md" for path in _public_headers())]},
+        {"Fortran": [{"Procedures": f"{FORTRAN}.md"}]},
     ]
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     files.append(File.generated(config, "index.md", content=_readme()))
     linked = {name for file in files.documentation_pages() for name in LINK_TO_A_FILE.findall(file.content_string)}
-    for name in sorted(linked - {"README.md"} | {"include/upsweep", *_public_headers(), *_modules()}):
+    for name in sorted(linked - {"README.md"} | {"include/upsweep", FORTRAN, *_public_headers(), *_modules()}):
         if (ROOT / name).exists():  # or else MkDocs reports the link
             files.append(File.generated(config, f"{name}.md", content=_page_of(name)))
 
@@ -119,4 +138,5 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> str:
     if "/" in page.file.src_uri:
         return markdown
+    markdown = markdown.replace("```python\n>>> ", "```pycon\n>>> ")  # which tells prompts and output from code
     return LINK_TO_A_FILE.sub(r"](\1.md", markdown).replace("](README.md.md", "](index.md")
