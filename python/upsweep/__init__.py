@@ -1,11 +1,13 @@
 """Scans and reductions at the speed of a memory copy, with the same bits everywhere.
 
-Functions take arrays of NumPy, PyTorch, CuPy or JAX, and return theirs in the same library and on the same device.
+Functions take arrays of NumPy, PyTorch, CuPy or JAX, and return arrays of the same library on the same device.
 They work under PyTorch's and JAX's gradients, compilers and vmap.
 
 In a signature, an `Array` is such an array, and as an argument also anything that `numpy.asarray` takes. A `Number` is
 a Python or NumPy number, or an array with no dimensions. A `DTypeLike` is a dtype of the input's own library. An
 `Order` is "tree" or "sequential", and an `axis` of None means the flattened array.
+
+A *line* is a sequence that is scanned on its own, such as a row or a column. *Halves* are float16 and bfloat16.
 
 `upsweep.mpi` and `upsweep.distributed` scan arrays that are sharded over the ranks of MPI or of `torch.distributed`.
 """

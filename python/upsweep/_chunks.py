@@ -141,9 +141,9 @@ class _Stream:
 
 
 class Scanner(_Stream):
-    """One long scan of chunks of any sizes, with the bits of a single call. The arguments are those of `scan`.
+    """Scans data that arrives in chunks of any sizes, with the same bits as one call. The options are as in `scan`.
 
-    The first chunk with items fixes the dtype, the library and the device. One that is refused changes nothing.
+    The first chunk with items fixes the dtype, the library and the device. A chunk that is refused changes nothing.
     Threads may share a scanner: their chunks are taken whole, one after another.
 
     A copy, by `copy.copy` or `copy.deepcopy`, goes on independently. The same arguments and items give the same
@@ -167,12 +167,12 @@ class Scanner(_Stream):
         self._form = "exclusive" if exclusive else "inclusive"
 
     def feed(self, chunk: Array) -> Array:
-        """The flattened chunk's part of the scan."""
+        """Flattens the chunk, and returns its part of the scan."""
         return self._feed(chunk, self._form)
 
 
 class Reducer(_Stream):
-    """As `Scanner`, for the total alone.
+    """Reduces data that arrives in chunks. It follows the rules of `Scanner`, but keeps only the total.
 
     >>> greatest = Reducer("max")
     >>> for chunk in [3, 9], [], [4]:

@@ -80,7 +80,7 @@ def _sort_labels(labels: Array, *, size: int | None) -> tuple[Array, Array, Arra
 
 
 class Groups:
-    """Labels that are sorted once, and then stand in for them in any number of calls.
+    """Sorts labels once. Pass it in place of the labels, and `group_reduce` and `group_scan` need not sort them again.
 
     Group i is the rows `order[offsets[i]:offsets[i + 1]]`, in their order in the input. There are `size` groups, by
     default one more than the greatest label. `labels` is a copy. Do not write to these arrays.
@@ -155,7 +155,7 @@ def group_reduce(
     axis: int = 0,
     initial: Number = None,
 ) -> Array:
-    """The total of each group, with the bits that its rows, in their order in `x`, would get alone.
+    """The total of the rows that share each label. It has the same bits as a `reduce` of those rows alone, in order.
 
     `labels` has an integer from 0 up to `size` for each index along `axis`, or is a `Groups`. The result has `size`
     rows, by default one more than the greatest label. A "min" or "max" of an empty group needs `initial`.

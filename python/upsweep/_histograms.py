@@ -243,7 +243,9 @@ def count_small_integers(call: Call, x: Array) -> Array:
 
 @compiled
 def histogram_quantiles(counts: Array, edges: Array, q: Array) -> Array:
-    """For each fraction in `q`, the least point with so much of a histogram below it, if each bin is filled evenly.
+    """The quantiles `q` of a histogram, if each bin's items are spread evenly over it.
+
+    Each is the least point that has that fraction of the items below it.
 
     >>> histogram_quantiles([1, 3], [0, 10, 40], [0.25, 0.5])
     array([10., 20.])
@@ -273,10 +275,11 @@ def equalize(image: Array) -> Array:
 
 @compiled
 def cdf(weights: Array, *, axis: int | None = None, normalize: bool = True) -> Array:
-    """The running sum of weights, made never to decrease and to be flat at every zero, and divided by its last value.
+    """The cumulative distribution of weights: their running sum, divided by its last value if `normalize` is set.
 
-    So the first item above a draw from [0, 1) exists, and its weight is not zero. Halves give float32. A weight that
-    is negative or not finite is refused, and so is a line of zeros.
+    It never decreases, and is flat at every zero weight. So the first item above a draw from [0, 1) exists, and its
+    weight is not zero. Halves give float32. A weight that is negative or not finite is refused, and so is a line of
+    zeros.
 
     >>> cdf([1, 0, 3])
     array([0.25, 0.25, 1.  ])

@@ -63,7 +63,7 @@ def cummax(x: Array, axis: int | None = None, *, return_indices: bool = False) -
 
 @compiled
 def cummin(x: Array, axis: int | None = None, *, return_indices: bool = False) -> Array:
-    """The least item so far, otherwise as `cummax`.
+    """The least item so far. Ties and NaNs are treated as in `cummax`.
 
     >>> cummin([8, 6, 7, 2])
     array([8, 6, 6, 2])
@@ -83,7 +83,7 @@ def argmax(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
 
 @compiled
 def argmin(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Array:
-    """The index of the least item, otherwise as `argmax`.
+    """The index of the least item. Ties and NaNs are treated as in `argmax`.
 
     >>> argmin([4, 2, 2])
     np.int64(1)

@@ -72,11 +72,12 @@ def _options(call: Call, rows: Array, bits: int, group_size: int | None) -> tupl
 def quantize(
     x: Array, *, bits: int = 8, symmetric: bool = True, group_size: int | None = None
 ) -> tuple[Array, Array, Array]:
-    """Codes `q`, `scale` and `zero_point`, such that `x` is about `(q - zero_point) * scale`.
+    """Turns floats into codes of 8 or 4 bits, and returns `(q, scale, zero_point)`.
 
-    The last two have one item for each row of `x`, or for each `group_size` items of a row, and keep the last axis.
-    Symmetric codes are int8 with zero points of 0, and the others uint8. With 4 bits two codes share a byte, the
-    first in its low half. The work is done in float32, and a NaN or an infinity is refused.
+    `x` is about `(q - zero_point) * scale`. `scale` and `zero_point` have one item for each row of `x`, or for each
+    `group_size` items of a row, and keep the last axis. Symmetric codes are int8 with zero points of 0, and the others
+    uint8. With 4 bits two codes share a byte, the first in its low half. The work is done in float32, and a NaN or an
+    infinity is refused.
 
     >>> quantize([-254.0, 3.0, 100.0])
     (array([-127,    2,   50], dtype=int8), array([2.], dtype=float32), array([0], dtype=int32))
@@ -103,7 +104,7 @@ def dequantize(
     length: int | None = None,
     dtype: DTypeLike = None,
 ) -> Array:
-    """`(q - zero_point) * scale` for what `quantize` gave with the same options, in float32 or a half `dtype`.
+    """Undoes `quantize`, given the same options: `(q - zero_point) * scale`, in float32 or a 16-bit float `dtype`.
 
     `length` is that of the original rows. It is needed only if it was odd, with 4 bits.
 

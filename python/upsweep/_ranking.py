@@ -56,9 +56,11 @@ def searchsorted(table: Array, values: Array, *, side: Literal["left", "right"] 
 
     The table is a vector, or has a row for each row of `values`. Its order is that of `sort`, with NaNs last.
 
-    >>> searchsorted([1, 2, 2, 5], [2, 9]), searchsorted([[1, 2], [3, 4]], [[2], [2]], side="right")
-    (array([1, 4]), array([[2],
-           [0]]))
+    >>> searchsorted([1, 2, 2, 5], [2, 9])
+    array([1, 4])
+    >>> searchsorted([[1, 2], [3, 4]], [[2], [2]], side="right")
+    array([[2],
+           [0]])
     """
     if (found := _native.try_searchsorted(table, values, side)) is not None:
         return found

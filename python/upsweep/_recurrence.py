@@ -103,13 +103,15 @@ def linear_recurrence(
 
     `initial` is the state before the first step: a number, or an array with one for each line, whose shape lacks the
     axis. With none, `h[0] = b[0]`. `offsets` cut the axis into sequences that each start from `initial`.
-    Coefficients are multiplied together, which can overflow where a plain loop would not, and those near 1 drift
-    over a long line. float64 avoids both, and so does the `order` "sequential", which is that loop.
+    `out` receives `h`, and may be `a` or `b`.
 
-    `return_last_state` adds a second result: the state after each line, which for halves is float32. In the
-    sequential order, a call that starts from it goes on with the bits of one long call. With `offsets` it keeps the
-    axis and has a state for each sequence, so it cannot be an `initial`. With it, gradients of halves come from the
-    states before their rounding. `out` receives `h`, and may be `a` or `b`.
+    By default coefficients are multiplied together. That can overflow where a plain loop would not, and those near 1
+    lose accuracy over a long line. float64 avoids both. So does `order="sequential"`, which is the plain loop.
+
+    `return_last_state` adds a second result: the state after each line. In the sequential order, pass it as the next
+    call's `initial`, and the two calls give the same bits as one. With `offsets` it keeps the axis and has a state for
+    each sequence, so it cannot be an `initial`. For halves it is float32, and asking for it makes their gradients use
+    the unrounded states.
 
     >>> linear_recurrence([2, 3, 1, 0], [1, 0, 5, 7])
     array([1., 3., 8., 7.])

@@ -80,7 +80,7 @@ def scan(
 
     An `exclusive` scan leaves each item out of its own total, and a `reverse` one starts at the far end. Every line
     starts from `initial`, which an exclusive "min" or "max" needs. `out` may be `x`. A "prod" can overflow and drift
-    as `cumprod` does. The `order` "sequential" is that of a plain loop, and gives floats the bits of `numpy.cumsum`.
+    as `cumprod` does. `order="sequential"` goes as a plain loop does, and gives floats the bits of `numpy.cumsum`.
 
     With `skip_nan`, a NaN counts as 0 in a "sum", 1 in a "prod" and -inf in a "logsumexp". A "min" or a "max" is NaN
     only while all its items are, as with `numpy.fmin`.
@@ -213,8 +213,8 @@ def cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Arra
 def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None, out: Array = None) -> Array:
     """The running product, with the arguments of `numpy.cumprod`.
 
-    Later items are multiplied together first. That can overflow where a loop would not, and factors near 1 drift over
-    a long line. A `dtype` of float64 avoids both.
+    Later items are multiplied together first. That can overflow where a loop would not, and a product of many factors
+    near 1 drifts from the exact value. A `dtype` of float64 avoids both.
 
     >>> cumprod([1, 2, 3, 4])
     array([ 1,  2,  6, 24])

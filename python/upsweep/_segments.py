@@ -68,7 +68,7 @@ def segmented_scan(
     reverse: bool = False,
     initial: Number = None,
 ) -> Array:
-    """Scans each segment along `axis` from `initial`, with the bits that it would get alone.
+    """Scans each segment along `axis` on its own, from `initial`, with the same bits as a `scan` of that segment.
 
     One of three vectors marks the segments. `offsets` go from 0 to the length of the axis, and segment i is
     `x[offsets[i]:offsets[i + 1]]`. With `flags`, a segment starts at the first item and wherever the flag is not
@@ -132,7 +132,7 @@ def segmented_reduce(
 
 @compiled
 def segmented_softmax(x: Array, offsets: Array, *, axis: int = 0) -> Array:
-    """The `softmax` of each segment along `axis`, with the bits that it would get alone.
+    """The `softmax` of each segment along `axis`, with the same bits as a call on that segment alone.
 
     >>> segmented_softmax([1000.0, 1000.0, -5.0], [0, 2, 3])
     array([0.5, 0.5, 1. ])

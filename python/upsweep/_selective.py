@@ -150,7 +150,7 @@ def selective_state_update(
     *,
     slots: Array = None,
 ) -> Array:
-    """One step of either scan, with its bits. It updates `state` in place, and returns y.
+    """One decoding step of either selective scan, with the scan's bits. It updates `state` in place, and returns y.
 
     `state` is float32, of (batch, channels, states) for Mamba-1 and (batch, heads, channels, states) for Mamba-2. The
     other arrays are those of the scan without their time axis. With `slots`, `state` is a cache of any size, and row i

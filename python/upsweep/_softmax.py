@@ -27,9 +27,9 @@ def _exponentials(form: str, x: Array, axis: int | None, out: Array, keepdims: b
 
 @compiled
 def softmax(x: Array, axis: int | None = -1, *, out: Array = None) -> Array:
-    """`exp(x)` over its sum along `axis`, or with None over the sum of all. An item of -inf gives 0, in any line.
+    """`exp(x)` divided by its sum along `axis`. An item of -inf gives 0, even if its whole line is -inf.
 
-    The default is the last axis, where SciPy's is None. `out` may be `x`.
+    The default is the last axis, where SciPy's is None, which means the whole array. `out` may be `x`.
 
     >>> softmax([-np.inf, 1000.0, 1000.0])
     array([0. , 0.5, 0.5])

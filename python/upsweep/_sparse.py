@@ -43,7 +43,9 @@ class CooToCsr(Primitive):
 
 @compiled
 def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
-    """The n + 1 offsets of n sizes, by default in int64. A negative size is refused, and so is a sum that overflows.
+    """Where each of n pieces of these sizes starts, and where the last ends: n + 1 offsets, by default in int64.
+
+    A negative size is refused, and so is a sum that overflows.
 
     >>> offsets([2, 0, 5])
     array([0, 2, 2, 7])
@@ -132,7 +134,9 @@ def pack(x: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
 
 @compiled
 def coo_to_csr(rows: Array, cols: Array, values: Array, n_rows: int) -> tuple[Array, Array, Array]:
-    """The `indptr`, `indices` and `data` of a sparse matrix. A row's entries keep their order, and duplicates stay.
+    """Turns a sparse matrix from coordinates into compressed rows, and returns `(indptr, indices, data)`.
+
+    A row's entries keep their order, and duplicates stay.
 
     >>> coo_to_csr([2, 0, 2], [1, 0, 0], [5.0, 6.0, 7.0], n_rows=3)
     (array([0, 1, 1, 3]), array([0, 1, 0]), array([6., 5., 7.]))
