@@ -30,7 +30,6 @@ function(upsweep_fetch_highway)
   foreach(library hwy hwy_contrib)
     # Only our instruction sets. The rest would double the time, and the newest break with some assemblers.
     target_compile_options(${library} PRIVATE "SHELL:-include \"${PROJECT_SOURCE_DIR}/src/simd/targets.hpp\"")
-    add_library(hwy::${library} ALIAS ${library})
   endforeach()
   set(hwy_VERSION 1.3.0 PARENT_SCOPE)
 endfunction()
