@@ -31,7 +31,8 @@ if(NOT APPLE)
     endif()
   endforeach()
   if(shared)
-    find_program(PATCHELF patchelf REQUIRED NO_CACHE)  # pip's build environment lasts for one build
+    # pip's is first on the PATH, and lasts for one build. One in CMAKE_PREFIX_PATH may be too old to rename symbols.
+    find_program(PATCHELF patchelf PATHS ENV PATH NO_DEFAULT_PATH NO_CACHE REQUIRED)
     set_target_properties(upsweep PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
     install(CODE "
       set(PATCHELF [[${PATCHELF}]])

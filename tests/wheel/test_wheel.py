@@ -51,7 +51,7 @@ class Wheel(unittest.TestCase):
 
     def test_it_loads_no_library_of_the_system_s_but_those_of_the_language(self) -> None:
         loaded = output_of(sys.executable, "-c", WORK + "print(open('/proc/self/maps').read())")
-        paths = {Path(path) for path in re.findall(r"/\S*/lib(?:upsweep|hwy|tbb[.])\S*", loaded)}
+        paths = {Path(path) for path in re.findall(r"/.*/lib(?:upsweep|hwy|tbb).*", loaded)}
         self.assertEqual({path.parent for path in paths}, {PACKAGE.resolve() / "lib"})
 
     def test_it_exports_no_symbol_of_its_libraries(self) -> None:
@@ -77,6 +77,10 @@ class Wheel(unittest.TestCase):
         """
         other = self.library("libother.so", traps)
         output_of(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{other}', ctypes.RTLD_GLOBAL)" + WORK)
+
+    def test_it_installs_nothing_beside_its_package_and_command(self) -> None:
+        files = [file for file in distribution("upsweep").files or () if file.parts[-2:] != ("bin", "upsweep")]
+        self.assertEqual({file.parts[0] for file in files}, {"upsweep", f"upsweep-{upsweep.__version__}.dist-info"})
 
     def test_it_carries_the_licences(self) -> None:
         texts = {
