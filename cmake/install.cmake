@@ -4,7 +4,7 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/upsweep")
 set(fortran_dir "${CMAKE_INSTALL_INCLUDEDIR}/upsweep/fortran")
 install(TARGETS upsweep EXPORT upsweep-targets)
 install(DIRECTORY include/upsweep TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE NOTICE TYPE DOC)
 install(EXPORT upsweep-targets NAMESPACE upsweep:: DESTINATION "${package_dir}")
 
 configure_package_config_file(cmake/upsweep-config.cmake.in upsweep-config.cmake
