@@ -154,6 +154,11 @@ contains
     call check(index(upsweep_last_error(), "UPSWEEP_OP_XOR is not defined") > 0, "a bad operator")
     total = upsweep_dot_product(x, x(:2), stat=stat)
     call check(stat == upsweep_invalid_argument, "vectors of two lengths")
+    total = upsweep_dot_product(x, x(:1), stat=stat)
+    call check(index(upsweep_last_error(), "have the shape of x") > 0, "a vector of one item is not repeated")
+    total = upsweep_dot_product(spread(x, 1, 2), spread(x, 2, 2), stat=stat)
+    call check(stat == upsweep_invalid_argument, "matrices of one size and two shapes")
+    call check(upsweep_dot_product(x, 2.0) == 2*size(x), "a scalar is repeated")
     call upsweep_copy_if([1.0, 2.0], [.true., .true.], x(:1), count, stat=stat)
     call check(stat == upsweep_invalid_argument .and. count == 2, "a short output")
   end subroutine

@@ -165,6 +165,13 @@ contains
     end if
   end function
 
+  !> Whether Fortran would let `operand` stand beside `array` in an expression. A negative extent is left for the library.
+  logical function conforms(operand, array)
+    type(c_array), intent(in) :: operand, array
+    conforms = operand%ndim == 0 .or. min(operand%shape(1), array%shape(1)) < 0 .or. &
+               (operand%ndim == array%ndim .and. all(operand%shape == array%shape))
+  end function
+
   !> An absent argument leaves its option at the default.
   type(c_options) function options_of(array_rank, code, dim, initial, offsets, reverse, sequential) result(options)
     integer, intent(in) :: array_rank, code

@@ -57,7 +57,8 @@
 #endif
 
 #if defined(IS_INEXACT) && defined(IS_ORDERED)
-  !> out = sum(x * y, dim), for reals. `y` is repeated likewise, so x(n, k), y(n) and dim=1 give k dot products.
+  !> out = sum(x * y, dim), for reals. With `dim`, `y` is repeated likewise, so x(n, k), y(n) and dim=1 give k dot
+  !> products.
   public :: upsweep_dot
   interface upsweep_dot
     module procedure dot_of_lines
@@ -183,9 +184,14 @@ contains
     integer, intent(in), optional :: dim
     type(upsweep_policy), intent(in), optional :: policy
     integer, intent(out), optional :: stat
+    type(c_options) :: options
     integer(c_int) :: status
-    status = c_dot(policy, lines_of(x, dim), lines_of(y, dim), array_of(out), &
-                   options_of(rank(x), code, dim))
+    logical :: is_misshapen
+    options = options_of(rank(x), code, dim)
+    is_misshapen = .not. (present(dim) .or. conforms(array_of(y), array_of(x)))
+    if (is_misshapen) options%axis = max_ndim  ! so that the library refuses the call on all ranks
+    status = c_dot(policy, lines_of(x, dim), lines_of(y, dim), array_of(out), options)
+    if (is_misshapen) call set_cause("without dim, y must be a scalar or have the shape of x")
     call finish_along(status, dim, rank(x), stat)
   end subroutine
 
