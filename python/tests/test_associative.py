@@ -273,7 +273,9 @@ X = np.arange(4)
     ("arguments", "options", "error", "message"),
     [
         ((lambda a, b: a if a > b else b, X), {}, TypeError, r"use where\(condition, x, y\)"),
-        ((max, X), {}, TypeError, "minimum or maximum"),
+        ((max, X), {}, TypeError, "^upsweep.associative_scan: fn asks.*minimum or maximum"),
+        ((np.add, X.astype(np.int8)), {"initial": np.array(300)}, ValueError, "300, which the result's int8 cannot"),
+        ((np.add, X.astype(np.uint32)), {"initial": np.array(-1)}, ValueError, "-1, which the result's uint32 cannot"),
         (("sum", X), {}, TypeError, "fn is a str"),
         ((np.add, ()), {}, ValueError, "elems has no array"),
         ((np.add, (X, X[1:])), {}, ValueError, r"shapes \(4,\), \(3,\), which differ along axis 0"),

@@ -122,6 +122,15 @@ def test_numpy_s_integers_serve_as_options(library):
     )
 
 
+def test_an_option_of_the_wrong_kind_is_named(library):
+    for put in np.asarray, library.put:
+        x = put(np.arange(3, dtype=np.int32))
+        with pytest.raises(TypeError, match=r"^upsweep\.bincount: minlength is .*, but must be an integer"):
+            up.bincount(x, put(np.ones(3, np.float32)))
+        with pytest.raises(TypeError, match=r"^upsweep\.cumsum: dtype is 'real'"):
+            up.cumsum(x, dtype="real")
+
+
 def test_errors_in_the_data_are_raised(library):
     with pytest.raises(ValueError, match="offsets"):
         up.segmented_scan(library.put(LONG[:3]), offsets=library.put(np.int32([0, 2, 1, 3])))

@@ -153,6 +153,15 @@ def test_numpy_s_arrays_stay_numpy_s_under_compile():
     assert torch.compile(lambda x: up.cumsum(x, np.int64(0)), backend="eager")(CONSTANT).tolist() == [1, 2, 3]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("function", [lambda x: up.compact(x, x > 1), up.flatnonzero], ids=["inside", "whole"])
+def test_dynamo_stays_out_of_a_call_that_breaks_the_graph(function):
+    torch.compiler.reset()
+    graph = torch.compile(function, backend="eager")
+    for x in torch.arange(6.0).reshape(2, 3), torch.arange(5):
+        assert torch.equal(graph(x), function(x))
+
+
 def test_the_first_call_may_be_compiled():
     program = """if True:
         import upsweep as up, torch

@@ -6,44 +6,62 @@ of the graph. The back end then runs that node under its tracer, which records t
 
 import sys
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import update_wrapper, wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_Test: TypeAlias = Callable[[dict[str, Any]], bool]
 
 DEPENDS_ON_DATA = "the size of its result depends on the data"
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
-def compiled_if(
-    is_static: Callable[[dict[str, Any]], bool],
-) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    """The test says from the keyword arguments whether the shapes of the results are known in advance."""
+def _is_dynamo_compiling() -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
-    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-        name = function.__name__
 
-        @wraps(function)
-        def public(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-            return function(*arguments, **options)  # Dynamo looks only at what the compiled function calls
+def _register(
+    public: Callable[_Arguments, _Result], function: Callable[_Arguments, _Result], is_static: _Test
+) -> Callable[_Arguments, _Result]:
+    """Dynamo looks only at what the compiled function calls, so `public` must call `function`, and not be it."""
+    name = function.__name__
 
-        def inlined(*arguments: Any, **options: Any) -> Any:
-            from ._libraries import torch_compile
+    def inlined(*arguments: Any, **options: Any) -> Any:
+        from ._libraries import torch_compile
 
-            return torch_compile.call(name, is_static(options), arguments, options)
+        return torch_compile.call(name, is_static(options), arguments, options)
 
-        # Dynamo counts recompilations for each code object.
-        public.__code__ = public.__code__.replace(co_name=name)  # type: ignore[attr-defined]
-        vars(function)["_torchdynamo_inline"] = inlined
-        FUNCTIONS[name] = function
-        return public
-
-    return decorate
+    public.__code__ = public.__code__.replace(co_name=name)  # Dynamo counts recompilations for each code object
+    update_wrapper(public, function)
+    vars(function)["_torchdynamo_inline"] = inlined
+    FUNCTIONS[name] = function
+    return public
 
 
 def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    return compiled_if(lambda _: True)(function)
+    def public(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        return function(*arguments, **options)
+
+    return _register(public, function, lambda _: True)
+
+
+def compiled_if(is_static: _Test) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
+    """The test says from the keyword arguments whether the shapes of the results are known in advance."""
+
+    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+        def public(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+            """After a break in the graph, Dynamo compiles this. It must not go on into `function`."""
+            if not _is_dynamo_compiling() or is_static(options):
+                return function(*arguments, **options)
+            from ._libraries import torch_compile
+
+            return torch_compile.with_dynamic_shape(name, arguments, options)  # type: ignore[no-any-return]
+
+        name = function.__name__
+        return _register(public, function, is_static)
+
+    return decorate
 
 
 def never_compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -57,7 +75,7 @@ def compiled_with_operator(function: Callable[_Arguments, _Result]) -> Callable[
     @wraps(function)
     def entry(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         """After a break in the graph, Dynamo compiles this. It must not go on into the tracer."""
-        if "torch" not in sys.modules or not sys.modules["torch"].compiler.is_dynamo_compiling():
+        if not _is_dynamo_compiling():
             return function(*arguments, **options)
         from ._libraries import torch_compile
 

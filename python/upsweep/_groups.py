@@ -37,7 +37,7 @@ def _least_size(call: Call, labels: Array) -> int:
 def _size(call: Call, labels: Array, size: int | None) -> int:
     if size is not None:
         return call.integer("size", size, 0, _native.most_bins + 1)
-    call.require_values(f"with no size, {DEPENDS_ON_DATA}", labels)
+    call.require_values(f"unless you give size, {DEPENDS_ON_DATA}", labels)
     if (size := _least_size(call, labels)) > _native.most_bins:
         place = call.to_host(labels).argmax()
         raise ValueError(call.says(f"labels[{place}] is {size - 1}, but there can be only {_native.most_bins} groups"))

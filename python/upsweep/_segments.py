@@ -27,7 +27,8 @@ def segment_offsets(call: Call, offsets: Array) -> Array:
 def _marks(call: Call, size: int, **ways: Array) -> tuple[str, Array]:
     given = [way for way, marks in ways.items() if marks is not None]
     if len(given) != 1:
-        raise TypeError(call.says(f"give exactly one of offsets, flags and keys, not {' and '.join(given) or 'none'}"))
+        instead = f", not {' and '.join(given)}" if given else ""
+        raise TypeError(call.says(f"give exactly one of offsets, flags and keys, by name{instead}"))
     (way,) = given
     if way == "offsets":
         return way, segment_offsets(call, ways[way])

@@ -62,7 +62,7 @@ def offsets(sizes: Array, *, dtype: DTypeLike = None) -> Array:
 def _total(call: Call, offsets: Array, size: int | None) -> int:
     if size is not None:
         return call.integer("size", size, 0)
-    call.require_values(f"with no size, {DEPENDS_ON_DATA}", offsets)
+    call.require_values(f"unless you give size, {DEPENDS_ON_DATA}", offsets)
     return call.integer("the last offset", offsets[-1].item(), 0)
 
 

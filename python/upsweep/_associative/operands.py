@@ -60,7 +60,7 @@ class Operands:
         if isinstance(given, int | float | complex):
             start = call.constant(np.frombuffer(number_bytes(call, given, dtype), dtype.accumulator.name).reshape(()))
         elif call.dtype(start := call.array("initial", given)).fits_kind_of(dtype):
-            start = call.cast(start, dtype.accumulator)
+            start = call.cast(self._within(start, dtype), dtype.accumulator)
         else:
             raise ValueError(
                 call.says(f"initial has the dtype {call.dtype(start)}, which the result's {dtype} cannot hold")
@@ -72,6 +72,15 @@ class Operands:
             )
         return with_rank(start, len(line))[(*[slice(None)] * self.axis, None)]
 
+    def _within(self, start: Array, dtype: DType) -> Array:
+        """Refuses integers that a cast would wrap, if they can be read."""
+        call = self.call
+        if dtype.kind in "iu" and not np.can_cast(call.dtype(start).name, dtype.name) and call.has_values(start):
+            values = call.to_host(start)
+            for value in (values.min(), values.max()) if values.size else ():
+                number_bytes(call, int(value), dtype)
+        return start
+
     def spread(self, starts: Sequence[Array], count: int) -> list[Array]:
         """An initial value for each of so many steps of each line."""
         shapes = [with_extent(x.shape, self.axis, count) for x in self.arrays]
@@ -82,7 +91,9 @@ class Operands:
         rest = iter(arrays)
         found = leaves_of(self._nest, self.fn(built(self._nest, rest), built(self._nest, rest)))
         if found is None or any(isinstance(x, tuple | list | dict | None) for x in found):
-            raise Misfit(self.call.says("fn must return arrays that are nested as those of elems are"))
+            raise Misfit(
+                self.call.says("fn must return arrays that are nested as those of elems are; a list is a nest too")
+            )
         return found
 
     def combined(self, earlier: Sequence[Array], later: Sequence[Array]) -> list[Array]:

@@ -152,6 +152,13 @@ def _by_way_of_jax(operands: Operands, shapes: Sequence[Shape]) -> Trace | list[
 
 def trace(operands: Operands) -> Trace | str:
     """Or else the reason why there is no program."""
+    try:
+        return _trace(operands)
+    except Branches as fault:
+        raise TypeError(operands.call.says(str(fault))).with_traceback(fault.__traceback__) from None
+
+
+def _trace(operands: Operands) -> Trace | str:
     shapes = [tuple(x.shape) for x in operands.arrays]
     xp = operands.call.xp
     has_gradient = operands.call.library == "PyTorch" and any(x.requires_grad for x in operands.arrays)

@@ -293,6 +293,12 @@ class Call(ABC):
             self.says(f"{what}, which is not supported; use booleans, integers, floats of up to 64 bits or complex")
         )
 
+    def numpy_dtype(self, dtype: DTypeLike) -> np.dtype[Any]:
+        try:
+            return np.dtype(dtype)
+        except (TypeError, ValueError):
+            raise TypeError(self.says(f"dtype is {dtype!r}, which is no dtype of {self.library}")) from None
+
     def vector(self, name: str, value: Array, kinds: str = "biufc") -> Array:
         """A contiguous array of one dimension."""
         array = self.array(name, value, kinds)
@@ -310,11 +316,12 @@ class Call(ABC):
         return array if self.dtype(array).kind == "f" else self.cast(array, self.float_dtype())
 
     def integer(self, name: str, value: Any, least: float = -math.inf, below: float = math.inf) -> int:
-        if isinstance(value, bool) or not hasattr(value, "__index__"):
-            raise TypeError(self.says(f"{name} is {value!r}, but must be an integer"))
         if type(value) is not int:
             self.refuse_masked(name, value)
-        number = operator.index(value)
+        try:
+            number = operator.index(None if isinstance(value, bool) else value)  # type: ignore[arg-type]
+        except TypeError:
+            raise TypeError(self.says(f"{name} is {value!r}, but must be an integer")) from None
         if not least <= number < below:
             bound = f"at least {least}" if number < least else f"below {below}"
             raise ValueError(self.says(f"{name} is {number}, but must be {bound}"))

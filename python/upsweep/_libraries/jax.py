@@ -59,7 +59,7 @@ class JaxCall(Framework):
 
     def require_values(self, why: str, *arrays: Array) -> None:
         if _is_staging() or any(isinstance(x, jax.core.Tracer) for x in arrays):
-            raise TypeError(self.says(f"{why}, so it cannot take a tracer; call it outside jit, grad and vmap"))
+            raise TypeError(self.says(f"{why}, so it cannot take a tracer, such as those of jit and vmap"))
         for array in arrays:
             if _device_of(array) is None:
                 raise ValueError(
@@ -124,8 +124,8 @@ class JaxCall(Framework):
         return jnp.concatenate([self.result(array) for array in arrays])
 
     def parse_dtype(self, dtype: DTypeLike) -> DType:
-        if (found := self.dtypes.get(jnp.dtype(dtype))) is None:
-            raise self.unsupported(f"dtype is {jnp.dtype(dtype)}")
+        if (found := self.dtypes.get(self.numpy_dtype(dtype))) is None:
+            raise self.unsupported(f"dtype is {np.dtype(dtype)}")
         return self._canonical(found)
 
     def float_dtype(self) -> DType:

@@ -44,7 +44,7 @@ class NumPyLikeCall(Call):
         return self.flat(ordered) if ordered.flags.c_contiguous else array
 
     def parse_dtype(self, dtype: DTypeLike) -> DType:
-        if (found := self.dtypes.get(np.dtype(dtype))) is None:
+        if (found := self.dtypes.get(self.numpy_dtype(dtype))) is None:
             raise self.unsupported(f"dtype is {np.dtype(dtype)}")
         return found
 

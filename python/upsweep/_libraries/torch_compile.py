@@ -48,7 +48,7 @@ def _between_graphs(reason: str) -> Any:
     return torch.compiler.disable(run)
 
 
-_with_dynamic_shape = _between_graphs(DEPENDS_ON_DATA)
+with_dynamic_shape = _between_graphs(DEPENDS_ON_DATA)
 without_tensors = _between_graphs("its arguments must be tensors and Python's own numbers")
 
 
@@ -56,4 +56,4 @@ def call(name: str, is_static: bool, arguments: tuple[Any, ...], options: dict[s
     given = *arguments, *options.values()
     if not any(isinstance(x, torch.Tensor) for x in given) or any(isinstance(x, np.ndarray) for x in given):
         return without_tensors(name, arguments, options)
-    return upsweep_call(name, *arguments, **options) if is_static else _with_dynamic_shape(name, arguments, options)
+    return upsweep_call(name, *arguments, **options) if is_static else with_dynamic_shape(name, arguments, options)
