@@ -31,7 +31,7 @@ set_source_files_properties(algorithms/program/instruction_loops.cpp PROPERTIES 
 
 # A program instantiates some of the same templates with its own flags. Hidden visibility keeps the
 # dynamic linker from putting its copies in place of ours.
-set_target_properties(upsweep PROPERTIES
+set_target_properties(upsweep PROPERTIES OUTPUT_NAME upsweep
   CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH_USE_LINK_PATH ON)
@@ -40,7 +40,11 @@ set_target_properties(upsweep PROPERTIES
 if(APPLE)
   target_link_options(upsweep PRIVATE "LINKER:-exported_symbol,*upsweep*")
 else()
-  target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL")
+  # With a version on each symbol, a process can have two releases, such as a program's own and a wheel's.
+  set(versions "${CMAKE_CURRENT_BINARY_DIR}/symbols.map")
+  file(GENERATE OUTPUT "${versions}" CONTENT
+       "$<TARGET_PROPERTY:upsweep,OUTPUT_NAME>_${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} { global: *; };\n")
+  target_link_options(upsweep PRIVATE "LINKER:--exclude-libs,ALL" "LINKER:--version-script=${versions}")
 endif()
 
 if(UPSWEEP_HAS_CUDA)

@@ -33,7 +33,7 @@ class Wheel(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
 
-    def library(self, name: str, source: str, *needed: Path) -> Path:
+    def library(self, name: str, source: str, *needed: Path | str) -> Path:
         """Builds a library as another package would carry it."""
         flags = "-shared", "-fPIC", f"-Wl,-soname,{name},-rpath,{self.folder}", "-o", self.folder / name
         output_of(os.environ.get("CXX", "c++"), *flags, "-xc++", "-", "-xnone", *needed, given=source)
@@ -76,6 +76,16 @@ class Wheel(unittest.TestCase):
             namespace tbb::detail::r1 { void max_concurrency(const d1::task_arena_base*) { __builtin_trap(); } }
         """
         other = self.library("libother.so", traps)
+        output_of(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{other}', ctypes.RTLD_GLOBAL)" + WORK)
+
+    def test_nor_is_a_program_s_own_release_of_upsweep(self) -> None:
+        trap = """namespace upsweep::detail {
+            struct ieee_mode { ieee_mode(); };
+            ieee_mode::ieee_mode() { __builtin_trap(); }
+        }"""
+        versions = self.folder / "versions"
+        versions.write_text(f"upsweep_{upsweep.__version__.rpartition('.')[0]} {{ global: *; }};")
+        other = self.library("libother.so", trap, f"-Wl,--version-script={versions}")
         output_of(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{other}', ctypes.RTLD_GLOBAL)" + WORK)
 
     def test_it_installs_nothing_beside_its_package_and_command(self) -> None:
