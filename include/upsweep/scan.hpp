@@ -1,9 +1,9 @@
 // Prefix scans in the canonical order.
 //
 // Each function takes an optional policy first, and returns the end of what it wrote. `op` need only be
-// associative. The output may be the input. They throw std::invalid_argument for a short or partly
-// overlapping output or a pointer that the GPU cannot reach, out_of_memory, and gpu_error, all before
-// anything is written; and whatever `op` or `transform` throws.
+// associative. The output may be the input. Before they write anything, they may throw out_of_memory,
+// gpu_error, or std::invalid_argument for a short or partly overlapping output or a pointer that the GPU
+// cannot reach. An exception from `op` or `transform` reaches the caller.
 #pragma once
 
 #include <functional>

@@ -69,7 +69,7 @@ class UPSWEEP_API strided_shape {
 
 }  // namespace detail
 
-/// Somebody else's array, in host or GPU memory. Item (i, j, ...) is data[i * strides[0] + j * strides[1] +
+/// A shape for your own host or GPU memory. Item (i, j, ...) is data[i * strides[0] + j * strides[1] +
 /// ...]. The constructors throw std::invalid_argument for a negative extent, more than max_rank of them, or
 /// a size or an offset that does not fit 63 bits.
 ///

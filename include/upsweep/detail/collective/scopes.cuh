@@ -22,8 +22,8 @@ inline constexpr unsigned warp_bytes =
 
 }  // namespace detail
 
-/// The aligned group of `Lanes` lanes that holds this thread. It needs no memory, and no other group's
-/// company.
+/// The aligned group of `Lanes` lanes that holds this thread. It needs no memory, and other groups need not
+/// call at the same time.
 template <unsigned Lanes = 32>
 class warp : public detail::scope<detail::lane_team<Lanes>> {
  public:
