@@ -46,12 +46,12 @@ function(upsweep_test name label)
   gtest_discover_tests(${name} TEST_PREFIX "${name}." NO_PRETTY_VALUES PROPERTIES ${properties})
 endfunction()
 
-# mpi_test(<program> <label> <ranks> [<variable>=<value>]...): the whole program, on so many ranks.
+# mpi_test(<program> <label> <ranks>): the whole program, on so many ranks.
 function(mpi_test program label ranks)
-  string(JOIN . name ${program} ${ranks} ${ARGN})
+  set(name ${program}.${ranks})
   add_test(NAME ${name} COMMAND "${MPIEXEC_EXECUTABLE}" ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${program}>)
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 600 PROCESSORS ${ranks}
-                       ENVIRONMENT "${UPSWEEP_MPI_TEST_ENVIRONMENT};${ARGN}" SKIP_RETURN_CODE 77)
+                       ENVIRONMENT "${UPSWEEP_MPI_TEST_ENVIRONMENT}" SKIP_RETURN_CODE 77)
 endfunction()
 
 # compile_as(<result> <cpp or cu> <sources>...): files that include the sources, a batch of them each. Tests share
@@ -115,8 +115,6 @@ if(MPI_CXX_FOUND)
   foreach(ranks 1 2 3 5 8)
     mpi_test(test_mpi mpi ${ranks})
   endforeach()
-  # Open MPI's own exclusive scan is a chain. Recursive doubling also merges pieces from the middle.
-  mpi_test(test_mpi mpi 5 OMPI_MCA_coll_tuned_use_dynamic_rules=1 OMPI_MCA_coll_tuned_exscan_algorithm=2)
   if(UPSWEEP_HAS_CUDA)
     compile_as(sharded_kernels cu mpi/custom_test.cpp)
     test_program(test_mpi_gpu mpi/main.cpp mpi/builtin_test.cpp mpi/stream_test.cpp ${sharded_kernels})

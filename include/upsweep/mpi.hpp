@@ -34,7 +34,7 @@ class distributed : detail::collective_policy {
 /// Given the size of each rank's shard, where this one lies. It is collective.
 template <class Local>
 shard_place place_of_shard(const distributed<Local>& policy, std::uint64_t size) {
-  detail::mpi_transport ranks("place_of_shard", policy.comm());
+  const detail::mpi_transport ranks("place_of_shard", policy.comm());
   return detail::collective_call("place_of_shard", ranks.functions()).place(size);
 }
 
@@ -69,7 +69,7 @@ template <class Overloads, class Local, class... Args,
           class Result = decltype(sharded<Overloads>::call(std::declval<Backend>(), std::declval<Args>()...))>
 Result call_on_every_rank(std::type_identity<Overloads> /*function*/, const distributed<Local>& policy,
                           Args&&... arguments) {
-  mpi_transport ranks(Overloads::name, policy.comm());
+  const mpi_transport ranks(Overloads::name, policy.comm());
   collective_call together(Overloads::name, ranks.functions());
   const Backend backend(backend_for(Overloads::name, policy.local()), together);
   const auto call = [&] {

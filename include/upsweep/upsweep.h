@@ -133,7 +133,7 @@ typedef struct upsweep_policy {
   /// If not null, the array is the shards of these ranks, joined in rank order along the axis. Each rank
   /// passes its own shard, which may be empty, and the same operator and options. A scan writes that shard's
   /// results, and a reduction gives all ranks the total. What fails on one rank fails on all. With
-  /// UPSWEEP_GPU, a call waits for the stream before the ranks speak. One stride must walk all the axes but
+  /// UPSWEEP_GPU, a call waits for the stream before any message. One stride must walk all the axes but
   /// the sharded one, as it does in any matrix, or beside the first or last axis of a contiguous array.
   upsweep_ranks* ranks;
 
@@ -282,8 +282,9 @@ typedef struct upsweep_transport {
   int size;
   intptr_t context;  ///< The first argument of both functions.
 
-  /// As MPI_Sendrecv, but a side with no bytes has no message, and its rank means nothing. It returns zero
-  /// for success. It is called on the thread that has called the library, with memory of the host.
+  /// As MPI_Sendrecv, so the message that arrives may have fewer than `received_bytes`. A side with no bytes
+  /// has no message, and its rank means nothing. It returns zero for success. It is called on the thread that
+  /// has called the library, with memory of the host.
   int (*exchange)(intptr_t context, const void* sent, int sent_bytes, int to, void* received,
                   int received_bytes, int from);
 

@@ -23,21 +23,25 @@ class python_transport {
   explicit python_transport(const nb::tuple& link)
       : rank_(nb::cast<int>(link[0])),
         size_(nb::cast<int>(link[1])),
-        all_to_all_(link[2]),
-        combine_(link[3]),
+        exchange_(link[2]),
+        all_to_all_(link[3]),
         all_to_all_on_gpu_(link[4]) {}
 
   /// It refers to this object.
-  [[nodiscard]] transport functions() {
-    return {this,
+  [[nodiscard]] transport functions() const {
+    return {reinterpret_cast<std::intptr_t>(this),
             rank_,
             size_,
-            all_to_all<false>,
-            combine_.is_none() ? nullptr : combine,
+            exchange_.is_none() ? nullptr : exchange,
+            all_to_all_.is_none() ? nullptr : all_to_all<false>,
             all_to_all_on_gpu_.is_none() ? nullptr : all_to_all<true>};
   }
 
  private:
+  static const python_transport& at(std::intptr_t context) {
+    return *reinterpret_cast<const python_transport*>(context);  // NOLINT(performance-no-int-to-ptr)
+  }
+
   static nb::object view_of(const void* data, std::size_t bytes) {
     PyObject* const view = PyMemoryView_FromMemory(static_cast<char*>(const_cast<void*>(data)),
                                                    static_cast<Py_ssize_t>(bytes), PyBUF_WRITE);
@@ -46,9 +50,9 @@ class python_transport {
   }
 
   template <bool OnGpu>
-  static int all_to_all(void* context, const void* sent, const std::size_t* sent_bytes, void* received,
-                        const std::size_t* received_bytes) {
-    const auto& self = *static_cast<const python_transport*>(context);
+  static int all_to_all(std::intptr_t context, const void* sent, const std::size_t* sent_bytes,
+                        void* received, const std::size_t* received_bytes) {
+    const auto& self = at(context);
     const with_gil gil;
     const auto parts = [&](const void* data, const std::size_t* bytes) {
       nb::list counts;
@@ -61,21 +65,20 @@ class python_transport {
     return 0;
   }
 
-  static int combine(void* context, bool is_scan, const void* own, void* received, std::size_t bytes,
-                     transport::merge* op, void* state) {
+  static int exchange(std::intptr_t context, const void* sent, int bytes, int to, void* received, int room,
+                      int from) {
     const with_gil gil;
-    const auto merge = [op, state](const input_array& earlier, const output_array& later) {
-      op(state, earlier.data(), later.data());
+    const auto part = [](const void* data, int size) {
+      return size != 0 ? view_of(data, static_cast<std::size_t>(size)) : nb::none();
     };
-    call_python(static_cast<const python_transport*>(context)->combine_, nb::bool_(is_scan),
-                view_of(own, bytes), view_of(received, bytes), nb::cpp_function(merge));
+    call_python(at(context).exchange_, part(sent, bytes), nb::int_(to), part(received, room), nb::int_(from));
     return 0;
   }
 
   int rank_;
   int size_;
+  nb::object exchange_;
   nb::object all_to_all_;
-  nb::object combine_;
   nb::object all_to_all_on_gpu_;
 };
 
@@ -92,7 +95,7 @@ std::string text_of(nb::handle exception) {
 /// Calls body(ranks), which prepares its arguments and calls one of the bindings below. If that raises on any
 /// rank, this does on all.
 void on_every_rank(const char* function, const nb::tuple& link, const nb::callable& body) {
-  python_transport between(link);
+  const python_transport between(link);
   collective_call together(function, between.functions());
   std::exception_ptr raised;
   try {
@@ -171,7 +174,7 @@ nb::object try_reduce_shard(const char* function, const nb::tuple& link, nb::han
     return nb::none();
   }
   on.function = function;
-  python_transport between(link);
+  const python_transport between(link);
   collective_call together(function, between.functions());
   const scan_job job{{x, totals, emit::total, index}, plan->fold()};
   const auto reduce = [&] { run_on_shard(on, job, together); };

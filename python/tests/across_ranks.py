@@ -203,12 +203,16 @@ def test_no_items_anywhere(at, width):
         at(reduce, empty, op="min", axis=0 if width else None)
 
 
+@needs_company
 def test_a_reduction_with_the_cuts_of_the_last_takes_one_exchange(monkeypatch):
     exchanges, link = [], module._link
 
+    def counted(function):
+        return function and (lambda *arguments: exchanges.append(function(*arguments)))
+
     def counting_link(*arguments):
-        rank, size, all_to_all, *rest = link(*arguments)
-        return rank, size, lambda *parts: exchanges.append(all_to_all(*parts)), *rest
+        rank, size, *functions = link(*arguments)
+        return rank, size, *map(counted, functions)
 
     def count(x, **options):
         exchanges.clear()
@@ -216,10 +220,13 @@ def test_a_reduction_with_the_cuts_of_the_last_takes_one_exchange(monkeypatch):
         return len(exchanges)
 
     monkeypatch.setattr(module, "_link", counting_link)
-    assert count(noise(1234)) == 1  # equal shards are the first guess
-    assert count(noise(123_456 + RANK), op="max") == 1  # and an exact operator needs none
-    assert [count(noise(123_456 + RANK)) for _ in range(3)] == [3, 1, 1]
-    assert [count(noise((777 + RANK, 4)), axis=0) for _ in range(2)] == [3, 1]
+    one = count(noise(1234))  # equal shards are the first guess
+    assert 1 <= one <= (SIZE.bit_length() + 1 if IS_MPI else 1)
+    assert count(noise(123_456 + RANK), op="max") == one  # and an exact operator needs none
+    for x in noise(123_456 + RANK), noise((777 + RANK, 4)):
+        first, *later = (count(x, axis=0) for _ in range(3))
+        assert first > one
+        assert later == [one, one]
 
 
 def test_cuts_may_move_while_a_shard_keeps_its_size():
@@ -302,10 +309,17 @@ def test_comm_must_be_a_communicator():
 
 
 @mpi_only
-def test_many_ranks_merge_in_a_tree(monkeypatch):
-    monkeypatch.setattr(module, "_MOST_RANKS_TO_COPY_TO", 0)
-    for shape in (1001,), (37, 100), (37, 5001):
-        check_along(lambda function, *arguments, **options: function(*arguments, **options), noise(shape))
+def test_the_programs_own_messages_are_left_alone():
+    comm = MPI.COMM_WORLD.Dup()
+    got = np.full(1, -1)
+    request = comm.Irecv(got)
+    assert module.reduce([1], comm) == SIZE
+    comm.Send(np.array([RANK]), RANK)
+    request.Wait()
+    assert got == RANK
+    own = comm.Get_attr(module._key()).comm
+    comm.Free()
+    assert own == MPI.COMM_NULL
 
 
 @torch_only

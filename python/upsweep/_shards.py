@@ -17,11 +17,12 @@ from ._types import Array, DType, DTypeLike, Number, Operator
 Parts: TypeAlias = tuple[Any, list[int]]
 """A buffer, and the bytes of its part for each rank. It is a memoryview, or for the GPU an address."""
 
-Exchange: TypeAlias = Callable[[Parts, Parts], object]
-Merge: TypeAlias = Callable[[Array, Array], None]
-Combine: TypeAlias = Callable[[bool, memoryview, memoryview, Merge], None]
+AllToAll: TypeAlias = Callable[[Parts, Parts], object]
 
-Link: TypeAlias = tuple[int, int, Exchange, Combine | None, Exchange | None]
+Exchange: TypeAlias = Callable[[memoryview | None, int, memoryview | None, int], None]
+"""Sends one buffer to a rank, and receives into another from a rank. None is no message."""
+
+Link: TypeAlias = tuple[int, int, Exchange | None, AllToAll | None, AllToAll | None]
 """The members of the `transport` in include/upsweep/detail/abi/shards.hpp, from `rank` on."""
 
 

@@ -66,7 +66,7 @@ def _link(function: str, group: _Group, x: Array) -> Link:
     else:
         raise ValueError(f"upsweep.{function}: the group has a back end for neither the CPU nor CUDA")
     on_gpu = None if gpu is None else partial(_exchange_on, gpu, group)
-    return dist.get_rank(group), dist.get_world_size(group), exchange, None, on_gpu
+    return dist.get_rank(group), dist.get_world_size(group), None, exchange, on_gpu
 
 
 def scan(

@@ -5,10 +5,8 @@ on the number of ranks nor on the cuts, and a shard may be empty. Calls are coll
 options and dtype, and what raises on one rank raises on all.
 """
 
-from functools import partial
-from typing import Any
+from typing import cast
 
-import numpy as np
 from mpi4py import MPI
 
 from . import _shards
@@ -16,20 +14,26 @@ from ._types import Array, DTypeLike, Number, Operator
 
 __all__ = ["linear_recurrence", "reduce", "scan", "segmented_scan"]
 
-_MOST_RANKS_TO_COPY_TO = 16  # with more, a tree of merges is worth a call of Python for each
+_keys: list[int] = []
 
 
-def _combine(comm: MPI.Intracomm, is_scan: bool, own: memoryview, received: memoryview, merge: _shards.Merge) -> None:
-    def merge_buffers(earlier: Any, later: Any, _: MPI.Datatype) -> None:
-        merge(np.frombuffer(earlier, np.uint8), np.frombuffer(later, np.uint8))
+def _key() -> int:
+    """Of our attribute. It is made late, since MPI may not be running when this module is imported."""
+    if not _keys:  # if two threads get here, both use the first one's
+        _keys.append(MPI.Comm.Create_keyval(delete_fn=lambda comm, key, own: own.comm.free()))
+    return _keys[0]
 
-    whole = MPI.BYTE.Create_contiguous(len(own)).Commit()  # so that MPI never splits it
-    op = MPI.Op.Create(merge_buffers, commute=False)
-    try:
-        (comm.Exscan if is_scan else comm.Allreduce)([own, 1, whole], [received, 1, whole], op)
-    finally:
-        op.Free()
-        whole.Free()
+
+class _Duplicate:
+    """A communicator on which our messages never meet the program's. It is an attribute of the program's own."""
+
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        self.comm = own = MPI.Intracomm(comm).Dup()
+
+        def exchange(sent: memoryview | None, to: int, received: memoryview | None, source: int) -> None:
+            own.Sendrecv(sent, to if sent else MPI.PROC_NULL, 0, received, source if received else MPI.PROC_NULL)
+
+        self.link: _shards.Link = own.Get_rank(), own.Get_size(), exchange, None, None
 
 
 def _link(function: str, comm: object) -> _shards.Link:
@@ -37,9 +41,9 @@ def _link(function: str, comm: object) -> _shards.Link:
         raise TypeError(f"upsweep.{function}: comm is {comm!r}, but must be an intracommunicator of mpi4py")
     if not comm:
         raise ValueError(f"upsweep.{function}: comm is MPI.COMM_NULL")
-    size = comm.Get_size()
-    combine = partial(_combine, comm) if size > _MOST_RANKS_TO_COPY_TO else None
-    return comm.Get_rank(), size, comm.Alltoallv, combine, None
+    if (own := comm.Get_attr(_key())) is None:
+        comm.Set_attr(_key(), own := _Duplicate(comm))
+    return cast(_Duplicate, own).link
 
 
 def scan(

@@ -27,7 +27,7 @@ struct call {
 upsweep_status status_of_exception(const char* function) noexcept;
 
 /// Calls `body` on every one of the ranks, as collective_call::run does.
-void on_every_rank(const char* function, upsweep_ranks& ranks,
+void on_every_rank(const char* function, const upsweep_ranks& ranks,
                    const std::function<void(collective_call&)>& body);
 
 /// Calls body(call).

@@ -12,18 +12,17 @@
 
 #include "upsweep/detail/abi/shards.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
-#include <stdexcept>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "arrays/array_checks.hpp"
 #include "runtime/census.hpp"
-#include "runtime/host_scratch.hpp"
+#include "runtime/network.hpp"
+#include "runtime/place_guess.hpp"
 #include "runtime/ranks_tuning.hpp"
 #include "runtime/shard_summary.hpp"
 #include "upsweep/error.hpp"
@@ -41,74 +40,80 @@ struct position {
   std::uint64_t has_head = 0;
 };
 
-struct opening {
-  census counted;
-  std::array<std::byte, ranks_tuning::opening_bytes - sizeof(census)> summary;
+/// For a message of one size, which has a member followed_by.
+template <class Message>
+struct plain_rules final : message_rules {
+  std::size_t size_of(const std::byte* /*message*/) const override { return sizeof(Message); }
+
+  void merge(const std::byte* earlier, std::byte* later) const override {
+    pack_value(later, unpack<Message>(earlier).followed_by(unpack<Message>(later)));
+  }
 };
 
-/// Where a shard of some size started when this thread last had one. A wrong guess costs only time, so it
-/// does not matter that two communicators may share one.
-class place_guess {
+struct summary_rules final : message_rules {
+  explicit summary_rules(shard_summary& summary) : own(summary) {}
+
+  std::size_t size_of(const std::byte* message) const override { return own.size_of(message); }
+  void merge(const std::byte* earlier, std::byte* later) const override { own.merge(earlier, later, false); }
+
+  shard_summary& own;
+};
+
+/// The first message: a census, and then a summary or only its header, unless the call has none.
+class opening final : public message_rules {
  public:
-  place_guess(const transport& ranks, std::uint64_t size) : key_{size, ranks.rank, ranks.size} {
-    const auto* const known = std::ranges::find(memory().entries, key_, &entry::key);
-    const bool is_known = known != memory().entries.end();
-    offset = is_known ? known->offset : size * static_cast<std::uint64_t>(ranks.rank);
-    is_trusted = is_known && known->is_trusted;
+  opening(const transport& ranks, shard_summary* summary)
+      : room_(ranks_tuning::opening_bytes(ranks)), summary_(summary) {}
+
+  [[nodiscard]] bool has_room_for(std::uint64_t items) const {
+    return sizeof(census) + summary_->bytes_for(items) <= room_;
   }
 
-  /// Once cuts have moved on any rank, none is trusted until they have stood still for a call. Otherwise some
-  /// ranks would sum up before the opening, and the others after it.
-  void remember(std::uint64_t actual, bool were_all_right) const {
-    if (is_trusted && were_all_right) return;
-    auto& [entries, next] = memory();
-    auto* const known = std::ranges::find(entries, key_, &entry::key);
-    const bool is_new = known == entries.end();
-    (is_new ? entries[next++ % entries.size()] : *known) = {key_, actual, is_new || were_all_right};
+  [[nodiscard]] std::byte* own_summary() { return memory_.data() + sizeof(census); }
+
+  /// This rank's message, with its summary as it is.
+  message_buffers complete(const census& own) {
+    own_ = own;
+    pack_value(memory_.data(), own);
+    return {memory_.data(), memory_.data() + room_, room_};
   }
 
-  std::uint64_t offset;
-  bool is_trusted;
+  std::size_t size_of(const std::byte* message) const override {
+    const auto counted = unpack<census>(message);
+    if (summary_ == nullptr || counted.has_fault()) return sizeof(census);
+    return sizeof(census) +
+           (counted.lacks_totals != 0 ? sizeof(summary_header) : summary_->size_of(message + sizeof(census)));
+  }
+
+  void merge(const std::byte* earlier, std::byte* later) const override {
+    census both = unpack<census>(earlier).followed_by(unpack<census>(later));
+    // Other ranks may agree with each other, but on values that this one cannot join.
+    const bool is_ours = both.call == own_.call && both.shape == own_.shape;
+    if (summary_ != nullptr && is_ours && !both.has_fault()) {
+      if (!has_room_for(both.items)) both.lacks_totals = 1;
+      summary_->merge(earlier + sizeof(census), later + sizeof(census), true, both.lacks_totals == 0);
+    }
+    pack_value(later, both);
+  }
 
  private:
-  struct shard_key {
-    bool operator==(const shard_key&) const = default;
-
-    std::uint64_t size;
-    int rank;
-    int ranks;
-  };
-
-  struct entry {
-    shard_key key;
-    std::uint64_t offset;
-    bool is_trusted;
-  };
-
-  struct recent {
-    std::array<entry, ranks_tuning::remembered_places> entries;
-    std::size_t next;
-  };
-
-  static recent& memory() {
-    thread_local recent own{};
-    return own;
-  }
-
-  shard_key key_;
+  std::size_t room_;
+  shard_summary* summary_;
+  census own_;
+  std::array<std::byte, 2 * ranks_tuning::most_opening_bytes> memory_;
 };
 
 }  // namespace
 
 class collective_call::protocol {
  public:
-  explicit protocol(collective_call& call) : call_(call), function_(call.function_), ranks_(call.ranks_) {}
+  explicit protocol(collective_call& call)
+      : call_(call), function_(call.function_), ranks_(call.ranks_), network_(function_, ranks_) {}
 
   /// After a failure of the transport, there can be no further message.
   void send(auto collective) {
     const stage before = std::exchange(call_.stage_, stage::closed);
-    if (const int code = collective(); code != 0)
-      fail<std::runtime_error>(function_, "a message between the ranks failed with code %d", code);
+    collective(network_);
     call_.stage_ = before;
   }
 
@@ -125,47 +130,43 @@ class collective_call::protocol {
             .may_throw = static_cast<std::uint16_t>(own.may_throw || !is_reduction)};
   }
 
-  /// Throws on every rank if one has failed or differs. `own` is null for a rank that has no summary.
-  opening open(const opening& sent, const std::exception_ptr& error, shard_summary* own = nullptr,
-               extents row_shape = {}) {
-    opening all;
-    combine(false, &sent, &all, sizeof(all), [&](const std::byte* earlier, std::byte* later) {
-      census both = unpack<census>(earlier).followed_by(unpack<census>(later));
-      // Other ranks may agree with each other, but on values that this one cannot join.
-      const bool is_ours = both.call == sent.counted.call && both.shape == sent.counted.shape;
-      if (own != nullptr && is_ours && !both.has_fault()) {
-        if (own->bytes_for(both.items) > all.summary.size()) both.lacks_totals = 1;
-        own->merge(earlier + sizeof(census), later + sizeof(census), true, both.lacks_totals == 0);
-      }
-      pack_value(later, both);
-    });
-    call_.stage_ = all.counted.has_fault() ? stage::closed : stage::open;
-    if (all.counted.has_fault()) refuse(all.counted, error, row_shape);
-    return all;
+  /// Returns the message of all the ranks, or throws on each if one has failed or differs.
+  const std::byte* open(opening& message, const census& own, const std::exception_ptr& error,
+                        extents row_shape) {
+    const std::byte* const merged = combine(false, message.complete(own), message);
+    const auto all = unpack<census>(merged);
+    call_.stage_ = all.has_fault() ? stage::closed : stage::open;
+    if (all.has_fault()) refuse(all, error, row_shape);
+    return merged;
+  }
+
+  /// The same with no summary.
+  census open(const census& own, const std::exception_ptr& error = nullptr, extents row_shape = {}) {
+    opening message(ranks_, nullptr);
+    return unpack<census>(open(message, own, error, row_shape));
   }
 
   /// In place of the opening or the closing that the other ranks are at.
   void close(const std::exception_ptr& error) {
     const census own{.first = ranks_.rank, .failed = error ? ranks_.rank : no_rank};
     if (call_.stage_ == stage::unopened) {
-      open({own, {}}, error);
+      open(own, error);
     } else if (const census all = all_reduce(own); all.failed != no_rank) {
       spread(error, all.failed);
     }
   }
 
-  position position_after_lower_ranks(position own) {
-    position before;
-    combine(true, &own, &before, sizeof(own), merge_messages<position>);
-    return ranks_.rank != 0 ? before : position{};
-  }
+  position position_after_lower_ranks(position own) { return combine_values(true, own); }
 
   packed_frontier exchange(const shard& own, bool is_reduction) {
     shard_summary summary(own, is_reduction);
     const place_guess guess(ranks_, own.size);
-    const opening all =
-        open(opening_for(own, is_reduction, summary, guess), summary.error, &summary, own.row_shape);
-    const auto header = unpack<summary_header>(all.summary.data());
+    opening message(ranks_, &summary);
+    const census counted = start_opening(message, own, is_reduction, summary, guess);
+    const std::byte* result = open(message, counted, summary.error, own.row_shape);
+    const auto all = unpack<census>(result);
+    result += sizeof(all);
+    const auto header = unpack<summary_header>(result);
     const bool are_guesses_right = header.is_adrift == 0 && (header.is_empty() || header.first == 0);
 
     const std::size_t skipped = own.last_head.value_or(0);
@@ -175,90 +176,61 @@ class collective_call::protocol {
     if (own.size != 0 && before.has_head == 0 && !summary.is_one_block())
       guess.remember(before.items, are_guesses_right);
 
-    const std::byte* result = all.summary.data();
-    if (!are_guesses_right || all.counted.lacks_totals != 0) {
-      // In a scan nobody needs the last rank's summary, so it sends that of no items.
+    if (!are_guesses_right || all.lacks_totals != 0) {
+      // In a scan nobody needs the last rank's summary, so it makes that of no items.
       const bool is_needed = is_reduction || ranks_.rank + 1 != ranks_.size;
-      const std::size_t used =
-          summary.sum_up(own.last_head ? 0 : before.items, is_needed ? skipped : own.size);
-      const std::size_t bytes = summary.bytes_for(all.counted.items);
-      std::memset(summary.sent() + used, 0, bytes - used);
-      combine(!is_reduction, summary.sent(), summary.received(), bytes,
-              [&](const std::byte* earlier, std::byte* later) { summary.merge(earlier, later, false); });
-      if (!is_reduction && ranks_.rank == 0) pack_value(summary.received(), summary_header{});
-      result = summary.received();
+      summary.sum_up(own.last_head ? 0 : before.items, is_needed ? skipped : own.size);
+      result = combine(!is_reduction, {summary.sent(), summary.received(), summary.bytes_for(all.items)},
+                       summary_rules(summary));
     }
 
-    const auto found = unpack<summary_header>(result);
+    const auto found = result != nullptr ? unpack<summary_header>(result) : summary_header{};
     if (summary.error || found.is_lost != 0) close(summary.error);  // it throws: some rank has the cause
-    if (all.counted.may_throw == 0) call_.stage_ = stage::closed;
+    if (all.may_throw == 0) call_.stage_ = stage::closed;
     const std::uint64_t items = found.last - found.first;
+    if (items == 0) return {};
     result += sizeof(found);
     return {items, {result, result + static_cast<std::size_t>(std::popcount(items)) * own.value_bytes}};
   }
 
  private:
-  template <class Message>
-  static void merge_messages(const std::byte* earlier, std::byte* later) {
-    pack_value(later, unpack<Message>(earlier).followed_by(unpack<Message>(later)));
-  }
-
-  template <class Merge>
-  void combine(bool is_scan, const void* own, void* received, std::size_t bytes, Merge merge) {
-    transport::merge* const op = [](void* state, const void* earlier, void* later) {
-      (*static_cast<Merge*>(state))(static_cast<const std::byte*>(earlier), static_cast<std::byte*>(later));
-    };
-    send([&] {
-      return ranks_.combine != nullptr
-                 ? ranks_.combine(ranks_.context, is_scan, own, received, bytes, op, &merge)
-                 : combine_by_copies(is_scan, own, received, bytes, op, &merge);
+  const std::byte* combine(bool is_scan, message_buffers buffers, const message_rules& rules) {
+    const std::byte* result = nullptr;
+    send([&](const network& all) {
+      result = is_scan ? all.exclusive_scan(buffers, rules) : all.all_reduce(buffers, rules);
     });
+    return result;
   }
 
-  /// Sends the message to every rank that needs it, and merges all that arrive.
-  int combine_by_copies(bool is_scan, const void* own, void* received, std::size_t bytes,
-                        transport::merge* op, void* state) const {
-    const auto size = static_cast<std::size_t>(ranks_.size);
-    const auto rank = static_cast<std::size_t>(ranks_.rank);
-    const host_scratch<std::byte> copies(function_, 2 * size * bytes);
-    std::vector<std::size_t> parts(2 * size, bytes);  // those sent, and those received
-    if (is_scan) {
-      std::fill_n(parts.data(), rank + 1, 0);
-      std::fill_n(parts.data() + size + rank, size - rank, 0);
-    }
-    for (std::size_t i = 0; i < size; ++i) std::memcpy(copies.data() + i * bytes, own, bytes);
-    std::byte* last = copies.data() + size * bytes;
-    const int code =
-        ranks_.all_to_all(ranks_.context, copies.data(), parts.data(), last, parts.data() + size);
-    const std::size_t arrived = is_scan ? rank : size;
-    if (code != 0 || arrived == 0) return code;
-    for (std::size_t i = 1; i < arrived; ++i, last += bytes) op(state, last, last + bytes);
-    std::memcpy(received, last, bytes);
-    return 0;
+  template <class Message>
+  Message combine_values(bool is_scan, const Message& own) {
+    std::array<std::byte, 2 * sizeof(own)> memory;
+    const message_buffers buffers{memory.data(), pack_value(memory.data(), own), sizeof(own)};
+    const std::byte* const result = combine(is_scan, buffers, plain_rules<Message>());
+    return result != nullptr ? unpack<Message>(result) : Message{};
   }
 
   template <class Message>
   Message all_reduce(const Message& own) {
-    Message all;
-    combine(false, &own, &all, sizeof(own), merge_messages<Message>);
-    return all;
+    return combine_values(false, own);
   }
 
-  [[nodiscard]] opening opening_for(const shard& own, bool is_reduction, shard_summary& summary,
-                                    const place_guess& guess) const {
-    opening sent{count(own, is_reduction), {}};
+  /// Writes the summary of the opening, and returns its census.
+  [[nodiscard]] census start_opening(opening& message, const shard& own, bool is_reduction,
+                                     shard_summary& summary, const place_guess& guess) const {
+    census counted = count(own, is_reduction);
     const bool is_worth_it = summary.is_one_block() || guess.is_trusted ||
                              own.size * own.value_bytes <= ranks_tuning::cheap_shard_bytes;
-    if (is_reduction && is_worth_it && summary.bytes_for(own.size) <= sent.summary.size()) {
-      std::memcpy(sent.summary.data(), summary.sent(), summary.sum_up(guess.offset));
-      if (summary.error) sent.counted.failed = ranks_.rank;
+    if (is_reduction && is_worth_it && message.has_room_for(own.size)) {
+      std::memcpy(message.own_summary(), summary.sent(), summary.sum_up(guess.offset));
+      if (summary.error) counted.failed = ranks_.rank;
     } else {
       summary_header header = summary.header_at(guess.offset);
       header.is_adrift = own.last_head ? 1 : 0;  // a segment's place is not guessed
-      pack_value(sent.summary.data(), header);
-      sent.counted.lacks_totals = 1;
+      pack_value(message.own_summary(), header);
+      counted.lacks_totals = 1;
     }
-    return sent;
+    return counted;
   }
 
   [[noreturn]] void refuse(const census& all, const std::exception_ptr& error, extents row_shape) {
@@ -288,6 +260,7 @@ class collective_call::protocol {
   collective_call& call_;
   const char* function_;
   const transport& ranks_;
+  network network_;
 };
 
 void collective_call::run(const std::function<void()>& body) {
@@ -309,7 +282,7 @@ void collective_call::confirm(const std::function<void()>& step) {
 shard_place collective_call::place(std::uint64_t size) {
   protocol steps(*this);
   const shard own{.size = size, .value_bytes = 0, .sum_up = {}, .join = {}};
-  const std::uint64_t total = steps.open({steps.count(own), {}}, nullptr).counted.items;
+  const std::uint64_t total = steps.open(steps.count(own)).items;
   stage_ = stage::closed;  // nothing is left that could fail
   return {steps.position_after_lower_ranks({size}).items, size, total};
 }
@@ -319,16 +292,15 @@ std::vector<std::uint64_t> collective_call::gather(const shard& own, std::uint64
   const std::vector bytes(sent.size(), sizeof(word));
   std::vector<std::uint64_t> all(sent.size());
   protocol steps(*this);
-  steps.open({steps.count(own), {}}, nullptr, nullptr, own.row_shape);
+  steps.open(steps.count(own), nullptr, own.row_shape);
   all_to_all(sent.data(), bytes, all.data(), bytes);
   return all;
 }
 
 void collective_call::all_to_all(const void* sent, std::span<const std::size_t> sent_bytes, void* received,
                                  std::span<const std::size_t> received_bytes, bool on_gpu) {
-  protocol(*this).send([&] {
-    return (on_gpu ? ranks_.all_to_all_on_gpu : ranks_.all_to_all)(ranks_.context, sent, sent_bytes.data(),
-                                                                   received, received_bytes.data());
+  protocol(*this).send([&](const network& all) {
+    all.all_to_all(sent, sent_bytes.data(), received, received_bytes.data(), on_gpu);
   });
 }
 

@@ -9,8 +9,12 @@
 
 namespace upsweep::detail::ranks_tuning {
 
-/// The opening message, which has one size whatever the call. It has room for the summary of 2^58 doubles.
-inline constexpr std::size_t opening_bytes = 1024;
+/// The room for the opening message, which is the same whatever the call. Without `exchange` all of it is
+/// sent, and is still enough for the summary of 2^58 doubles.
+inline constexpr std::size_t most_opening_bytes = 8 << 10;
+inline std::size_t opening_bytes(const transport& link) {
+  return link.exchange != nullptr ? most_opening_bytes : 1024;
+}
 
 /// A shard this small is summed up at a guessed place even if the guess is doubtful, since doing it again
 /// costs less than a message.
@@ -20,11 +24,11 @@ inline constexpr std::size_t cheap_shard_bytes = 64 << 10;
 inline constexpr std::size_t remembered_places = 16;
 
 /// A row travels whole if it has at most this size, and otherwise the ranks share its columns. Sharing takes
-/// more exchanges, whose cost grows with the ranks. But without `combine`, each rank sends whole rows to all
+/// more exchanges, whose cost grows with the ranks. But without `exchange`, each rank sends whole rows to all
 /// the others.
 inline std::size_t most_row_bytes(const transport& link) {
   const auto ranks = static_cast<std::size_t>(link.size);
-  return std::clamp<std::size_t>(link.combine != nullptr ? 512 * ranks : (8 << 10) / ranks, 64, 8 << 10);
+  return std::clamp<std::size_t>(link.exchange != nullptr ? 512 * ranks : (8 << 10) / ranks, 64, 8 << 10);
 }
 
 /// Each of the two buffers through which shared columns pass. On the host they stay in the cache. With many

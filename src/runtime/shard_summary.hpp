@@ -38,6 +38,12 @@ class shard_summary {
     return summary_bytes(is_one_block_ ? 1 : items, own_.value_bytes);
   }
 
+  /// Without its totals, if it has none that are of any use.
+  [[nodiscard]] std::size_t size_of(const std::byte* summary) const {
+    const auto header = unpack<summary_header>(summary);
+    return (header.is_lost | header.is_adrift) != 0 ? sizeof(header) : used_bytes(header, own_.value_bytes);
+  }
+
   [[nodiscard]] std::byte* sent() const { return memory_; }
   [[nodiscard]] std::byte* received() const { return memory_ + room_; }
 
@@ -61,9 +67,7 @@ class shard_summary {
     summed_at_ = header.first;
     header.is_lost = error ? 1 : 0;
     pack_value(sent(), header);
-    const std::size_t bytes = sizeof(header) + used * own_.value_bytes;
-    if (error) std::memset(sent() + sizeof(header), 0, bytes - sizeof(header));
-    return bytes;
+    return sizeof(header) + (error ? 0 : used * own_.value_bytes);
   }
 
   /// Replaces `later` with the summary of both. Unless their places are `guessed`, one that starts at 0

@@ -32,17 +32,23 @@ struct summary_header {
   std::uint64_t is_adrift;  // a rank's guess of where its shard starts is wrong
 };
 
-/// Of the summary that has this header.
+/// Of the summary that has this header. Its blocks grow up to the roundest index in it, and then shrink.
 inline std::size_t used_bytes(const summary_header& header, std::size_t value_bytes) {
-  std::size_t bytes = sizeof(header);
-  for_each_aligned_block(header.first, header.last,
-                         [&](std::uint64_t, std::uint64_t) { bytes += value_bytes; });
-  return bytes;
+  const std::uint64_t roundest = header.last & -std::bit_floor((header.first ^ header.last) | 1);
+  const int blocks = std::popcount(roundest - header.first) + std::popcount(header.last - roundest);
+  return sizeof(header) + static_cast<std::size_t>(blocks) * value_bytes;
 }
 
 /// Blocks grow and then shrink, so each level has at most two. That leaves room for one about to be merged.
 constexpr std::size_t summary_bytes(std::uint64_t items, std::size_t value_bytes) {
   return sizeof(summary_header) + 2 * static_cast<std::size_t>(std::bit_width(items)) * value_bytes;
+}
+
+/// For a number, a call of memcpy would take longer than the copy.
+inline void copy_value(std::byte* to, const std::byte* from, std::size_t bytes) {
+  bytes == 4   ? std::memcpy(to, from, 4)
+  : bytes == 8 ? std::memcpy(to, from, 8)
+               : std::memcpy(to, from, bytes);
 }
 
 /// Appends the summary `later` to the totals of its left neighbour, which starts at item `start` and whose
@@ -54,7 +60,7 @@ std::byte* append_totals(std::uint64_t start, std::byte* end, const std::byte* l
   const auto next = unpack<summary_header>(later);
   const std::byte* total = later + sizeof(summary_header);
   for_each_aligned_block(next.first, next.last, [&](std::uint64_t first, std::uint64_t count) {
-    std::memcpy(end, total, value_bytes);
+    copy_value(end, total, value_bytes);
     total += value_bytes;
     // A right child whose sibling lies in the piece gives way to their parent.
     for (; (first & count) != 0 && first - count >= start; first -= count, count *= 2)

@@ -2,6 +2,8 @@
 
 #include <mpi.h>
 
+#include <bit>
+#include <cfenv>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -17,32 +19,18 @@
 
 namespace {
 
-std::vector<int> message_sizes;
-int scratch_until_failure = 0;  // 0 for never
-
-void record(int count, MPI_Datatype type) {
-  MPI_Type_size(type, &message_sizes.emplace_back());
-  message_sizes.back() *= count;
-}
+std::vector<int> message_sizes;  // of what this rank has sent in each exchange
+int scratch_until_failure = 0;   // 0 for never
 
 }  // namespace
 
 // MPI's profiling interface lets a program stand between the library and MPI.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each implementation has its own
-int MPI_Exscan(const void* own, void* received, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-  record(count, type);
-  return PMPI_Exscan(own, received, count, type, op, comm);
-}
-
-int MPI_Allreduce(const void* own, void* received, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-  record(count, type);
-  return PMPI_Allreduce(own, received, count, type, op, comm);
-}
-
-int MPI_Alltoallv(const void* sent, const int* sent_counts, const int* sent_starts, MPI_Datatype sent_type,
-                  void* received, const int* counts, const int* starts, MPI_Datatype type, MPI_Comm comm) {
-  record(std::reduce(sent_counts, sent_counts + test::ranks()), sent_type);
-  return PMPI_Alltoallv(sent, sent_counts, sent_starts, sent_type, received, counts, starts, type, comm);
+int MPI_Sendrecv(const void* sent, int bytes, MPI_Datatype type, int to, int tag, void* received, int room,
+                 MPI_Datatype received_type, int from, int received_tag, MPI_Comm comm, MPI_Status* status) {
+  message_sizes.push_back(bytes);
+  return PMPI_Sendrecv(sent, bytes, type, to, tag, received, room, received_type, from, received_tag, comm,
+                       status);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
@@ -66,37 +54,87 @@ std::vector<int> messages_of(auto call) {
   return message_sizes;
 }
 
-constexpr int opening = 1024;
-constexpr int places = 16;
-constexpr int closing = 56;
+/// The exchanges of the busiest rank.
+int steps_of(auto call) {
+  auto steps = static_cast<int>(messages_of(call).size());
+  MPI_Allreduce(MPI_IN_PLACE, &steps, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+  return steps;
+}
+
+/// Those of one all-reduce. Ranks beyond a power of two join in before it, and are told after it.
+int all_reduce_steps() {
+  const auto count = static_cast<unsigned>(ranks());
+  return std::countr_zero(std::bit_floor(count)) + (std::has_single_bit(count) ? 0 : 2);
+}
 
 TEST(Protocol, AReductionWithTheCutsOfTheLastIsOneCollective) {
-  const std::vector<double> x(static_cast<std::size_t>(54'321 + 1000 * rank()));
+  if (ranks() == 1) return;
+  const std::vector<double> x(static_cast<std::size_t>(16 * (54'321 + 1000 * rank())));
+  std::vector<double> totals(16);
   const auto sum = [&] { up::reduce(world(), x); };
   const auto dot = [&] { up::transform_reduce(world(), x, x, 0.0); };
-  EXPECT_EQ(messages_of(sum).size(), ranks() == 1 ? 2 : 3);
-  EXPECT_THAT(messages_of(sum), ElementsAre(opening));
-  EXPECT_THAT(messages_of(dot), ElementsAre(opening));
+  const auto sum_rows = [&] {
+    up::reduce_along(world(), up::view(x.data(), {x.size() / 16, 16}), totals, 0);
+  };
+  EXPECT_GT(steps_of(sum), 2 * all_reduce_steps());
+  EXPECT_EQ(steps_of(sum), all_reduce_steps());
+  EXPECT_EQ(steps_of(dot), all_reduce_steps());
+  sum_rows();
+  EXPECT_EQ(steps_of(sum_rows), all_reduce_steps());
   // An operator of the user's may throw in the last merge, on one rank alone.
-  EXPECT_THAT(messages_of([&] { up::reduce(world(), x, 0.0, [](double a, double b) { return a + b; }); }),
-              ElementsAre(opening, closing));
+  EXPECT_EQ(steps_of([&] { up::reduce(world(), x, 0.0, [](double a, double b) { return a + b; }); }),
+            2 * all_reduce_steps());
 }
 
 TEST(Protocol, SoIsTheFirstOfEqualShardsOrWithAnExactOperator) {
-  EXPECT_THAT(messages_of([] { up::reduce(world(), std::vector<float>(4321)); }), ElementsAre(opening));
+  EXPECT_EQ(steps_of([] { up::reduce(world(), std::vector<float>(4321)); }), all_reduce_steps());
   for_each_cut(100'003, [&](cut own) {
-    EXPECT_THAT(messages_of([&] { up::reduce(world(), std::vector<int>(own.size())); }),
-                ElementsAre(opening));
+    EXPECT_EQ(steps_of([&] { up::reduce(world(), std::vector<int>(own.size())); }), all_reduce_steps());
   });
 }
 
-TEST(Protocol, TheSizesOfAScansMessagesIgnoreTheRanks) {
-  if (ranks() == 1) return;
-  std::vector<float> x(rank() == 0 ? 70'001 : 11);
+TEST(Protocol, AMessageIsOnlyAsLongAsItsContents) {
+  if (ranks() != 2) return;
+  constexpr int census = 56;
+  constexpr int header = 32;
+  const auto from_first = [](int bytes) { return rank() == 0 ? bytes : 0; };
+  std::vector<float> x(rank() == 0 ? 65'536 + 8 + 1 : 7);  // each has three blocks
   const auto scan = [&] { up::inclusive_scan(world(), x, x); };
-  constexpr int summaries = 32 + 2 * 17 * 4;
-  EXPECT_THAT(messages_of(scan), ElementsAre(opening, places, summaries, closing));
-  EXPECT_THAT(messages_of(scan), ElementsAre(opening, summaries, closing));
+  const int summary = from_first(header + 3 * 4);
+  EXPECT_THAT(messages_of(scan), ElementsAre(census + header, from_first(16), summary, census));
+  EXPECT_THAT(messages_of(scan), ElementsAre(census + header, summary, census));
+  EXPECT_THAT(messages_of([&] { up::reduce(world(), x); }), ElementsAre(census + header + 3 * 4));
+}
+
+TEST(Protocol, TheProgramsOwnMessagesAreLeftAlone) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  const int own = rank();
+  int got = -1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Irecv(&got, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &request);
+  EXPECT_EQ(up::reduce(up::distributed{comm}, std::array{1}), ranks());
+  MPI_Send(&own, 1, MPI_INT, own, 0, comm);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  EXPECT_EQ(got, own);
+  MPI_Comm_free(&comm);
+}
+
+// MPI copies a program's attributes to each duplicate, and deletes them with it.
+TEST(Protocol, OurDuplicateIsMadeOnceAndFreedWithTheCommunicator) {
+  int key = MPI_KEYVAL_INVALID;
+  int freed = 0;
+  const auto count = [](MPI_Comm, int, void* counter, void*) {
+    return ++*static_cast<int*>(counter), MPI_SUCCESS;
+  };
+  MPI_Comm_create_keyval(MPI_COMM_DUP_FN, count, &key, nullptr);
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm_set_attr(comm, key, &freed);
+  for (int call = 0; call < 3; ++call) up::place_of_shard(up::distributed{comm}, 1);
+  MPI_Comm_free(&comm);
+  MPI_Comm_free_keyval(&key);
+  EXPECT_EQ(freed, 2);
 }
 
 TEST(Protocol, LongRowsCostTwoRowsOfMessages) {
@@ -107,7 +145,7 @@ TEST(Protocol, LongRowsCostTwoRowsOfMessages) {
       [&] { up::reduce_along(world(), up::view(&one, {4, std::int64_t{columns}}, {0, 0}), totals, 0); });
   EXPECT_EQ(std::ranges::count(totals, static_cast<float>(4 * ranks())), columns);
   EXPECT_LT(std::reduce(sizes.begin(), sizes.end()), 2.1 * columns * sizeof(float));
-  EXPECT_LE(std::ranges::max(sizes), 2.1 * (1 << 20));
+  EXPECT_THAT(sizes, testing::Each(testing::Le(1.1 * (1 << 20))));
 }
 
 TEST(Protocol, ALackOfMemoryAtAnyPointThrowsOnEveryRank) {
@@ -127,6 +165,21 @@ TEST(Protocol, ALackOfMemoryAtAnyPointThrowsOnEveryRank) {
       EXPECT_EQ(has_thrown, has_failed != 0) << "allocation " << fatal << " for " << columns << " columns";
     }
   }
+}
+
+TEST(Protocol, TheRoundingModeChangesNoSum) {
+  const auto x = random_values<float>(12'345);
+  const auto expected = inclusive_by_definition(x, std::plus<>{});
+  for_each_cut(x.size(), [&](cut own) {
+    auto shard = own.of(x);
+    std::fesetround(FE_UPWARD);
+    const float total = up::reduce(world(), shard);
+    up::inclusive_scan(world(), shard, shard);
+    EXPECT_EQ(std::fegetround(), FE_UPWARD);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_EQ(total, expected.back());
+    EXPECT_EQ(shard, own.of(expected));
+  });
 }
 
 TEST(Protocol, TheOperatorMeetsOnlyRealNeighbours) {
@@ -166,7 +219,7 @@ TEST(Protocol, TheOrderIsThatOfTheCommunicator) {
   MPI_Comm_free(&backwards);
 }
 
-// The calls fall in the summing up, in MPI's merges, and in the last pass.
+// The calls fall in the summing up, in the merges, and in the last pass.
 TEST(Protocol, AnOperatorThatThrowsAtAnyCallThrowsOnEveryRank) {
   for (int culprit = 0; culprit < ranks(); ++culprit) {
     for (int fatal = 1, threw = 1; threw != 0; ++fatal) {

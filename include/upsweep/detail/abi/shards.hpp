@@ -25,32 +25,34 @@ struct shard_place {
 
 namespace detail {
 
-/// How ranks reach each other: one collective, and two more that make some calls faster. It is plain data, so
-/// that C can fill it in. Each function blocks, is called from the caller's thread, and returns 0 or a code
-/// for the error message. One that is written in C++ may throw instead.
+/// How ranks reach each other: by an exchange between two of them, or else by one of all with all. It is
+/// plain data, so that C can fill it in. Each function blocks, is called from the caller's thread, and
+/// returns 0 or a code for the error message. One that is written in C++ may throw instead.
 struct transport {
+  /// As MPI_Sendrecv, so the message that arrives may be shorter than its `room`. A side with no bytes has no
+  /// message, and its rank means nothing.
+  using of_two = int(std::intptr_t context, const void* sent, int bytes, int to, void* received, int room,
+                     int from);
+
   /// As MPI_Alltoallv on bytes. Each buffer has one part for every rank, this one too, in rank order and with
   /// no gaps. A part may be empty, and a buffer has fewer than 2^31 bytes.
-  using exchange = int(void* context, const void* sent, const std::size_t* sent_bytes, void* received,
-                       const std::size_t* received_bytes);
+  using of_all = int(std::intptr_t context, const void* sent, const std::size_t* sent_bytes, void* received,
+                     const std::size_t* received_bytes);
 
-  /// Replaces `later` with what both messages say together. It is associative, does not commute, and does not
-  /// throw.
-  using merge = void(void* state, const void* earlier, void* later);
-
-  void* context;
+  std::intptr_t context;
   int rank;
   int size;
-  exchange* all_to_all;
+  of_two* exchange;
 
-  /// As MPI_Allreduce, or as MPI_Exscan if `is_scan`, of one message that must not be cut up. It takes
-  /// O(log size) steps. If it is null, on all ranks, each sends its message to all the others.
-  int (*combine)(void* context, bool is_scan, const void* own, void* received, std::size_t bytes, merge* op,
-                 void* state) = nullptr;
+  /// Only where `exchange` is null, which it then is on all ranks.
+  of_all* all_to_all = nullptr;
 
   /// For buffers on the GPU, in the order of the call's stream. If it is null, they pass through the host.
-  exchange* all_to_all_on_gpu = nullptr;
+  of_all* all_to_all_on_gpu = nullptr;
 };
+
+/// What `make` returned in the first call. A program's modules thus agree on one key of MPI's attributes.
+UPSWEEP_API int process_wide_key(int (*make)());
 
 /// Some items of a shard.
 struct item_run {

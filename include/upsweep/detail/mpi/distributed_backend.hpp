@@ -56,6 +56,7 @@ class distributed_backend {
   template <class T, class Source, class Op>
   std::optional<T> reduce(Source input, Op op, std::optional<T> init) const {
     const shard own = describe(input, op, init);
+    [[maybe_unused]] const mode_for_joins<T, Op> mode{};
     const packed_frontier end = ranks.frontier_after_all(own);
     std::optional<T> total = init;
     end.for_each_block<T>(
@@ -71,6 +72,7 @@ class distributed_backend {
     shard own = describe(input, op, init);
     own.last_head = last_head;
     if (own.size != 0) local.require_access("the output", out);
+    [[maybe_unused]] const mode_for_joins<T, Op> mode{};
     return ranks.frontier_before(own);
   }
 
@@ -87,6 +89,10 @@ class distributed_backend {
   template <class T, class Op>
   static constexpr bool is_float_sum =
       one_of<T, float, double> && std::same_as<decltype(native_operator<T>(std::declval<Op>())), plus>;
+
+  /// Reading the mode takes longer than a join, so the joins of a float sum share one.
+  template <class T, class Op>
+  using mode_for_joins = std::conditional_t<is_float_sum<T, Op>, ieee_mode, std::true_type>;
 
   template <class T, class Source, class Op>
   shard describe(const Source& input, const Op& op, const std::optional<T>& init) const {
@@ -150,7 +156,6 @@ class distributed_backend {
       return *backend.template reduce<T>(source<const T*, const T*>{values, values + 2}, op, {});
     };
     if constexpr (is_float_sum<T, Op>) {
-      const ieee_mode mode;
       return sum_in_order(earlier, &later, 1);
     } else if constexpr (!is_on_gpu || builtin<native, T>) {
       return total(cpu_backend(function, 1), pair.data());

@@ -4,33 +4,63 @@
 #include <mpi.h>
 
 #include <array>
-#include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <stdexcept>
-#include <vector>
 
 #include "upsweep/detail/abi/shards.hpp"
-#include "upsweep/detail/mpi/message_types.hpp"
 #include "upsweep/error.hpp"
 
 namespace upsweep::detail {
 
 class mpi_transport {
  public:
-  /// Throws std::invalid_argument unless MPI is running and `comm` is one group of ranks.
-  mpi_transport(const char* function, MPI_Comm comm) : function_(function), comm_(comm) {
+  /// Throws std::invalid_argument unless MPI is running and `comm` is one group of ranks. It is collective.
+  mpi_transport(const char* function, MPI_Comm comm) : function_(function) {
     if (ask(MPI_Initialized) == 0 || ask(MPI_Finalized) != 0)
       fail(function, "MPI is not running; call this between MPI_Init and MPI_Finalize");
     if (comm == MPI_COMM_NULL) fail(function, "the communicator is MPI_COMM_NULL");
-    if (ask(MPI_Comm_test_inter, comm) != 0)
-      fail(function, "the communicator is an intercommunicator, whose ranks have no one order");
+    static const int key = process_wide_key(make_key);
+    if (ask(MPI_Comm_get_attr, comm, key, static_cast<void*>(&own_)) == 0) own_ = attach_duplicate(comm, key);
   }
 
   /// It refers to this object.
-  [[nodiscard]] transport functions() {
-    return {this, ask(MPI_Comm_rank, comm_), ask(MPI_Comm_size, comm_), all_to_all, combine};
+  [[nodiscard]] transport functions() const {
+    return {reinterpret_cast<std::intptr_t>(this), own_->rank, own_->size, exchange};
   }
 
  private:
+  /// On a duplicate of the communicator, our messages never meet the program's. It is an attribute of the
+  /// original, and is freed with that.
+  struct duplicate {
+    MPI_Comm comm;
+    int rank;
+    int size;
+  };
+
+  static int make_key() {
+    int key = MPI_KEYVAL_INVALID;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, release, &key, nullptr);
+    return key;
+  }
+
+  static int release(MPI_Comm /*original*/, int /*key*/, void* attribute, void* /*state*/) {
+    const std::unique_ptr<duplicate> own(static_cast<duplicate*>(attribute));
+    int has_ended = 0;
+    MPI_Finalized(&has_ended);
+    return has_ended != 0 ? MPI_SUCCESS : MPI_Comm_free(&own->comm);
+  }
+
+  duplicate* attach_duplicate(MPI_Comm comm, int key) const {
+    if (ask(MPI_Comm_test_inter, comm) != 0)
+      fail(function_, "the communicator is an intercommunicator, whose ranks have no one order");
+    auto own = std::make_unique<duplicate>(
+        duplicate{MPI_COMM_NULL, ask(MPI_Comm_rank, comm), ask(MPI_Comm_size, comm)});
+    check(MPI_Comm_dup(comm, &own->comm));
+    check(MPI_Comm_set_attr(comm, key, own.get()));
+    return own.release();
+  }
+
   /// Only a communicator whose errors return gets this far.
   void check(int code) const {
     if (code == MPI_SUCCESS) return;
@@ -46,37 +76,17 @@ class mpi_transport {
     return answer;
   }
 
-  static int all_to_all(void* context, const void* sent, const std::size_t* sent_bytes, void* received,
-                        const std::size_t* received_bytes) {
-    const auto& self = *static_cast<const mpi_transport*>(context);
-    const auto size = static_cast<std::size_t>(self.ask(MPI_Comm_size, self.comm_));
-    const auto counts_and_starts = [size](const std::size_t* bytes) {
-      std::vector<int> both(2 * size + 1);
-      for (std::size_t i = 0; i < size; ++i) {
-        both[i] = static_cast<int>(bytes[i]);
-        both[size + i + 1] = both[size + i] + both[i];
-      }
-      return both;
-    };
-    const std::vector<int> out = counts_and_starts(sent_bytes);
-    const std::vector<int> in = counts_and_starts(received_bytes);
-    self.check(MPI_Alltoallv(sent, out.data(), &out[size], MPI_BYTE, received, in.data(), &in[size], MPI_BYTE,
-                             self.comm_));
-    return 0;
-  }
-
-  /// The message is one element of its datatype, so MPI cannot cut it up.
-  static int combine(void* context, bool is_scan, const void* own, void* received, std::size_t bytes,
-                     transport::merge* op, void* state) {
-    const auto& self = *static_cast<const mpi_transport*>(context);
-    const message_types::loan type(bytes, op, state, [&](int code) { self.check(code); });
-    self.check((is_scan ? MPI_Exscan : MPI_Allreduce)(own, received, 1, type->message, type->in_rank_order,
-                                                      self.comm_));
+  static int exchange(std::intptr_t context, const void* sent, int bytes, int to, void* received, int room,
+                      int from) {
+    const auto& self = *reinterpret_cast<const mpi_transport*>(context);  // NOLINT(performance-no-int-to-ptr)
+    self.check(MPI_Sendrecv(sent, bytes, MPI_BYTE, bytes != 0 ? to : MPI_PROC_NULL, 0, received, room,
+                            MPI_BYTE, room != 0 ? from : MPI_PROC_NULL, 0, self.own_->comm,
+                            MPI_STATUS_IGNORE));
     return 0;
   }
 
   const char* function_;
-  MPI_Comm comm_;
+  duplicate* own_ = nullptr;
 };
 
 }  // namespace upsweep::detail
