@@ -15,7 +15,7 @@ target_compile_features(upsweep PUBLIC cxx_std_20)
 # Not cuda_std_20: CMake 3.25.1 does not know it for nvcc, and later ones refuse it in an enclosing
 # project that has not enabled CUDA.
 target_compile_options(upsweep PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
-target_link_libraries(upsweep PRIVATE hwy::hwy hwy::hwy_contrib TBB::tbb Threads::Threads)
+target_link_libraries(upsweep PRIVATE hwy::hwy hwy::hwy_contrib TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 
 # These come after the flags of an enclosing project, which must not change a built-in's bits. Nor
 # should a project with no build type get kernels that are fifty times slower.
@@ -50,7 +50,7 @@ endif()
 if(UPSWEEP_HAS_CUDA)
   # The static runtime loads the driver on first use, so the library loads on a machine without one.
   target_sources(upsweep PRIVATE runtime/data_check.cpp runtime/devices.cpp ${kernels})
-  target_link_libraries(upsweep PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(upsweep PRIVATE CUDA::cudart_static)
   if(UPSWEEP_QUICK_KERNELS)
     include("${PROJECT_SOURCE_DIR}/cmake/quick_kernels.cmake")
   endif()

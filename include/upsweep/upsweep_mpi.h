@@ -50,7 +50,7 @@ static inline upsweep_status upsweep_ranks_from_mpi(MPI_Comm comm, upsweep_ranks
   if (fault) return upsweep_set_error(UPSWEEP_INVALID_ARGUMENT, __func__, fault);
 
   MPI_Comm own = MPI_COMM_NULL;
-  if (MPI_Comm_dup(comm, &own) != MPI_SUCCESS)
+  if (MPI_Comm_split(comm, 0, 0, &own) != MPI_SUCCESS)  // MPI_Comm_dup would copy the program's attributes
     return upsweep_set_error(UPSWEEP_RUNTIME_ERROR, __func__, "MPI could not duplicate the communicator");
   int rank = 0;
   int size = 0;

@@ -68,10 +68,14 @@ class python_transport {
   static int exchange(std::intptr_t context, const void* sent, int bytes, int to, void* received, int room,
                       int from) {
     const with_gil gil;
+    const nb::object& mpi = at(context).exchange_;
+    const nb::object nobody = mpi[1];
     const auto part = [](const void* data, int size) {
       return size != 0 ? view_of(data, static_cast<std::size_t>(size)) : nb::none();
     };
-    call_python(at(context).exchange_, part(sent, bytes), nb::int_(to), part(received, room), nb::int_(from));
+    const auto rank = [&](int other, int size) -> nb::object { return size != 0 ? nb::int_(other) : nobody; };
+    call_python(nb::object(mpi[0]), part(sent, bytes), rank(to, bytes), nb::int_(0), part(received, room),
+                rank(from, room));
     return 0;
   }
 

@@ -208,11 +208,11 @@ def test_a_reduction_with_the_cuts_of_the_last_takes_one_exchange(monkeypatch):
     exchanges, link = [], module._link
 
     def counted(function):
-        return function and (lambda *arguments: exchanges.append(function(*arguments)))
+        return lambda *arguments: exchanges.append(function(*arguments))
 
     def counting_link(*arguments):
-        rank, size, *functions = link(*arguments)
-        return rank, size, *map(counted, functions)
+        rank, size, of_two, of_all, on_gpu = link(*arguments)
+        return rank, size, of_two and (counted(of_two[0]), of_two[1]), of_all and counted(of_all), on_gpu
 
     def count(x, **options):
         exchanges.clear()
@@ -320,6 +320,17 @@ def test_the_programs_own_messages_are_left_alone():
     own = comm.Get_attr(module._key()).comm
     comm.Free()
     assert own == MPI.COMM_NULL
+
+
+@mpi_only
+def test_no_python_runs_between_the_local_sum_and_its_message():
+    """A signal's handler would run there, and its exception would leave the ranks a message apart."""
+    x, called = noise(1000), []
+    link = module._link("mpi.reduce", MPI.COMM_WORLD)
+    sys.setprofile(lambda frame, event, _: called.append(frame.f_code.co_name) if event == "call" else None)
+    total = up._native.try_reduce_shard("mpi.reduce", link, x, "sum", None, None, None)
+    sys.setprofile(None)
+    assert (called, total) == ([], reduce(x))
 
 
 @torch_only

@@ -1,6 +1,7 @@
 """The four functions that can replace NumPy's, and the arrays that NumPy's users have."""
 
 import itertools
+import sys
 import warnings
 
 import numpy as np
@@ -132,6 +133,11 @@ def test_memory_maps(tmp_path):
 def test_what_is_unsupported_is_named(function, x, named):
     with pytest.raises(TypeError, match=f"upsweep.{function.__name__}: .*{named}"):
         function(x)
+
+
+def test_a_blocked_pytorch_is_left_alone(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert up.flatnonzero([0, 3]).tolist() == [1]
 
 
 def test_a_bool_is_any_byte_that_is_not_zero():

@@ -18,7 +18,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
 def _is_dynamo_compiling() -> bool:
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+    if "torch" not in sys.modules:
+        return False
+    try:
+        return sys.modules["torch"].compiler.is_dynamo_compiling()  # type: ignore[no-any-return]
+    except AttributeError:  # it is blocked, or too old for us to take its tensors
+        return False
 
 
 def _register(

@@ -19,8 +19,8 @@ Parts: TypeAlias = tuple[Any, list[int]]
 
 AllToAll: TypeAlias = Callable[[Parts, Parts], object]
 
-Exchange: TypeAlias = Callable[[memoryview | None, int, memoryview | None, int], None]
-"""Sends one buffer to a rank, and receives into another from a rank. None is no message."""
+Exchange: TypeAlias = tuple[Callable[..., object], int]
+"""mpi4py's `Sendrecv` and `PROC_NULL`. A Python function would run signal handlers, and so could skip a message."""
 
 Link: TypeAlias = tuple[int, int, Exchange | None, AllToAll | None, AllToAll | None]
 """The members of the `transport` in include/upsweep/detail/abi/shards.hpp, from `rank` on."""

@@ -28,12 +28,8 @@ class _Duplicate:
     """A communicator on which our messages never meet the program's. It is an attribute of the program's own."""
 
     def __init__(self, comm: MPI.Intracomm) -> None:
-        self.comm = own = MPI.Intracomm(comm).Dup()
-
-        def exchange(sent: memoryview | None, to: int, received: memoryview | None, source: int) -> None:
-            own.Sendrecv(sent, to if sent else MPI.PROC_NULL, 0, received, source if received else MPI.PROC_NULL)
-
-        self.link: _shards.Link = own.Get_rank(), own.Get_size(), exchange, None, None
+        self.comm = own = MPI.Intracomm(comm).Split()  # Dup would copy the program's attributes
+        self.link: _shards.Link = own.Get_rank(), own.Get_size(), (own.Sendrecv, MPI.PROC_NULL), None, None
 
 
 def _link(function: str, comm: object) -> _shards.Link:

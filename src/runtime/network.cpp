@@ -1,5 +1,7 @@
 #include "runtime/network.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -122,7 +124,12 @@ const std::byte* network::merge_copies(message_buffers buffers, const message_ru
 }
 
 int process_wide_key(int (*make)()) {
-  static const int key = make();
+  static const int key = [make] {
+    // MPI will call back into the module that made the key, so that must never be unloaded.
+    if (Dl_info maker; dladdr(reinterpret_cast<void*>(make), &maker) != 0)
+      (void)dlopen(maker.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    return make();
+  }();
   return key;
 }
 

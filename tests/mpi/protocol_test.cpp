@@ -20,6 +20,7 @@
 namespace {
 
 std::vector<int> message_sizes;  // of what this rank has sent in each exchange
+int communicators = 0;           // that were split off, less those that were freed
 int scratch_until_failure = 0;   // 0 for never
 
 }  // namespace
@@ -31,6 +32,16 @@ int MPI_Sendrecv(const void* sent, int bytes, MPI_Datatype type, int to, int tag
   message_sizes.push_back(bytes);
   return PMPI_Sendrecv(sent, bytes, type, to, tag, received, room, received_type, from, received_tag, comm,
                        status);
+}
+
+int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm* part) {
+  ++communicators;
+  return PMPI_Comm_split(comm, color, key, part);
+}
+
+int MPI_Comm_free(MPI_Comm* comm) {
+  --communicators;
+  return PMPI_Comm_free(comm);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
@@ -120,8 +131,7 @@ TEST(Protocol, TheProgramsOwnMessagesAreLeftAlone) {
   MPI_Comm_free(&comm);
 }
 
-// MPI copies a program's attributes to each duplicate, and deletes them with it.
-TEST(Protocol, OurDuplicateIsMadeOnceAndFreedWithTheCommunicator) {
+TEST(Protocol, OurDuplicateIsMadeOnceWithoutAttributesAndFreedWithTheOriginal) {
   int key = MPI_KEYVAL_INVALID;
   int freed = 0;
   const auto count = [](MPI_Comm, int, void* counter, void*) {
@@ -129,12 +139,15 @@ TEST(Protocol, OurDuplicateIsMadeOnceAndFreedWithTheCommunicator) {
   };
   MPI_Comm_create_keyval(MPI_COMM_DUP_FN, count, &key, nullptr);
   MPI_Comm comm = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  const int before = communicators;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &comm);
   MPI_Comm_set_attr(comm, key, &freed);
   for (int call = 0; call < 3; ++call) up::place_of_shard(up::distributed{comm}, 1);
+  EXPECT_EQ(communicators, before + 2);
   MPI_Comm_free(&comm);
   MPI_Comm_free_keyval(&key);
-  EXPECT_EQ(freed, 2);
+  EXPECT_EQ(communicators, before);
+  EXPECT_EQ(freed, 1);
 }
 
 TEST(Protocol, LongRowsCostTwoRowsOfMessages) {

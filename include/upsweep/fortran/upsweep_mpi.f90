@@ -63,7 +63,7 @@ contains
       call fail(upsweep_invalid_argument, "the communicator is an intercommunicator, whose ranks have no one order")
       return
     end if
-    call MPI_Comm_dup(comm, own, error)
+    call MPI_Comm_split(comm, 0, 0, own, error)  ! MPI_Comm_dup would copy the program's attributes
     if (error /= MPI_SUCCESS) then
       call fail(upsweep_runtime_error, "MPI could not duplicate the communicator")
       return

@@ -56,7 +56,7 @@ class mpi_transport {
       fail(function_, "the communicator is an intercommunicator, whose ranks have no one order");
     auto own = std::make_unique<duplicate>(
         duplicate{MPI_COMM_NULL, ask(MPI_Comm_rank, comm), ask(MPI_Comm_size, comm)});
-    check(MPI_Comm_dup(comm, &own->comm));
+    check(MPI_Comm_split(comm, 0, 0, &own->comm));  // MPI_Comm_dup would copy the program's attributes
     check(MPI_Comm_set_attr(comm, key, own.get()));
     return own.release();
   }
