@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <new>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -89,8 +90,12 @@ int cpus_of_affinity() {
 }
 
 int default_thread_limit() {
-  const int quota = quota_of_cpus("");
-  return std::min(limit_of_variables(), quota != 0 ? quota : unlimited);
+  try {
+    const int quota = quota_of_cpus("");
+    return std::min(limit_of_variables(), quota != 0 ? quota : unlimited);
+  } catch (const std::bad_alloc&) {
+    fail<out_of_memory>("par", "no memory for reading the limits of threads");
+  }
 }
 
 }  // namespace upsweep::detail

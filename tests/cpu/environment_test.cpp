@@ -273,13 +273,16 @@ TEST_F(Environment, WithoutMemoryNothingIsWritten) {
   in_arena(2, [] {
     const buffer<std::uint32_t> in(1 << 20);
     const buffer<std::uint32_t> out(1 << 20);
-    up::reduce(up::par, in);  // the first call reads the limits of threads, which allocates too
     const auto starved = [](auto call) {
       return [call] {
         next_allocation_fails = true;
         call();
       };
     };
+    // The first call of a process reads the limits of threads, which allocates too.
+    EXPECT_THAT(starved([&] { up::inclusive_scan(up::par, in, out, up::maximum{}); }),
+                refuses<up::out_of_memory>("no memory for"));
+    up::reduce(up::par, in);
     const auto refusal = refuses<up::out_of_memory>("upsweep::inclusive_scan", "no memory for");
     EXPECT_THAT(starved([&] { up::inclusive_scan(up::par, in, out, up::maximum{}); }), refusal);
     EXPECT_THAT(starved([&] { up::inclusive_scan(up::par, in, out, fingerprint{}); }), refusal);
