@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +25,7 @@ constexpr std::uint64_t pool_keeps_bytes = std::uint64_t{64} << 20;
 
 std::atomic<bool> hopper_features = true;
 std::atomic<bool> memory_pools = true;
+std::atomic<unsigned> most_shared_bytes = ~0U;
 
 struct device_state {
   std::once_flag opened;
@@ -104,6 +106,7 @@ device_state& current_state(const char* function) {
 gpu_device current_gpu(const char* function) {
   gpu_device device = current_state(function).description;
   device.hopper = device.hopper && hopper_features.load(std::memory_order_relaxed);
+  device.shared_bytes = std::min(device.shared_bytes, most_shared_bytes.load(std::memory_order_relaxed));
   return device;
 }
 
@@ -133,6 +136,7 @@ void require_kernels(const char* function) {
 
 void use_hopper_features(bool enabled) { hopper_features = enabled; }
 void use_memory_pools(bool enabled) { memory_pools = enabled; }
+void use_shared_bytes(unsigned most) { most_shared_bytes = most; }
 
 void require_gpu_access(const char* function, const char* argument, const void* address) {
   const device_state& state = current_state(function);

@@ -22,6 +22,7 @@ bool is_capturing(const char* function, const gpu& /*policy*/) { absent(function
 void require_kernels(const char* function) { absent(function); }
 void use_hopper_features(bool /*enabled*/) {}
 void use_memory_pools(bool /*enabled*/) {}
+void use_shared_bytes(unsigned /*most*/) {}
 void require_gpu_access(const char* function, const char* /*argument*/, const void* /*address*/) {
   absent(function);
 }

@@ -17,11 +17,15 @@ namespace {
 
 std::vector<std::string_view> code_paths() {
   if (upsweep::gpu_available() && upsweep::detail::current_gpu("gpu").hopper)
-    return {"bulk copies", "plain loads"};
-  return {"plain loads"};
+    return {"bulk copies", "plain loads", "little shared memory"};
+  return {"plain loads", "little shared memory"};
 }
 
-void take(std::string_view path) { upsweep::detail::use_hopper_features(path == "bulk copies"); }
+void take(std::string_view path) {
+  constexpr unsigned turing_bytes = 64 << 10;
+  upsweep::detail::use_hopper_features(path == "bulk copies");
+  upsweep::detail::use_shared_bytes(path == "little shared memory" ? turing_bytes : ~0U);
+}
 
 #else
 

@@ -43,6 +43,9 @@ UPSWEEP_API void use_hopper_features(bool enabled);
 /// Switching them off makes any GPU take its scratch memory as one without pools does, for tests.
 UPSWEEP_API void use_memory_pools(bool enabled);
 
+/// Gives a block no more shared memory than it would have on a smaller GPU, for tests.
+UPSWEEP_API void use_shared_bytes(unsigned most);
+
 /// Throws std::invalid_argument unless the current GPU can reach `address`.
 UPSWEEP_API void require_gpu_access(const char* function, const char* argument, const void* address);
 
