@@ -4,9 +4,9 @@
 //   function                      the public name, for errors
 //   allocate<T>(count)            scratch memory, with data()
 //   for_each(count, step)         calls step(run) on runs of indices that cover [0, count)
-//   end_checks()                  lets a caller that waits for faults go on, until a later pass calls it
-//   again scan, map_reduce              the passes of the engines call()                        for
-//   perform(call, plan), which makes a pass of another algorithm
+//   end_checks()                  lets a caller that waits for faults go on, until a later check
+//   scan, map_reduce              the passes of the engines
+//   call()                        for perform(call, plan), which makes a pass of another algorithm
 // A run has first, last and step, and fail(fault, index). After a pass that fails, no later step runs.
 #pragma once
 
