@@ -51,9 +51,15 @@ concept not_associative = std::same_as<namesake_t<Op>, minus> || is_division<Op>
 template <arithmetic T>
 constexpr T constant_as(constant value) {
   using limits = std::numeric_limits<T>;
-  if (value == constant::least)
-    return limits::has_infinity ? static_cast<T>(-limits::infinity()) : limits::lowest();
-  if (value == constant::greatest) return limits::has_infinity ? limits::infinity() : limits::max();
+  if constexpr (limits::has_infinity) {
+    // Under -ffast-math, clang warns of limits::infinity() even where it is not reached.
+    constexpr T infinity = __builtin_bit_cast(float, 0x7F800000U);
+    if (value == constant::least) return -infinity;
+    if (value == constant::greatest) return infinity;
+  } else {
+    if (value == constant::least) return limits::lowest();
+    if (value == constant::greatest) return limits::max();
+  }
   if (value == constant::minus_zero) return static_cast<T>(-0.0);
   if (value == constant::all_ones) return static_cast<T>(-1);
   return static_cast<T>(value == constant::one);
