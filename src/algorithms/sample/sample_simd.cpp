@@ -39,6 +39,8 @@ twin<float> extremes_of_logits(std::span<const float> logits) {
     greatest = hn::Max(greatest, hn::Max(first, second));
   }
   twin<float> found{hn::GetLane(hn::MinOfLanes(d, least)), hn::GetLane(hn::MaxOfLanes(d, greatest))};
+  // On Highway 1.0's emulated vectors, that maximum starts from the lowest finite number.
+  if (hn::AllTrue(d, hn::Eq(greatest, hn::Neg(infinity)))) found.second = -infinite_logit;
   for (const float given : logits.subspan(i)) {
     const float logit = given < infinite_logit ? given : infinite_logit;
     found = {std::min(found.first, logit), std::max(found.second, logit)};
