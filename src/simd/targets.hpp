@@ -9,3 +9,8 @@
 #define HWY_DISABLED_TARGETS  \
   (UPSWEEP_SIZELESS_TARGETS | \
    ~(HWY_BASELINE_TARGETS | HWY_SCALAR | HWY_EMU128 | HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_NEON))
+
+// Without this, Highway 1.0 refuses a baseline of Ice Lake or Zen 4, as -march=native gives there.
+#ifndef HWY_WANT_AVX3_DL
+#define HWY_WANT_AVX3_DL
+#endif
