@@ -108,7 +108,7 @@ class column_sweeps {
             reinterpret_cast<const T*>(pass.initial.data + slab * pass.initial.slab_pitch);
         return pass.initial.kind == row_kind::shared ? hn::Set(d, *states) : hn::LoadU(d, states + column);
       };
-      Node leaves[Steps];
+      Node leaves[Steps]{};  // g++ would compile an implicit constructor without the target
       load<0>(pass.first, first_row, column, leaves);
       if constexpr (!is_scan) load<1>(pass.second, second_row, column, leaves);
       if constexpr (is_scan && std::is_floating_point_v<T>) {
