@@ -27,7 +27,7 @@ def _is_dynamo_compiling() -> bool:
 
 
 def _register(
-    public: Callable[_Arguments, _Result], function: Callable[_Arguments, _Result], is_static: _Test
+    public: Callable[_Arguments, _Result], function: Callable[_Arguments, _Result]
 ) -> Callable[_Arguments, _Result]:
     """Dynamo looks only at what the compiled function calls, so `public` must call `function`, and not be it."""
     name = function.__name__
@@ -35,7 +35,7 @@ def _register(
     def inlined(*arguments: Any, **options: Any) -> Any:
         from ._libraries import torch_compile
 
-        return torch_compile.call(name, is_static(options), arguments, options)
+        return torch_compile.call(name, arguments, options)
 
     public.__code__ = public.__code__.replace(co_name=name)  # Dynamo counts recompilations for each code object
     update_wrapper(public, function)
@@ -48,7 +48,7 @@ def compiled(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _R
     def public(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         return function(*arguments, **options)
 
-    return _register(public, function, lambda _: True)
+    return _register(public, function)
 
 
 def compiled_if(is_static: _Test) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
@@ -64,7 +64,7 @@ def compiled_if(is_static: _Test) -> Callable[[Callable[_Arguments, _Result]], C
             return torch_compile.with_dynamic_shape(name, arguments, options)  # type: ignore[no-any-return]
 
         name = function.__name__
-        return _register(public, function, is_static)
+        return _register(public, function)
 
     return decorate
 

@@ -52,8 +52,8 @@ with_dynamic_shape = _between_graphs(DEPENDS_ON_DATA)
 without_tensors = _between_graphs("its arguments must be tensors and Python's own numbers")
 
 
-def call(name: str, is_static: bool, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def call(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     given = *arguments, *options.values()
     if not any(isinstance(x, torch.Tensor) for x in given) or any(isinstance(x, np.ndarray) for x in given):
         return without_tensors(name, arguments, options)
-    return upsweep_call(name, *arguments, **options) if is_static else with_dynamic_shape(name, arguments, options)
+    return upsweep_call(name, *arguments, **options)
