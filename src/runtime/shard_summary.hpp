@@ -67,7 +67,7 @@ class shard_summary {
     summed_at_ = header.first;
     header.is_lost = error ? 1 : 0;
     pack_value(sent(), header);
-    return sizeof(header) + (error ? 0 : used * own_.value_bytes);
+    return size_of(sent());
   }
 
   /// Replaces `later` with the summary of both. Unless their places are `guessed`, one that starts at 0
