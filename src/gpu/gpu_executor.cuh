@@ -64,6 +64,13 @@ class gpu_executor {
 
   template <class Step>
   void for_each(std::int64_t count, Step step) {
+    ++passes_;
+    extend_pass(count, step);
+  }
+
+  /// As for_each, but the step belongs to the pass before it, and so runs even if that pass has failed.
+  template <class Step>
+  void extend_pass(std::int64_t count, Step step) {
     if (count == 0) return;
     if (!failed_pass_) failed_pass_.emplace(function, call_.policy, device_, sizeof(std::uint64_t));
     const std::int64_t resident_lanes = std::int64_t{device_.multiprocessors} * 2048;
@@ -71,7 +78,7 @@ class gpu_executor {
         warp_size * std::clamp<std::int64_t>(count / resident_lanes, 1, gpu_tuning::most_lane_steps));
     launch(function, call_.policy, step_kernel<Step>,
            static_cast<unsigned>((count - 1) / (warp_items * gpu_tuning::block_warps) + 1), 0, false,
-           run{0, count, call_.policy.status(), static_cast<unsigned*>(failed_pass_->data()), ++passes_},
+           run{0, count, call_.policy.status(), static_cast<unsigned*>(failed_pass_->data()), passes_},
            warp_items, step);
   }
 

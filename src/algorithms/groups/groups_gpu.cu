@@ -46,9 +46,8 @@ void queue_label_sort(gpu_executor& on, const label_sort_plan& job) {
                           .end_bit = static_cast<int>(std::bit_width(std::max<std::uint64_t>(size, 1) - 1))};
   if (count != 0) perform(on.call(), sort_plan{by_label, count});
 
-  // The engines read the offsets even after a bad label, so this step must run in any case.
-  gpu_executor regardless(on.call());
-  regardless.for_each(job.offsets.size, [=] UPSWEEP_STEP(const lane_run& run) {
+  // The engines read the offsets even after a bad label.
+  on.extend_pass(job.offsets.size, [=] UPSWEEP_STEP(const lane_run& run) {
     for_each_in(run, [&](std::int64_t label) {
       set_index(job.offsets, label, first_past(0, count, [&](std::int64_t i) { return sorted[i] >= label; }));
     });
