@@ -215,9 +215,10 @@ TYPED_TEST(Sharded, RanksThatDisagreeAreRefused) {
 }
 
 /// Calls check(items, rows, columns) for some whole matrices. Their rows travel whole, or else the ranks
-/// share the columns.
+/// share the columns. Two have blocks just as large as try_sum_small_tile takes.
 void for_each_matrix(auto check) {
-  for (const auto [rows, columns] : {std::array<std::size_t, 2>{1001, 3}, {37, 100}, {13, 5001}}) {
+  for (const auto [rows, columns] :
+       {std::array<std::size_t, 2>{1001, 3}, {20'000, 2}, {37, 100}, {40, 1024}, {13, 5001}}) {
     SCOPED_TRACE(testing::Message() << columns << " columns");
     check(random_values<float>(rows * columns), rows, columns);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "algorithms/ranks/sharded_rows.hpp"
+#include "algorithms/ranks/small_tile_sum.hpp"
 #include "algorithms/scan/kernel_fold.hpp"
 #include "algorithms/sequential/sequential_plan.hpp"
 #include "arrays/array_checks.hpp"
@@ -39,11 +40,14 @@ class folded_rows final : public sharded_rows {
     own.is_exact = !depends_on_order(fold.op, accumulator);
   }
 
-  void reduce(const row_tile& block, std::byte* total) const override { reduce(in[block], total); }
+  void reduce(const row_tile& block, std::byte* total) const override {
+    const bool keeps_precision = half_as_float(in.type) == accumulator;
+    if (sums_floats_on_cpu() && keeps_precision && try_sum_small_tile(in, block, total)) return;
+    reduce(in[block], total);
+  }
 
   void reduce_each(std::span<const item_run> blocks, std::byte* totals) const override {
-    const bool is_float_sum = fold_.op == opcode_of<plus> && is_real(accumulator);
-    if (where.is_gpu || !is_float_sum || in.width != 1 || in.row_stride != 1)
+    if (!sums_floats_on_cpu() || in.width != 1 || in.row_stride != 1)
       return sharded_rows::reduce_each(blocks, totals);
     execute(where.on_cpu(), block_sums_job{accumulator, {{in.data, in.type}}, blocks, totals});
     for (const item_run block : blocks) {
@@ -76,6 +80,10 @@ class folded_rows final : public sharded_rows {
   }
 
  private:
+  [[nodiscard]] bool sums_floats_on_cpu() const {
+    return !where.is_gpu && fold_.op == opcode_of<plus> && is_real(accumulator);
+  }
+
   [[nodiscard]] row_view nodes(std::byte* data, std::size_t count, std::size_t width) const {
     return row_view::dense(data, accumulator, count, width);
   }
