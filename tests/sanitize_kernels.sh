@@ -18,7 +18,7 @@ for tool; do
   if [[ $tool == racecheck ]]; then
     # Cooperative groups build that barrier of atomics, which racecheck does not take for one.
     filter+=:Collectives.ATileOfWarpsHasItsOwnBarrier
-    # It also reports a relay's baton, which passes by bar.arrive and bar.sync as PTX's manual shows.
+    # It also reports a relay's baton, as it does any word that a ring of warps passes by bar.arrive and bar.sync.
     options+=(--kernel-name-exclude kns=relay_kernel)
   fi
   seq 0 $((4 * cores - 1)) | xargs -P "$cores" -I '{}' env GTEST_TOTAL_SHARDS=$((4 * cores)) GTEST_SHARD_INDEX='{}' \
