@@ -14,7 +14,8 @@ namespace upsweep::detail {
 namespace {
 
 constexpr std::size_t most_tile_bytes = block_sums_job::most_block_bytes;
-constexpr std::size_t most_row_bytes = 4 << 10;
+constexpr std::size_t most_row_bytes = cpu_tuning::fold_strip_bytes;
+static_assert(most_row_bytes % fold_vector_bytes == 0, "the kernel stores whole vectors");
 
 // Each block of steps adds at most one level to the frontier, and a level may end in a partial vector.
 constexpr std::size_t frontier_bytes =
